@@ -1,0 +1,1 @@
+"""Word vectors from a stream of text, by Random Indexing."""

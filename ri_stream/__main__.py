@@ -1,0 +1,3 @@
+from ri_stream.cli.main import main
+
+main()

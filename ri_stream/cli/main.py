@@ -1,0 +1,49 @@
+"""The `ri-stream` command. Expected failures are printed here, and nowhere else."""
+
+import importlib
+import logging
+import os
+import sys
+
+import click
+
+from ri_stream.cli import logs
+from ri_stream.errors import RiStreamError, UsageError
+
+COMMANDS = (
+    *("demo", "run", "ingest", "produce", "status", "rejects", "snapshot", "serve"),
+    *("similar", "search", "topics", "drift", "eval", "export"),
+    *("forget", "backup", "merge", "split", "subtract"),
+)
+
+
+class LazyGroup(click.Group):
+    """Imports only the command that is asked for, so that each starts fast."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"ri_stream.cli.{cmd_name}").main
+        return command
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="ri-stream", prog_name="ri-stream")
+def group() -> None:
+    """Word vectors from a stream of text, by Random Indexing."""
+
+
+def main() -> None:
+    logs.configure("text")
+    try:
+        group(prog_name="ri-stream")
+    except RiStreamError as error:
+        logging.getLogger(__name__).error("%s", error)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        cause = f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else error
+        logging.getLogger(__name__).error("%s. Check the path, its permissions and the disk.", cause)
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Synonym tests, similarity, analogies and retrieval."""

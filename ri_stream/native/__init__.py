@@ -1,0 +1,1 @@
+"""Kernels: compiled once by numba, then loaded from a cache without it."""

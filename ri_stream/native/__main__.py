@@ -1,0 +1,23 @@
+"""`python -m ri_stream.native` compiles every kernel into the cache, as an image's build does."""
+
+import importlib
+import pkgutil
+
+import ri_stream
+from ri_stream.native.kernel import Kernel
+from ri_stream.native.loader import address_of, cache_folder
+
+
+def compile_all() -> int:
+    kernels: set[Kernel] = set()
+    for found in pkgutil.walk_packages(ri_stream.__path__, "ri_stream."):
+        if not found.name.endswith("__main__"):
+            names = vars(importlib.import_module(found.name))
+            kernels.update(value for value in names.values() if isinstance(value, Kernel))
+    for kernel in kernels:
+        address_of(kernel)
+    return len(kernels)
+
+
+if __name__ == "__main__":
+    print(f"{compile_all()} kernels are in {cache_folder()}")

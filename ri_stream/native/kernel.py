@@ -1,0 +1,74 @@
+"""The `@kernel` and `@inline` decorators.
+
+Importing numba and opening its cache costs most of a second in every process. So numba only
+compiles; the machine code is kept in a file, and later processes load it with llvmlite alone.
+
+A kernel's parameters are annotated `int`, `float` or with a type from `arrays`, and it returns
+an `int`, a `float` or nothing. It neither allocates nor raises, and it runs without the GIL.
+"""
+
+import ctypes
+import functools
+import inspect
+import threading
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar, get_args
+
+import numpy as np
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+SCALARS: dict[Any, Any] = {int: ctypes.c_int64, float: ctypes.c_double, None: None}
+_loading = threading.Lock()
+
+
+def inline(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Marks a step that kernels call. It is compiled into each of them."""
+    function.__dict__["inline"] = True
+    return function
+
+
+class Kernel:
+    def __init__(self, function: Callable[..., Any], fastmath: bool) -> None:
+        self.function = function
+        self.fastmath = fastmath
+        hints = dict(inspect.get_annotations(function))
+        self.returns = hints.pop("return")
+        self.parameters = [
+            hint if hint in SCALARS else np.dtype(get_args(get_args(hint)[1])[0])
+            for hint in hints.values()
+        ]
+        functools.update_wrapper(self, function)
+
+    @functools.cached_property
+    def compiled(self) -> Callable[..., Any]:
+        from ri_stream.native.loader import address_of
+
+        types: list[Any] = []
+        for kind in self.parameters:
+            is_array = isinstance(kind, np.dtype)
+            types += [ctypes.c_void_p, ctypes.c_int64] if is_array else [SCALARS[kind]]
+        with _loading:
+            return ctypes.CFUNCTYPE(SCALARS[self.returns], *types)(address_of(self))
+
+    def __call__(self, *arguments: Any) -> Any:
+        flat: list[Any] = []
+        for kind, value in zip(self.parameters, arguments, strict=True):
+            if not isinstance(kind, np.dtype):
+                flat.append(kind(value))
+            elif value.dtype == kind and value.flags.c_contiguous:
+                flat += (value.ctypes.data, value.size)
+            else:
+                raise TypeError(f"{self.function.__name__} needs a contiguous array of {kind}")
+        return self.compiled(*flat)
+
+
+def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Compiles a function on its first call. It sees an array of any shape as flat."""
+    return Kernel(function, fastmath=False)
+
+
+def float_kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """A kernel whose sums of floats may be reordered and fused, so that they vectorise."""
+    return Kernel(function, fastmath=True)

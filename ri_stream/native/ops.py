@@ -1,0 +1,51 @@
+"""Single instructions for kernels. The bodies say what they do; `intrinsics` has the real ones.
+
+Kernels keep every integer as a signed 64-bit one, which wraps: numba turns a mix of signed and
+unsigned into a float.
+"""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ri_stream.native.arrays import U8
+
+WORD = (1 << 64) - 1
+
+
+def get(array: NDArray[Any], at: int) -> int:
+    """An integer element, without the test for a negative index."""
+    return int(array[at])
+
+
+def put(array: NDArray[Any], at: int, value: int) -> None:
+    array[at] = value
+
+
+def load64(data: U8, at: int) -> int:
+    return int.from_bytes(data[at : at + 8].tobytes(), "little", signed=True)
+
+
+def store64(data: U8, at: int, value: int) -> None:
+    data[at : at + 8] = list((value & WORD).to_bytes(8, "little"))
+
+
+def copy_bytes(target: U8, to: int, source: U8, start: int, size: int) -> None:
+    target[to : to + size] = source[start : start + size]
+
+
+def shift_right(value: int, bits: int) -> int:
+    """Shifts zeros in."""
+    return (value & WORD) >> bits
+
+
+def trailing_zeros(value: int) -> int:
+    return (value & -value).bit_length() - 1 if value else 64
+
+
+def popcount(value: int) -> int:
+    return (value & WORD).bit_count()
+
+
+def prefetch(array: NDArray[Any], at: int) -> None:
+    """Asks for an element's cache line ahead of its use. `at` may be out of bounds."""

@@ -1,0 +1,1 @@
+"""The ingest loop, the snapshot schedule, metrics and HTTP."""

@@ -1,0 +1,1 @@
+"""Finished vectors: weighting, SVD, thresholding, the format and queries."""

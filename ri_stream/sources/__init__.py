@@ -1,0 +1,1 @@
+"""Kafka and files behind one small protocol."""

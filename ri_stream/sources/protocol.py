@@ -1,0 +1,36 @@
+"""What the ingest loop needs of a source."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from ri_stream.store.model import Batch
+
+# A poll returns about this much text at most, which bounds a commit's memory.
+BATCH_BYTES = 4 << 20
+
+
+@dataclass(frozen=True)
+class SourceStatus:
+    """Read from other threads, so a source replaces it whole."""
+
+    problem: str = ""  # why the source cannot be read now; empty when it can
+    lag: dict[int, int] = field(default_factory=dict)  # unread offsets, by partition
+    done: float = 0  # progress, in any unit
+    total: float | None = None
+
+
+class Source(Protocol):
+    status: SourceStatus
+    exhausted: bool  # all that was asked for has been returned. Never true while following
+
+    def poll(self, seconds: float) -> list[Batch]:
+        """What arrives within about `seconds`, or `BATCH_BYTES` as soon as they are there.
+
+        It never blocks much longer, so that the loop can stop. At a fault that must stop the
+        loop, it first returns all that came before, and the next call raises.
+        """
+
+    def committed(self, batches: list[Batch]) -> None:
+        """These batches, from the last poll, are now durable."""
+
+    def close(self) -> None: ...

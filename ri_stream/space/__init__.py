@@ -1,0 +1,1 @@
+"""Settings, index vectors, accumulation and the row codec: pure arithmetic."""

@@ -1,0 +1,75 @@
+"""What a source hands to the store, and what the store remembers of it."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+
+@dataclass(frozen=True)
+class Position:
+    """How far one partition or file has been read."""
+
+    source: str  # "kafka:TOPIC" or "file:PATH"
+    partition: int | None
+    offset: int  # the next to read: a Kafka offset, or a count of a file's content
+    # Tells apart logs that had the same name, as a topic's id does.
+    log_id: str = ""
+    # Whatever else the source needs to go on safely. JSON values; never a secret or a payload.
+    marks: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def stream(self) -> str:
+        return self.source if self.partition is None else f"{self.source}:{self.partition}"
+
+    @property
+    def origin(self) -> str:
+        """The log that the offset counts in."""
+        return f"{self.stream}@{self.log_id}" if self.log_id else self.stream
+
+
+class Edit(NamedTuple):
+    """A document's new text, in UTF-8, or None to delete it."""
+
+    id: str
+    text: bytes | None
+    offset: int = 0  # Kafka only, as is the timestamp
+    timestamp: int = 0
+
+
+class Reject(NamedTuple):
+    stream: str
+    offset: int  # a Kafka offset, or a file's line number
+    reason: str  # one of a fixed few, so fit for a metric's label
+    detail: str  # never the payload
+
+
+@dataclass
+class Batch:
+    """Consecutive records of one partition or file, decoded."""
+
+    # Where to go on after this batch. None for text that has no position, as standard input.
+    position: Position | None = None
+    # The offset that this batch went on from: the index has now counted start..position.offset.
+    start: int = 0
+    texts: list[bytes] = field(default_factory=list)  # samples without ids: UTF-8, not blank
+    edits: list[Edit] = field(default_factory=list)  # in the order in which they were read
+    rejects: list[Reject] = field(default_factory=list)  # those that the position has passed
+    # Rejects beyond the position, which a restart reads again. They replace the stream's last.
+    held: list[Reject] = field(default_factory=list)
+    skipped_tombstones: int = 0
+    # Options to remember, by the name of their source. JSON values.
+    options: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+@dataclass
+class Totals:
+    """An index's counters. The first three are what it holds now; the others only grow."""
+
+    samples: int = 0
+    tokens: int = 0
+    documents: int = 0
+    samples_added: int = 0
+    tokens_added: int = 0
+    samples_removed: int = 0
+    dropped_tokens: int = 0  # longer than the limit
+    skipped_tombstones: int = 0
+    rejected: dict[str, int] = field(default_factory=dict)  # by reason

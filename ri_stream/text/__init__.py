@@ -1,0 +1,1 @@
+"""Records to samples, and samples to tokens."""
