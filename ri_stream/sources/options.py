@@ -38,9 +38,7 @@ class ReadOptions:
         None, "For files that are neither UTF-8 nor marked by a BOM.", type=str
     )
     json_as_text: bool = _option(False, "With the format text, accept records that are JSON.")
-    shard: str | None = _option(
-        None, "Kafka: read share I of N of the partitions, as I/N, counted from 0.", type=str
-    )
+    shard: str | None = None  # "I/N". Its flag is among the Kafka options
 
     def __post_init__(self) -> None:
         if self.format == "text" and (self.id_field or self.text_field != "text"):

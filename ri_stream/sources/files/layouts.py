@@ -1,0 +1,161 @@
+"""Where a file's records begin and end: lines, paragraphs, the whole file, or msgpack values."""
+
+import io
+import itertools
+import re
+import sys
+
+import msgpack
+
+from ri_stream.sources.options import ReadOptions
+from ri_stream.text.records import MAX_RECORD_BYTES, BadRecord, Decoder, Sample, too_deep
+
+BREAKS = (b"\n", b"\r")
+LINE_BREAK = rb"(?>\r\n?|\n)"
+# The first bytes of a line that may be blank or JSON: white space of any script, a BOM, a brace.
+_DOUBTFUL = frozenset((*range(0x21), 0xC2, 0xE1, 0xE2, 0xE3, 0xEF, ord("{")))
+_BLANK_LINES = re.compile(
+    rb"[\r\n](?:(?<=\r)\n)?+(?:(?:[ \t\f\v]|\xc2\xa0|\xe3\x80\x80)*+" + LINE_BREAK + rb")++"
+)
+
+
+def count_breaks(data: bytes) -> int:
+    returns = data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0
+    return data.count(b"\n") + returns
+
+
+def whole_lines(data: bytes, final: bool) -> list[bytes]:
+    """With their line breaks. A last CR may be half of a CRLF, so it ends no line yet."""
+    lines = data.splitlines(keepends=True) if b"\r" in data else io.BytesIO(data).readlines()
+    if lines and not final and not lines[-1].endswith(b"\n"):
+        lines.pop()
+    return lines
+
+
+class Layout:
+    unit = "line"  # what a reject's number counts
+    header = b""  # what comes before the first record
+    finds_next = True  # whether the next record can be found from the middle of one
+
+    def __init__(self, options: ReadOptions) -> None:
+        self._decoder = Decoder(
+            str(options.format), options.text_field, options.id_field, options.json_as_text
+        )
+
+    def split(self, data: bytes, final: bool) -> list[bytes]:
+        """The whole records, separators included, that `data` begins with. All of it if `final`.
+
+        Raises BadRecord if the first one's end can never be found.
+        """
+        raise NotImplementedError
+
+    def decode(self, record: bytes) -> Sample:
+        return self._decoder.decode(record.rstrip(b"\r\n"))
+
+    def decode_all(self, records: list[bytes], data: bytes) -> list[bytes] | None:
+        """A short cut to the texts, where no record is bad and none has an id."""
+        return None
+
+    def count(self, records: list[bytes]) -> int:
+        """How far these records advance the line number."""
+        return sum(map(count_breaks, records))
+
+    def breaks_owed(self, last: bytes) -> int:
+        """The line breaks that must follow the last record, for it to stay as it was read."""
+        return 0 if last.endswith(BREAKS) else 1
+
+    def looks_whole(self, rest: bytes, still: bool) -> bool:
+        """Whether to count the unfinished end of a followed file, which may be `still` by now."""
+        return still and rest.endswith(BREAKS)
+
+
+class Lines(Layout):
+    def split(self, data: bytes, final: bool) -> list[bytes]:
+        return whole_lines(data, final)
+
+    def count(self, records: list[bytes]) -> int:
+        return len(records) - self.breaks_owed(records[-1]) if records else 0
+
+
+class TextLines(Lines):
+    def decode_all(self, records: list[bytes], data: bytes) -> list[bytes] | None:
+        if len(data) > MAX_RECORD_BYTES or 0 in data:
+            return None
+        try:
+            for _ in map(bytes.decode, itertools.filterfalse(bytes.isascii, records)):
+                pass
+            return [
+                line
+                for line in records
+                if line[0] not in _DOUBTFUL or (not line.isspace() and self.decode(line)[0])
+            ]
+        except (UnicodeDecodeError, BadRecord):
+            return None
+
+
+class JsonLines(Lines):
+    def looks_whole(self, rest: bytes, still: bool) -> bool:
+        try:
+            # No part of an object is an object.
+            return self.decode(rest) != (None, None)
+        except BadRecord:
+            return super().looks_whole(rest, still)
+
+
+class Paragraphs(Layout):
+    def split(self, data: bytes, final: bool) -> list[bytes]:
+        limit = len(data) if final else len(data.removesuffix(b"\r"))
+        ends = [0, *(blank.end() for blank in _BLANK_LINES.finditer(data, 0, limit))]
+        if final and ends[-1] < len(data):
+            ends.append(len(data))
+        return [data[start:end] for start, end in itertools.pairwise(ends)]
+
+    def breaks_owed(self, last: bytes) -> int:
+        if last.isspace() or _BLANK_LINES.search(last):
+            return 0
+        return 2 - count_breaks(last[len(last.rstrip()) :])
+
+
+class WholeFile(Layout):
+    def split(self, data: bytes, final: bool) -> list[bytes]:
+        return [data] if final and data else []
+
+    def breaks_owed(self, last: bytes) -> int:
+        return 0 if last.isspace() else sys.maxsize
+
+    def looks_whole(self, rest: bytes, still: bool) -> bool:
+        return still
+
+
+class Packed(Layout):
+    """msgpack values, one after another."""
+
+    unit = "record"
+    finds_next = False
+
+    def split(self, data: bytes, final: bool) -> list[bytes]:
+        unpacker = msgpack.Unpacker(max_buffer_size=len(data))
+        unpacker.feed(data)
+        ends = [0]
+        try:
+            while ends[-1] < len(data):
+                unpacker.skip()
+                ends.append(unpacker.tell())
+        except (ValueError, msgpack.UnpackException) as error:
+            if len(ends) == 1 and isinstance(error, msgpack.StackError):
+                raise too_deep() from None
+            if len(ends) == 1 and (final or not isinstance(error, msgpack.OutOfData)):
+                raise BadRecord("msgpack", "it is not a whole msgpack value") from None
+        return [data[start:end] for start, end in itertools.pairwise(ends)]
+
+    def decode(self, record: bytes) -> Sample:
+        return self._decoder.decode(record)
+
+    def count(self, records: list[bytes]) -> int:
+        return len(records)
+
+    def breaks_owed(self, last: bytes) -> int:
+        return 0
+
+    def looks_whole(self, rest: bytes, still: bool) -> bool:
+        return False
