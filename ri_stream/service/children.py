@@ -5,6 +5,7 @@ parent is gone, however it went. Its standard error is read by the parent, so th
 library's warning or a crash comes out in the parent's log format.
 """
 
+import contextlib
 import json
 import logging
 import os
@@ -12,7 +13,9 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+
+from ri_stream.errors import RiStreamError
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +30,7 @@ class Child:
         *,
         descriptors: Sequence[int] = (),
         environment: Mapping[str, str] | None = None,
+        niceness: int = 0,
     ) -> None:
         self._process = subprocess.Popen(
             # -P: a file in the working directory must not stand in for a module.
@@ -39,6 +43,8 @@ class Child:
             process_group=0,  # Ctrl-C reaches only the parent, which stops things in order
         )
         self.pid = self._process.pid
+        if niceness:  # at once, so that it covers the child's imports and all of its threads
+            os.setpriority(os.PRIO_PROCESS, self.pid, os.nice(0) + niceness)
         self.result: object = None  # what the child gave to `report`
         self._listener = threading.Thread(target=self._listen, name=module, daemon=True)
         self._listener.start()
@@ -48,12 +54,14 @@ class Child:
         self._listener.join(seconds)
         return None if self._listener.is_alive() else self._process.returncode
 
-    def stop(self, grace: float = 0) -> None:
-        """Asks the child to end, and after `grace` seconds kills it."""
+    def stop(self, grace: float = 0) -> int:
+        """Asks the child to end, kills it after `grace` seconds, and gives its exit status."""
         if grace:
             self._process.terminate()
             self.wait(grace)
         self._process.kill()
+        self._listener.join()
+        return self._process.returncode
 
     def _listen(self) -> None:
         assert self._process.stdout is not None
@@ -87,6 +95,16 @@ def become_child() -> None:
     threading.Thread(target=_exit_with_parent, name="lifeline", daemon=True).start()
     logging.basicConfig(handlers=[_ToParent()], format="%(message)s")
     logging.getLogger("ri_stream").setLevel(logging.INFO)
+
+
+@contextlib.contextmanager
+def failures_logged() -> Iterator[None]:
+    """Turns an expected failure into a line of the log and exit status 1."""
+    try:
+        yield
+    except (RiStreamError, OSError, MemoryError) as error:
+        log.error("%s", str(error) or "Out of memory.")
+        sys.exit(1)
 
 
 def report(result: object) -> None:
