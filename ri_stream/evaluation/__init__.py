@@ -1,1 +1,24 @@
-"""Synonym tests, similarity, analogies and retrieval."""
+"""Scores vectors on synonyms, similarity, analogies and retrieval."""
+
+from pathlib import Path
+from typing import TypeAlias
+
+from ri_stream.evaluation.retrieval import Retrieval, read_retrieval
+from ri_stream.evaluation.score import Score
+from ri_stream.evaluation.word_files import read_word_test
+from ri_stream.evaluation.word_tests import Analogies, Similarity, Synonyms
+from ri_stream.snapshot.vectors import WordVectors
+
+__all__ = ["Score", "TestSet", "evaluate", "load"]
+
+TestSet: TypeAlias = Synonyms | Similarity | Analogies | Retrieval
+
+
+def load(path: Path | str) -> TestSet:
+    """Reads a test. Its kind follows from its shape, and its `name` from its path."""
+    path = Path(path)
+    return read_retrieval(path) if path.is_dir() else read_word_test(path)
+
+
+def evaluate(vectors: WordVectors, test_set: TestSet) -> Score:
+    return test_set.score(vectors)

@@ -1,0 +1,94 @@
+"""Mean average precision of document search, on a folder in BEIR's layout."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from ri_stream.errors import InputError
+from ri_stream.evaluation.score import Score, mean
+from ri_stream.evaluation.table import Row, read_lines, read_rows
+from ri_stream.native.arrays import F32
+from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.search import Documents
+from ri_stream.snapshot.vectors import WordVectors
+
+JUDGMENTS = ("qrels.tsv", "qrels/test.tsv")
+HEADINGS = ("query(id)?|qid", "(corpus|doc|document)(id)?", "score|relevance|rel|grade")
+
+
+@dataclass(frozen=True)
+class Retrieval:
+    kind: ClassVar[str] = "retrieval"
+    name: str
+    queries: list[tuple[str, set[str]]]  # a text, and the ids that are relevant to it
+
+    def score(self, vectors: WordVectors) -> Score:
+        """A query is covered if it has a known term, and one of its documents is there."""
+        precisions = []
+        if isinstance(vectors, Snapshot) and vectors.manifest["documents"]:
+            documents = Documents(vectors)
+            for text, relevant in self.queries:
+                query = documents.vector_of(text)
+                present = [at for at in map(documents.ids.find, relevant) if at is not None]
+                if query is not None and present:
+                    scores = documents.vectors @ query
+                    precisions.append(average_precision(scores, present, len(relevant)))
+        return mean(self.name, self.kind, precisions, len(self.queries))
+
+
+def average_precision(scores: F32, present: list[int], relevant: int) -> float:
+    """Over the whole ranking. A relevant document loses every tie, and a missing one scores 0."""
+    others = np.sort(np.delete(scores, present))
+    ahead = len(others) - np.searchsorted(others, np.sort(scores[present])[::-1])
+    found = np.arange(1, len(present) + 1)
+    return float((found / (found + ahead)).sum() / relevant)
+
+
+def read_retrieval(folder: Path) -> Retrieval:
+    judgments = next((folder / name for name in JUDGMENTS if (folder / name).exists()), None)
+    if judgments is None or not (folder / "queries.jsonl").exists():
+        raise InputError(
+            f"{folder} is a folder without queries.jsonl and qrels.tsv.",
+            "Give a retrieval test's folder, or name the test files in it.",
+        )
+    texts = _queries(folder / "queries.jsonl")
+    relevant: dict[str, set[str]] = {}
+    rows = read_rows(judgments)
+    named = [column for pattern in HEADINGS for column in rows[0].headed(pattern)[:1]]
+    has_header = len(named) == 3
+    query, document, grade = named if has_header else range(3)
+    for row in rows[has_header:]:
+        value = row.number(grade)
+        is_whole = row.cell(query) and row.cell(document) and (has_header or len(row.cells) == 3)
+        if value is None or not is_whole:
+            raise row.fault(
+                "is not a query's id, a document's id and a grade",
+                "Correct it. A header names the columns query-id, corpus-id and score.",
+            )
+        if row.cell(query) not in texts:
+            raise row.fault("has an id that queries.jsonl lacks", "Correct it, or add the query.")
+        if value > 0:
+            relevant.setdefault(row.cell(query), set()).add(row.cell(document))
+    if not relevant:
+        raise InputError(f"{judgments} has no relevant document.", "Give some a grade above 0.")
+    return Retrieval(folder.resolve().name, [(texts[id], ids) for id, ids in relevant.items()])
+
+
+def _queries(path: Path) -> dict[str, str]:
+    texts = {}
+    for number, line in read_lines(path):
+        row = Row(path, number, [])
+        try:
+            record = json.loads(line)
+            id, text = record["_id"], record["text"]
+        except (ValueError, KeyError, TypeError, RecursionError):
+            id = text = None
+        if type(id) not in (str, int) or not isinstance(text, str):
+            raise row.fault('is not a JSON object with an "_id" and a "text"', "Correct it.")
+        if str(id).strip() in texts:
+            raise row.fault("repeats an id", "Give each query its own.")
+        texts[str(id).strip()] = text
+    return texts

@@ -1,0 +1,73 @@
+"""A test's result, and the statistics behind it. Intervals are at 95%."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ri_stream.native.arrays import F64
+
+Z = 1.959964
+RESAMPLES = 2_000
+
+
+@dataclass(frozen=True)
+class Score:
+    name: str
+    kind: str
+    score: float | None  # over the covered items; None if they are too few to give one
+    covered: int
+    total: int
+    interval: tuple[float, float] | None = None
+    overall: float | None = None  # with every uncovered item wrong; ρ has none
+    parts: list["Score"] = field(default_factory=list)
+
+    def as_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+
+def accuracy(name: str, kind: str, answers: Sequence[bool | None]) -> Score:
+    """The share of right answers, with Wilson's interval. None is an uncovered question."""
+    total = len(answers)
+    right, covered = answers.count(True), total - answers.count(None)
+    if not covered:
+        return Score(name, kind, None, 0, total, overall=0.0)
+    middle = (right + Z**2 / 2) / (covered + Z**2)
+    reach = Z * math.sqrt(right * (covered - right) / covered + Z**2 / 4) / (covered + Z**2)
+    interval = (max(middle - reach, 0.0), min(middle + reach, 1.0))
+    return Score(name, kind, right / covered, covered, total, interval, right / total)
+
+
+def correlation(name: str, kind: str, ours: F64, theirs: F64, total: int) -> Score:
+    """Spearman's ρ. The interval is Fisher's, with the variance (1 + ρ²/2) / (n - 3)."""
+    covered = len(ours)
+    if covered < 3 or not np.ptp(ours) or not np.ptp(theirs):
+        return Score(name, kind, None, covered, total)
+    rho = float(np.corrcoef(_ranks(ours), _ranks(theirs))[0, 1])
+    if covered == 3 or math.isclose(abs(rho), 1):
+        return Score(name, kind, rho, covered, total)
+    middle, reach = math.atanh(rho), Z * math.sqrt((1 + rho**2 / 2) / (covered - 3))
+    interval = (math.tanh(middle - reach), math.tanh(middle + reach))
+    return Score(name, kind, rho, covered, total, interval)
+
+
+def mean(name: str, kind: str, values: Sequence[float], total: int) -> Score:
+    """The mean of the covered items' values, with a seeded bootstrap's interval."""
+    covered = len(values)
+    if not covered:
+        return Score(name, kind, None, 0, total, overall=0.0)
+    random, drawn = np.random.default_rng(0), np.array(values)
+    means = [random.choice(drawn, covered).mean() for _ in range(RESAMPLES)]
+    low, high = np.quantile(means, [0.025, 0.975]).tolist()
+    interval = (low, high) if covered > 1 else None
+    return Score(name, kind, sum(values) / covered, covered, total, interval, sum(values) / total)
+
+
+def _ranks(values: F64) -> F64:
+    """Equal values share the mean of their ranks."""
+    _, group, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    ranks: F64 = (np.cumsum(sizes) - (sizes - 1) / 2)[group]
+    return ranks
