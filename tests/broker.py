@@ -22,6 +22,7 @@ import pytest
 from tests.support import wait_for
 
 KAFKA_VERSION = "4.3.2"
+COPY_GOAL = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 POM = f"""<project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>ri-stream</groupId><artifactId>test-broker</artifactId><version>1</version>
@@ -69,7 +70,7 @@ def jars():
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "libs").exists():
             (folder / "pom.xml").write_text(POM)
-            run(["mvn", "-Bq", "dependency:copy-dependencies", "-DoutputDirectory=new"], cwd=folder)
+            run(["mvn", "-B", "-q", COPY_GOAL, "-DoutputDirectory=new"], cwd=folder)
             (folder / "new").rename(folder / "libs")
     return f"{folder}/libs/*"
 
