@@ -1,6 +1,5 @@
 """Where to listen and who may ask. The writer imports this, so it loads no web server."""
 
-import os
 import re
 import socket
 from dataclasses import dataclass, field
@@ -19,7 +18,9 @@ class Address(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Address":
-        match = re.fullmatch(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+)):(\d{1,5})", text.strip(), re.ASCII)
+        match = re.fullmatch(
+            r"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+)):(\d{1,5})", text.strip(), re.ASCII
+        )
         if not match or int(match[3]) > 65_535:
             raise UsageError(
                 f"Cannot listen on {text!r}.", "Give HOST:PORT, as 127.0.0.1:9464 or [::1]:9464."
@@ -69,8 +70,8 @@ class HttpOptions:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return listener
 
-    def child_arguments(self, fd: int, index: Path, link: Path, *, queries: bool) -> list[str]:
-        """What follows `python -m ri_stream.service.http`. The child must inherit `fd`."""
+    def child_arguments(self, fd: int, index: Path, link: int, *, queries: bool) -> list[str]:
+        """What follows `python -m ri_stream.service.http`. The child inherits `fd` and `link`."""
         return [
             *(f"--fd={fd}", f"--index={index}", f"--link={link}"),
             *(f"--allow-host={host}" for host in self.allowed_hosts),
@@ -80,4 +81,4 @@ class HttpOptions:
     def child_environment(self) -> dict[str, str]:
         """The token goes this way, since every user of a machine can read a command line."""
         # Clients already query side by side; BLAS's own threads would only spin against ingest.
-        return {**os.environ, TOKEN_VARIABLE: self.token or "", "OPENBLAS_NUM_THREADS": "1"}
+        return {TOKEN_VARIABLE: self.token or "", "OPENBLAS_NUM_THREADS": "1"}

@@ -1,0 +1,70 @@
+// Makes a text field a combobox: arrows choose, Enter takes, Escape closes.
+
+import { compact, html } from "./dom.js";
+
+export function complete(input, find) {
+  const list = html("ul", { id: `${input.name}-options`, class: "options", role: "listbox" });
+  let words = [];
+  let active = -1;
+  let finding = new AbortController();
+
+  Object.assign(input, { role: "combobox", ariaAutoComplete: "list", autocomplete: "off" });
+  Object.assign(input, { dir: "auto", spellcheck: false, autocapitalize: "off" });
+  input.setAttribute("aria-controls", list.id);
+  input.after(list);
+
+  function offer(found) {
+    finding.abort();
+    words = found.map(({ word }) => word);
+    const options = found.map(({ word, count }, index) =>
+      html("li", { id: `${list.id}-${index}`, role: "option" }, html("bdi", {}, word), html("small", {}, compact(count))),
+    );
+    list.replaceChildren(...options);
+    list.hidden = words.length === 0;
+    input.ariaExpanded = String(!list.hidden);
+    activate(-1);
+  }
+
+  function activate(index) {
+    active = index;
+    [...list.children].forEach((option, at) => (option.ariaSelected = String(at === index)));
+    input.setAttribute("aria-activedescendant", list.children[index]?.id ?? "");
+  }
+
+  function take(index) {
+    input.value = words[index];
+    offer([]);
+    const empty = input.form.querySelector("input:invalid");
+    if (empty) empty.focus();
+    else input.form.requestSubmit();
+  }
+
+  input.addEventListener("input", async () => {
+    if (!input.value.trim()) return offer([]);
+    finding.abort();
+    const { signal } = (finding = new AbortController());
+    // Without completions the field still works, and a query will name what is wrong.
+    const { body } = await find(input.value.trim(), signal).catch(() => ({ body: [] }));
+    if (!signal.aborted) offer(body);
+  });
+
+  input.addEventListener("keydown", (event) => {
+    if (list.hidden || event.isComposing) return;
+    if (event.key === "ArrowDown") activate((active + 1) % words.length);
+    else if (event.key === "ArrowUp") activate(active > 0 ? active - 1 : words.length - 1);
+    else if (event.key === "Escape") offer([]);
+    else if (event.key === "Enter" && active >= 0) take(active);
+    else return;
+    event.preventDefault();
+  });
+
+  list.addEventListener("mousedown", (event) => event.preventDefault()); // the field keeps the focus
+  list.addEventListener("click", (event) => {
+    event.preventDefault();
+    const index = [...list.children].indexOf(event.target.closest("li"));
+    if (index >= 0) take(index);
+  });
+  input.addEventListener("blur", () => offer([]));
+  input.form.addEventListener("submit", () => offer([]));
+  offer([]);
+}

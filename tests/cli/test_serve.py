@@ -1,0 +1,84 @@
+import json
+import shutil
+import signal
+import socket
+from urllib.parse import unquote
+
+import jsonschema
+import pytest
+
+from ri_stream.service.http import schemas
+from tests.service.http.serving import TOKEN, client_of, damage, words_in
+from tests.service.running import Daemon, Running, append
+from tests.snapshot.toy import GROUPS, WORD, add, samples, take
+from tests.support import cli
+
+SIMILAR = f"/v1/similar?word={WORD}"
+
+
+@pytest.fixture(scope="module")
+def index(tmp_path_factory):
+    path = add(tmp_path_factory.mktemp("serve") / "index", samples())
+    take(path, rank=16)
+    return path
+
+
+def test_serve_answers_on_its_own_logs_no_word_and_stops_cleanly(index):
+    with Running(["serve", index]) as server, client_of(server.url) as api:
+        assert set(words_in(api.get(SIMILAR))) <= set(GROUPS[0])
+        assert api.get("/v1/similar?word=private").status_code == 404
+        for path in "/", "/healthz", "/readyz", "/metrics":
+            assert api.get(path).status_code == 200
+        server.process.send_signal(signal.SIGINT)
+        assert server.ended() == 0
+    assert len(server.log.splitlines()) == 1
+
+
+def test_a_copied_snapshot_of_any_name_is_served_with_a_token_from_a_file(index, tmp_path):
+    copy = shutil.copytree(next(index.glob("snapshots/0*")), tmp_path / "мой\nснимок")
+    (tmp_path / "token").write_text(f"{TOKEN}\r\n", "utf-8-sig")
+    arguments = "serve", copy, "--token-file", tmp_path / "token"
+    with Running(arguments) as server, client_of(server.url) as api:
+        assert api.get(SIMILAR).status_code == 401
+        response = api.get(SIMILAR, headers={"Authorization": f"Bearer {TOKEN}"})
+        server.stop()
+    assert words_in(response) and unquote(response.headers["Ri-Stream-Snapshot"]) == copy.name
+
+
+def test_the_daemon_answers_for_a_new_word_without_a_snapshot_and_keeps_its_token_quiet(tmp_path):
+    text = append(tmp_path / "text.txt", samples())
+    arguments = tmp_path / "index", text, "--rank", 16, "--allow-host", "proxy.test"
+    with Daemon(*arguments, env={"RI_STREAM_TOKEN": TOKEN}) as daemon, client_of(daemon.url) as api:
+        assert api.get(SIMILAR).status_code == 401
+        api.headers.update({"Authorization": f"Bearer {TOKEN}", "Host": "proxy.test"})
+        daemon.wait_for(lambda: api.get(SIMILAR).status_code != 503)
+        append(text, [line.replace(WORD, "private") for line in samples(100, seed=1)])
+        daemon.wait_for(lambda: api.get("/v1/similar?word=private").status_code != 404)
+        response = api.get("/v1/similar?word=private")
+        assert set(words_in(response)) <= set(GROUPS[0])
+        assert response.headers["Ri-Stream-Live"] == "true"
+        assert len(api.get("/v1/snapshots").json()) == 1
+        status = api.get("/v1/status").json()
+        jsonschema.validate(status, schemas.STATUS)
+        seen = [api.get("/metrics").text, json.dumps(status), *daemon.child("http").cmdline()]
+        daemon.stop()
+    assert status["daemon"]["ready"]
+    assert not any(TOKEN in each or "private" in each for each in [*seen, daemon.log])
+
+
+def test_what_cannot_be_served_is_named_before_anything_listens(index, tmp_path):
+    assert "neither a snapshot nor an index" in cli("serve", tmp_path / "typo", status=1).stderr
+    copy = shutil.copytree(next(index.glob("snapshots/0*")), tmp_path / "copy")
+    damage(copy / "vectors.npy")
+    assert "vectors.npy is damaged" in cli("serve", copy, status=1).stderr
+
+
+def test_a_taken_port_a_bad_address_and_a_weak_token_are_named(index, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        assert "already in use" in cli("serve", index, "--listen", address, status=2).stderr
+    assert "HOST:PORT" in cli("serve", index, "--listen", "9464", status=2).stderr
+    for weak in "", "hunter2":
+        (tmp_path / "token").write_text(weak)
+        said = cli("serve", index, "--token-file", tmp_path / "token", status=2).stderr
+        assert "16 or more" in said and "hunter2" not in said
