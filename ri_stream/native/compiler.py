@@ -9,7 +9,7 @@ import llvmlite.binding as llvm
 import numba
 import numpy as np
 
-from ri_stream.native.intrinsics import INTRINSICS
+from ri_stream.native.intrinsics import INTRINSICS, as_array
 
 if TYPE_CHECKING:
     from ri_stream.native.kernel import Kernel
@@ -42,12 +42,12 @@ def _c_function(kernel: "Kernel") -> Any:
         if isinstance(kind, np.dtype):
             names += [f"data{number}", f"size{number}"]
             kinds += [numba.types.CPointer(numba.from_dtype(kind)), numba.int64]
-            arguments.append(f"carray(data{number}, size{number})")
+            arguments.append(f"as_array(data{number}, size{number})")
         else:
             names.append(f"value{number}")
             kinds.append(SCALARS[kind])
             arguments.append(f"value{number}")
-    scope = {"carray": numba.carray, "body": _jitted(kernel.function, kernel.fastmath)}
+    scope = {"as_array": as_array, "body": _jitted(kernel.function, kernel.fastmath)}
     entry = eval(f"lambda {', '.join(names)}: body({', '.join(arguments)})", scope)
     return numba.cfunc(SCALARS[kernel.returns](*kinds), **OPTIONS)(entry)
 
@@ -67,7 +67,11 @@ def _jitted(function: Callable[..., Any], fastmath: bool) -> Any:
                 scope[name] = _jitted(value, fastmath)
         twin = types.FunctionType(function.__code__, scope)
         _steps[function, fastmath] = numba.njit(
-            twin, forceinline=True, fastmath=fastmath, no_cpython_wrapper=True,
-            no_cfunc_wrapper=True, **OPTIONS,
+            twin,
+            forceinline=True,
+            fastmath=fastmath,
+            no_cpython_wrapper=True,
+            no_cfunc_wrapper=True,
+            **OPTIONS,
         )
     return _steps[function, fastmath]

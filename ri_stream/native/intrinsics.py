@@ -84,6 +84,22 @@ def _prefetch(typing: Any, array: Any, at: Any) -> Any:
     return void(array, int64), emit
 
 
+def _as_array(typing: Any, data: Any, size: Any) -> Any:
+    """`numba.carray`, which cannot be had without numba's runtime."""
+    kind = data.dtype[::1]
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array = context.make_array(kind)(context, builder)
+        step = LONG(data.dtype.bitwidth // 8)
+        context.populate_array(
+            array, data=values[0], shape=[values[1]], strides=[step], itemsize=step, meminfo=None
+        )
+        return array._getvalue()
+
+    return kind(data, int64), emit
+
+
+as_array = intrinsic(_as_array)
 INTRINSICS: dict[Callable[..., Any], Any] = {
     ops.get: intrinsic(_get),
     ops.put: intrinsic(_put),

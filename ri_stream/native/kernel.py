@@ -5,6 +5,7 @@ compiles; the machine code is kept in a file, and later processes load it with l
 
 A kernel's parameters are annotated `int`, `float` or with a type from `arrays`, and it returns
 an `int`, a `float` or nothing. It neither allocates nor raises, and it runs without the GIL.
+numba cannot always type `:=` in a condition.
 """
 
 import ctypes

@@ -84,7 +84,13 @@ def _processor() -> tuple[str, str]:
 def _toolchain() -> tuple[object, ...]:
     sources = [Path(__file__).with_name(f"{name}.py") for name in ("compiler", "intrinsics")]
     compiler = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
-    return compiler, llvmlite.__version__, sys.version_info[:2], llvm.get_process_triple(), _processor()
+    return (
+        compiler,
+        llvmlite.__version__,
+        sys.version_info[:2],
+        llvm.get_process_triple(),
+        _processor(),
+    )
 
 
 def _machine() -> Any:
@@ -97,7 +103,4 @@ def _machine() -> Any:
 
 @functools.cache
 def _engine() -> Any:
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
-    # Threads may still be in a kernel at exit, so the code is never unmapped.
-    engine.detach()
-    return engine
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())

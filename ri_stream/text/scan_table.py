@@ -1,0 +1,69 @@
+"""The table that the scanner looks each character up in.
+
+An entry packs the character's normal form (UTF-8, for up to three bytes), that form's size, its
+kind, and whether its neighbours could change it.
+"""
+
+import functools
+
+import numpy as np
+
+from ri_stream.native.arrays import I32, U8
+from ri_stream.native.kernel import inline
+from ri_stream.native.ops import get
+from ri_stream.text.characters import by_code_point, unicode_data
+
+# Those from ALONE upwards can start a word.
+SPACE, OTHER, APOSTROPHE, MARK, ALONE, DIGIT, LETTER = range(7)
+SETTLED, SETTLED_IF_SINGLE, UNSETTLED = range(3)
+SIZE_SHIFT, KIND_SHIFT, STABILITY_SHIFT = 24, 26, 29
+END_OF_TEXT = 0xFF  # a byte that UTF-8 never holds
+LAST_CODE_POINT = 0x10FFFF
+BASIC_PLANE = 0x10000
+
+
+@functools.cache
+def scan_table(whitespace_only: bool) -> I32:
+    kinds = {"S": SPACE, "Q": APOSTROPHE, "M": MARK, "A": ALONE, "D": DIGIT, "L": LETTER}
+    if whitespace_only:
+        kinds = dict.fromkeys("QMADLOUI", LETTER) | {"S": SPACE}
+    data = unicode_data()
+    runs = data["kinds"]
+    entries = [kinds.get(kind, OTHER) << KIND_SHIFT | 3 << SIZE_SHIFT for kind in runs["values"]]
+    table = np.repeat(np.array(entries, np.int32), runs["lengths"])
+    table[:BASIC_PLANE] = table[:BASIC_PLANE] & 7 << KIND_SHIFT | _encoded_basic_plane()
+    table[data["fold_from"]] = table[data["fold_to"]]
+    stability = np.frombuffer(by_code_point("stability").encode(), np.uint8) - ord("0")
+    unsettled = np.flatnonzero(stability)
+    table[unsettled] |= stability[unsettled].astype(np.int32) << STABILITY_SHIFT
+    return table
+
+
+def _encoded_basic_plane() -> I32:
+    point = np.arange(BASIC_PLANE, dtype=np.int32)
+    low, middle = 0x80 | point & 63, 0x80 | point >> 6 & 63
+    two = 0xC0 | point >> 6 | low << 8 | 1 << SIZE_SHIFT
+    three = 0xE0 | point >> 12 | middle << 8 | low << 16 | 2 << SIZE_SHIFT
+    return np.where(point < 0x80, point, np.where(point < 0x800, two, three))
+
+
+@inline
+def look_up(text: U8, at: int, table: I32) -> tuple[int, int]:
+    """The entry of the character at `at`, and the bytes that it takes in the text."""
+    first = get(text, at)
+    if first < 0x80:
+        return get(table, first), 1
+    if first < 0xE0:
+        return get(table, (first & 31) << 6 | get(text, at + 1) & 63), 2
+    if first == END_OF_TEXT:
+        return SPACE, 1
+    middle = (get(text, at + 1) & 63) << 6 | get(text, at + 2) & 63
+    if first < 0xF0:
+        return get(table, (first & 15) << 12 | middle), 3
+    point = (first & 7) << 18 | middle << 6 | get(text, at + 3) & 63
+    return get(table, min(point, LAST_CODE_POINT)), 4
+
+
+@inline
+def kind_of(entry: int) -> int:
+    return entry >> KIND_SHIFT & 7

@@ -1,0 +1,172 @@
+"""The distinct words of a batch, numbered from 1, in arrays that kernels can read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ri_stream.native.arrays import I32, I64, U8
+from ri_stream.native.kernel import inline, kernel
+from ri_stream.native.ops import copy_bytes, get, load64, put, shift_right, store64, trailing_zeros
+
+# Ends each word. It sorts before every byte of a word.
+NEWLINE = ord("\n")
+# Spare bytes after an array that kernels read or write eight at a time.
+SLACK = 32
+SCATTER = 0x9E3779B97F4A7C15 - 2**64
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    letters: U8  # the empty word 0 and then the others, each with its newline; and the slack
+    starts: I32  # where each begins, and where the last ends
+
+    @classmethod
+    def of(cls, spelling: bytes) -> "Vocabulary":
+        letters = np.frombuffer(spelling + bytes(SLACK), np.uint8)
+        return cls(letters, word_starts(letters))
+
+    def __len__(self) -> int:
+        return len(self.starts) - 2
+
+    def spelling(self) -> bytes:
+        return self.letters[: self.starts[-1]].tobytes()
+
+    def words(self) -> list[str]:
+        return self.spelling().decode().split("\n")[1:-1]
+
+
+def word_starts(letters: U8) -> I32:
+    return np.concatenate([[0], np.flatnonzero(letters == NEWLINE) + 1], dtype=np.int32)
+
+
+class Numbering:
+    """A hash table from words to numbers, with room for at least `words` of them."""
+
+    def __init__(self, words: int, letters: int) -> None:
+        self.room = 1 << max(words, 64).bit_length()
+        self.letters = np.empty(letters + SLACK, np.uint8)
+        self.starts = np.empty(self.room + 2, np.int32)
+        self.letters[0] = NEWLINE
+        self.starts[:2] = 0, 1
+        # Twice as many slots as words. A slot is a word's first eight bytes, and its number.
+        self.arrays = self.letters, self.starts, np.zeros(4 * self.room, np.int64)
+
+    def vocabulary(self, words: int) -> Vocabulary:
+        starts = self.starts[: words + 2].copy()
+        return Vocabulary(self.letters[: starts[-1] + SLACK].copy(), starts)
+
+
+@inline
+def is_full(starts: I32, words: int) -> bool:
+    return words + 2 == len(starts)
+
+
+@inline
+def number_word(letters: U8, starts: I32, slots: I64, words: int, end: int) -> int:
+    """The number of the word spelt after the last one, up to `end`. A new one gets `words + 1`."""
+    start = get(starts, words + 1)
+    store64(letters, end, NEWLINE)
+    head = load64(letters, start)
+    mixed = head * SCATTER
+    at = start + 8
+    while at <= end:
+        mixed = (mixed ^ shift_right(mixed, 29) ^ load64(letters, at)) * SCATTER
+        at += 8
+    slot = shift_right((mixed ^ shift_right(mixed, 32)) * SCATTER, 32) & len(slots) - 2
+    while get(slots, slot + 1):
+        number = get(slots, slot + 1)
+        if get(slots, slot) == head and (
+            end - start < 8 or _same_tail(letters, get(starts, number), start, end)
+        ):
+            return number
+        slot = slot + 2 & len(slots) - 2
+    put(slots, slot, head)
+    put(slots, slot + 1, words + 1)
+    put(starts, words + 2, end + 1)
+    return words + 1
+
+
+@inline
+def _same_tail(letters: U8, other: int, start: int, end: int) -> bool:
+    """Compares backwards from the newline, in steps that may overlap the equal heads."""
+    at = end - start - 7
+    while at > 0:
+        if load64(letters, start + at) != load64(letters, other + at):
+            return False
+        at -= 8
+    return True
+
+
+def unite(vocabularies: Sequence[Vocabulary]) -> tuple[Vocabulary, list[I32]]:
+    """All the words in the order of their bytes, and each vocabulary's numbers in that one."""
+    numbering = Numbering(
+        sum(map(len, vocabularies)), sum(len(each.letters) for each in vocabularies)
+    )
+    words, numbers = 0, [np.zeros(len(each) + 1, np.int32) for each in vocabularies]
+    for each, found in zip(vocabularies, numbers, strict=True):
+        words = _number_all(each.letters, each.starts, *numbering.arrays, words, found)
+    order = np.arange(words + 1, dtype=np.int32)
+    _sort(numbering.letters, numbering.starts, order, np.empty_like(order))
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(words + 1)
+    united = Vocabulary(
+        np.zeros(numbering.starts[words + 1] + SLACK, np.uint8), np.zeros(words + 2, np.int32)
+    )
+    _arrange(numbering.letters, numbering.starts, order, united.letters, united.starts)
+    return united, [ranks[found] for found in numbers]
+
+
+@kernel
+def _number_all(
+    source: U8, edges: I32, letters: U8, starts: I32, slots: I64, words: int, numbers: I32
+) -> int:
+    for word in range(1, len(numbers)):
+        start, size = get(starts, words + 1), get(edges, word + 1) - get(edges, word) - 1
+        copy_bytes(letters, start, source, get(edges, word), size)
+        number = number_word(letters, starts, slots, words, start + size)
+        put(numbers, word, number)
+        words = max(words, number)
+    return words
+
+
+@inline
+def _precedes(letters: U8, first: int, second: int) -> int:
+    """1 or 0, for two different words."""
+    while load64(letters, first) == load64(letters, second):
+        first += 8
+        second += 8
+    at = trailing_zeros(load64(letters, first) ^ load64(letters, second)) >> 3
+    return shift_right(get(letters, first + at) - get(letters, second + at), 63)
+
+
+@kernel
+def _sort(letters: U8, starts: I32, order: I32, spare: I32) -> None:
+    """A merge sort, from the bottom up."""
+    width = 1
+    while width < len(order):
+        spare_at = 0
+        while spare_at < len(order):
+            left, right = spare_at, min(spare_at + width, len(order))
+            middle, end = right, min(right + width, len(order))
+            while spare_at < end:
+                from_left = 1 if right == end else 0
+                if left < middle and right < end:
+                    one, other = get(starts, get(order, left)), get(starts, get(order, right))
+                    from_left = _precedes(letters, one, other)
+                put(spare, spare_at, get(order, left if from_left else right))
+                left += from_left
+                right += 1 - from_left
+                spare_at += 1
+        for at in range(len(order)):
+            put(order, at, get(spare, at))
+        width *= 2
+
+
+@kernel
+def _arrange(source: U8, edges: I32, order: I32, letters: U8, starts: I32) -> None:
+    for rank in range(len(order)):
+        start = get(edges, get(order, rank))
+        size = get(edges, get(order, rank) + 1) - start
+        copy_bytes(letters, get(starts, rank), source, start, size)
+        put(starts, rank + 1, get(starts, rank) + size)

@@ -1,0 +1,80 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ri_stream.native.arrays import I64, U8
+from ri_stream.native.kernel import kernel
+from ri_stream.native.ops import (
+    copy_bytes,
+    get,
+    load64,
+    popcount,
+    prefetch,
+    put,
+    shift_right,
+    store64,
+    trailing_zeros,
+)
+
+
+@kernel
+def every_op(value: int, data: U8, out: I64) -> None:
+    prefetch(data, 1 << 40)
+    store64(data, 3, value)
+    copy_bytes(data, 5, data, 3, 8)
+    put(out, 0, load64(data, 4))
+    put(out, 1, get(data, 12))
+    put(out, 2, shift_right(value, 7))
+    put(out, 3, trailing_zeros(value))
+    put(out, 4, popcount(value))
+
+
+@given(st.integers(-(2**63), 2**63 - 1))
+def test_each_instruction_does_what_its_plain_body_says(value):
+    fast, slow = np.zeros((2, 5), np.int64)
+    every_op(value, np.zeros(16, np.uint8), fast)
+    every_op.function(value, np.zeros(16, np.uint8), slow)
+    assert fast.tolist() == slow.tolist()
+
+
+@pytest.mark.parametrize("data", [np.zeros(16, np.int32), np.zeros(32, np.uint8)[::2]])
+def test_an_array_of_another_layout_is_refused(data):
+    with pytest.raises(TypeError, match="contiguous array of uint8"):
+        every_op(1, data, np.zeros(5, np.int64))
+
+
+PROGRAM = """
+import sys
+from ri_stream.native.kernel import inline, kernel
+FACTOR = int(sys.argv[1])
+@inline
+def scaled(value): return value * FACTOR
+@kernel
+def answer(value: int) -> int: return scaled(value)
+print(answer(7), "numba" in sys.modules)
+"""
+
+
+def run(cache, factor):
+    environment = {**os.environ, "RI_STREAM_CACHE_DIR": str(cache)}
+    command = [sys.executable, "-c", PROGRAM, str(factor)]
+    return subprocess.check_output(command, env=environment, text=True).split()
+
+
+def test_the_cache_spares_numba_and_never_serves_stale_or_damaged_code(tmp_path):
+    assert run(tmp_path, 2) == ["14", "True"]
+    assert run(tmp_path, 2) == ["14", "False"]
+    (cached,) = tmp_path.iterdir()
+    cached.write_bytes(cached.read_bytes()[:-9])
+    assert run(tmp_path, 2) == ["14", "True"]
+    assert run(tmp_path, 3) == ["21", "True"]
+
+
+def test_kernels_work_where_the_cache_cannot_be_written(tmp_path):
+    (tmp_path / "file").touch()
+    assert run(tmp_path / "file" / "cache", 2) == ["14", "True"]

@@ -1,0 +1,86 @@
+import hashlib
+import random
+import unicodedata
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ri_stream.text import characters
+from ri_stream.text.tokens import Tokenizer
+from ri_stream.text.vocabulary import unite
+from tests import reference
+
+TRICKY = (
+    "aAbZ09 '’‘-_.\t\n\0ßẞİıΣςǅﬁ½²Å\u212bée\u0301\u0323\u0345ᾳ\u00ad\u200d\u200b\u00a0´"
+    "हिन्दी\u093c漢字ひらカタｶﾞ각\u1100\u1161\u11a8Жё𐐀𐐨𝐀😀\ufe0f\u0338=\u0378\ufdfa\u05b4\u05bc"
+)
+ASSIGNED = [chr(point) for point in range(0x110000) if characters.kinds_of(chr(point)) != "U"]
+ASSIGNED = [char for char in ASSIGNED if unicodedata.category(char) not in ("Cs", "Co")]
+TOKENIZERS = st.builds(Tokenizer, st.sampled_from(["words", "whitespace"]), st.sampled_from([0, 3]))
+
+
+def scanned(tokenizer, texts):
+    tokens = tokenizer.scan([text.encode() for text in texts])
+    words = ["", *tokens.words()]
+    by_number = " ".join(words[number] or "\n" for number in tokens.ids.tolist())
+    joined = [line.decode() for line in tokens.joined()]
+    assert joined == [line.strip(" ") for line in by_number.split("\n")[:-1]]
+    return [line.split(" ") if line else [] for line in joined]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Don’t say 'no' to the 1990's", "don't say no to the 1990 s"),
+        ("हिन्दी भाषा", "हिन्दी भाषा"),
+        ("漢字とカタカナ", "漢 字 と カタカナ"),
+        ("co\u00adop\u200derate STRASSE Straße", "cooperate strasse strasse"),
+        ("cafe\u0301 café ｃａｆé", "café café café"),
+        ("snake_case x86-64 ❤\ufe0f", "snake case x86 64"),
+        (f"{'a' * 64} {'b' * 65} {'𐐨' * 64}", f"{'a' * 64} {'𐐨' * 64}"),
+        ("a\U00011f04b", "a b"),  # a Kawi letter, which came after Unicode 14
+    ],
+)
+def test_words_are_as_the_manual_says(text, words):
+    assert Tokenizer().words(text) == words.split()
+    assert scanned(Tokenizer(), [text]) == [words.split()]
+
+
+@settings(max_examples=600)
+@given(TOKENIZERS, st.lists(st.text(TRICKY, max_size=80), max_size=4))
+def test_both_tokenisers_agree_with_the_reference(tokenizer, texts):
+    expected = [reference.tokenise(text, tokenizer.kind, tokenizer.truncate) for text in texts]
+    assert [tokenizer.words(text) for text in texts] == expected
+    assert scanned(tokenizer, texts) == expected
+
+
+@pytest.mark.parametrize("kind", ["words", "whitespace"])
+def test_every_character_scans_as_in_the_reference_and_reads_back(kind):
+    shuffled = random.Random(1).sample(ASSIGNED, len(ASSIGNED))
+    texts = [" ".join(f"e{char}" for char in ASSIGNED), " ".join(ASSIGNED)]
+    texts += ["".join(shuffled[at : at + 9]) for at in range(0, len(shuffled), 9)]
+    found = scanned(Tokenizer(kind), texts)
+    assert found == [reference.tokenise(text, kind) for text in texts]
+    assert scanned(Tokenizer("whitespace"), [" ".join(words) for words in found]) == found
+
+
+def test_an_endless_pile_of_marks_is_one_dropped_token():
+    tokens = Tokenizer().scan([("before z" + "\u0301\u0323" * 1_000_000 + " after").encode()])
+    assert (tokens.joined(), tokens.dropped) == ([b"before after"], 1)
+
+
+@given(st.lists(st.lists(st.text("abя", min_size=1, max_size=20), max_size=90), min_size=1))
+def test_united_vocabularies_are_sorted_and_keep_every_word(batches):
+    parts = [Tokenizer().scan([" ".join(words).encode()]).vocabulary for words in batches]
+    united, numbers = unite(parts)
+    words = united.words()
+    assert words == sorted({word for batch in batches for word in batch})
+    for part, renumbering in zip(parts, numbers, strict=True):
+        assert [words[number - 1] for number in renumbering[1:]] == part.words()
+
+
+def test_the_character_classes_never_change():
+    table = Path(characters.__file__).with_name("unicode.json").read_bytes()
+    assert hashlib.sha256(table).hexdigest().startswith("aee3eddc601a53b4")
