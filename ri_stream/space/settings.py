@@ -32,7 +32,9 @@ class Settings:
         for setting in dataclasses.fields(self):
             value, allowed = getattr(self, setting.name), setting.metadata["allowed"]
             if type(value) is not type(setting.default) or value not in allowed:
-                raise UsageError(f"{setting.name} cannot be {value!r}.", f"Use {_describe(allowed)}.")
+                raise UsageError(
+                    f"{setting.name} cannot be {value!r}.", f"Use {_describe(allowed)}."
+                )
         if self.nonzeros > self.dimensions:
             raise UsageError("nonzeros is larger than dimensions.", "Lower it.")
         if self.signed and self.nonzeros % 2:

@@ -1,0 +1,110 @@
+"""Random Indexing itself: each time a word occurs, its contexts' index vectors go into its row.
+
+The occurrences are first sorted by word. Then one dense row, which stays in the processor's
+cache, serves every word in turn.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ri_stream.native.arrays import I32, I64
+from ri_stream.parallel import ordered_map
+from ri_stream.space import kernels
+from ri_stream.space.codec import MOST_CELL_BYTES
+from ri_stream.space.contribution import Contribution
+from ri_stream.space.rows import BLOCK_BYTES, Block
+from ri_stream.space.settings import Settings
+from ri_stream.space.vectors import EITHER, LEFT, RIGHT, SAMPLE, columns_of, hash_words
+from ri_stream.text.vocabulary import SLACK, unite
+
+OCCURRENCES_A_TASK = 100_000
+
+
+class Accumulation:
+    """The sum of some contributions, as a run of rows."""
+
+    def __init__(self, settings: Settings, contributions: Sequence[Contribution]) -> None:
+        self.settings = settings
+        ordered = sorted(contributions, key=lambda each: -each.sign)
+        self.vocabulary, numbers = unite([each.tokens.vocabulary for each in ordered])
+        self.contexts = np.concatenate([each.contexts for each in ordered])
+        # A 0 stands before the first sample too, so that every window meets one.
+        self.ids = np.zeros(1 + sum(len(each.tokens.ids) for each in ordered), np.int32)
+        added, removed = np.zeros((2, len(self.vocabulary) + 1), np.int64)
+        at = 1
+        for each, renumbering in zip(ordered, numbers, strict=True):
+            tally = added if each.sign > 0 else removed
+            kernels.renumber(each.tokens.ids, renumbering, self.ids[at:], tally)
+            at += len(each.tokens.ids)
+        self.counts: I64 = added - removed
+        self.added = added
+        # A word's occurrences lie between two of these, the added ones first.
+        self.bounds = np.concatenate([[0], np.cumsum(added + removed)])
+
+    def blocks(self) -> Iterator[Block]:
+        places, columns = self._places(), self._columns
+        steps = np.arange(self.bounds[1], self.bounds[-1], OCCURRENCES_A_TASK)
+        cuts = np.unique([*np.searchsorted(self.bounds, steps), len(self.counts)]).tolist()
+        tasks = itertools.pairwise(cuts)
+        for blocks in ordered_map(lambda task: list(self._sum(places, columns, *task)), tasks):
+            yield from blocks
+
+    def counts_only(self) -> Block:
+        letters = self.vocabulary.letters[1 : self.vocabulary.starts[-1]]
+        return Block.of_counts(letters, self.counts[1:]).without_empty_rows()
+
+    def row(self, word: bytes) -> Iterator[Block]:
+        """The row of a word that is in the vocabulary."""
+        spelling = self.vocabulary.spelling()
+        number = spelling.count(b"\n", 0, spelling.index(b"\n%b\n" % word) + 1)
+        return self._sum(self._places(), self._columns, number, number + 1)
+
+    def _places(self) -> I32:
+        """Where each word occurs: the position, or the sample if samples are the contexts."""
+        places = np.zeros(len(self.ids) + kernels.LOOK_AHEAD, np.int32)
+        kernels.group_by_word(self.ids, self.settings.window, self.bounds.astype(np.int32), places)
+        return places
+
+    @cached_property
+    def _columns(self) -> I32:
+        """The index vectors: of each sample, or of each word on each side."""
+        settings = self.settings
+        if not settings.window:
+            return columns_of(settings, self.contexts, SAMPLE)
+        hashes = hash_words(self.vocabulary)
+        columns = np.empty((3, len(hashes), settings.nonzeros), np.int32)
+        for side in np.unique(self._sides):
+            columns[side] = columns_of(settings, hashes, side)
+        return columns
+
+    @cached_property
+    def _sides(self) -> I64:
+        """For each distance in the window, the side of the neighbour before and after."""
+        is_directed = np.arange(self.settings.window) < self.settings.directed
+        return np.where(is_directed[:, None], (LEFT, RIGHT), EITHER)
+
+    def _sum(self, places: I32, columns: I32, word: int, end: int) -> Iterator[Block]:
+        settings, starts = self.settings, self.vocabulary.starts
+        weights = np.array(settings.weights, np.int64)
+        tables = self._sides * len(self.counts)
+        row = np.zeros(-(-settings.dimensions // 64) * 64, np.int64)
+        touched = np.zeros(len(row) // 64, np.int64)
+        regions = np.zeros(len(touched) // 64 + 1, np.int64)
+        cells = np.empty(BLOCK_BYTES + MOST_CELL_BYTES * len(row) + SLACK, np.uint8)
+        while word < end:
+            edges = np.zeros(end - word + 1, np.int32)
+            size = kernels.sum_rows(
+                self.ids, places, self.bounds[word : end + 1], self.added[word:end],
+                columns, settings.nonzeros, settings.signed, weights, tables,
+                row, touched, regions, edges, cells, BLOCK_BYTES,
+            )  # fmt: skip
+            yield Block(
+                self.vocabulary.letters[starts[word] : starts[word + size]],
+                self.counts[word : word + size],
+                edges[: size + 1],
+                cells[: edges[size] + SLACK].copy(),
+            ).without_empty_rows()
+            word += size

@@ -1,0 +1,134 @@
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ri_stream.errors import StoreError
+from ri_stream.space import accumulation, rows
+from ri_stream.space.accumulation import Accumulation
+from ri_stream.space.addition import add_runs
+from ri_stream.space.contribution import Contribution
+from ri_stream.space.rows import Block, Rows, evenly
+from ri_stream.space.settings import Settings
+from ri_stream.text.tokens import Tokenizer
+from ri_stream.text.vocabulary import SLACK
+from tests import reference
+from tests.strategies import PRESETS, SETTINGS, TEXTS, as_table
+
+
+def tables(values):
+    cells = st.dictionaries(st.integers(0, 5) | st.integers(0, 2**20 - 1), values.filter(bool))
+    row = st.tuples(values, cells).filter(any)
+    return st.dictionaries(st.text("abя", min_size=1, max_size=3), row, max_size=12)
+
+
+def block_of(table):
+    ordered = [table[word] for word in sorted(table)]
+    cells = [cell for _, row in ordered for cell in sorted(row.items())]
+    return Block.encode(
+        Rows(
+            sorted(table),
+            np.array([count for count, _ in ordered], np.int64),
+            np.cumsum([0, *(len(row) for _, row in ordered)]),
+            np.array([column for column, _ in cells], np.int32),
+            np.array([value for _, value in cells], np.int64),
+        )
+    )
+
+
+def table_of(blocks):
+    return as_table(block.decode() for block in blocks)
+
+
+def contribution(space, sign, texts):
+    tokens = Tokenizer(space.tokenizer, space.truncate).scan([text.encode() for text in texts])
+    return Contribution.of(space, sign, tokens)
+
+
+@given(tables(st.integers(-(2**63), 2**63 - 1)))
+def test_any_64_bit_rows_survive_the_codec(table):
+    assert table_of([block_of(table)]) == table
+
+
+def test_the_bytes_of_a_row_never_change():
+    block = block_of({"a": (1, {0: 1, 200: -3, 70_000: 2**35})})
+    assert (
+        block.cells[: block.edges[-1]].tobytes().hex(" ")
+        == "00 02 c7 01 05 a7 a1 04 80 80 80 80 80 02"
+    )
+
+
+def test_fuzzed_bytes_decode_to_sound_rows_or_are_refused():
+    chance, outcomes = random.Random(0), Counter()
+    for _ in range(5_000):
+        data = bytes(
+            chance.choices([0, 1, 2, 127, 128, 255, chance.randrange(256)], k=chance.randrange(24))
+        )
+        cells = np.frombuffer(data + b"\xff" * SLACK, np.uint8)
+        edges = np.array([0, len(data)], np.int32)
+        try:
+            found = Block(
+                np.frombuffer(b"a\n", np.uint8), np.ones(1, np.int64), edges, cells
+            ).decode(None, 1_000)
+        except StoreError:
+            outcomes["refused"] += 1
+            continue
+        outcomes["read"] += 1
+        assert (np.diff(found.columns, prepend=-1, append=1_000) > 0).all()
+        assert found.values.all()
+    assert min(outcomes["read"], outcomes["refused"]) > 200
+
+
+@given(
+    st.lists(tables(st.integers(-2, 2) | st.integers(-(2**59), 2**59)), max_size=5),
+    st.integers(1, 4),
+)
+def test_runs_add_up_however_they_are_cut(many, step):
+    counts, cells = Counter(), {}
+    for table in many:
+        for word, (count, row) in table.items():
+            counts[word] += count
+            cells.setdefault(word, Counter()).update(row)
+    expected = {word: (counts[word], {c: v for c, v in cells[word].items() if v}) for word in cells}
+    runs = [
+        (
+            len(block),
+            [block.part(at, min(at + step, len(block))) for at in range(0, len(block), step)],
+        )
+        for block in map(block_of, many)
+    ]
+    assert table_of(evenly(add_runs(runs))) == {
+        word: row for word, row in expected.items() if any(row)
+    }
+
+
+@pytest.mark.parametrize("row", [(2**62, {}), (1, {3: 2**62}), (1, {3: -(2**62) - 1})])
+def test_a_sum_past_64_bits_is_refused_and_never_wraps(row):
+    block = block_of({"a": row})
+    with pytest.raises(StoreError, match="64 bits"):
+        list(add_runs([(1, [block]), (1, [block])]))
+
+
+@settings(max_examples=300)
+@given(SETTINGS, st.lists(TEXTS, max_size=6), st.lists(TEXTS, max_size=3))
+def test_accumulation_equals_the_reference_after_adding_and_removing(space, kept, removed):
+    parts = [(-1, removed), (1, kept[:2] + removed), (1, kept[2:])]
+    sums = Accumulation(space, [contribution(space, *part) for part in parts])
+    expected = reference.rows(space, kept)
+    assert table_of(sums.blocks()) == expected
+    for word in expected:
+        assert table_of(sums.row(word.encode())) == {word: expected[word]}
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_frequent_and_rare_words_are_right_across_blocks_and_tasks(preset, monkeypatch):
+    monkeypatch.setattr(accumulation, "OCCURRENCES_A_TASK", 700)
+    monkeypatch.setattr(accumulation, "BLOCK_BYTES", 900)
+    monkeypatch.setattr(rows, "BLOCK_BYTES", 300)
+    chance, space = random.Random(2), Settings.of(preset)
+    texts = [" ".join(f"w{int(chance.paretovariate(0.5))}" for _ in range(60)) for _ in range(150)]
+    sums = Accumulation(space, [contribution(space, 1, texts)])
+    assert table_of(evenly(sums.blocks())) == reference.rows(space, texts)
