@@ -31,7 +31,15 @@ def train(method: str, tokens: Path, epochs: int, workers: int, out: Path | None
 
 
 def command(method: str, tokens: Path, epochs: int, workers: int, out: Path | None) -> list[str]:
-    return [sys.executable, __file__, method, str(tokens), str(epochs), str(workers), str(out or "")]
+    return [
+        sys.executable,
+        __file__,
+        method,
+        str(tokens),
+        str(epochs),
+        str(workers),
+        str(out or ""),
+    ]
 
 
 def trained(method: str, tokens: Path, work: Path, workers: int = 2) -> tuple[Path, float]:

@@ -45,5 +45,7 @@ def main() -> None:
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except OSError as error:
         cause = f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else error
-        logging.getLogger(__name__).error("%s. Check the path, its permissions and the disk.", cause)
+        logging.getLogger(__name__).error(
+            "%s. Check the path, its permissions and the disk.", cause
+        )
         sys.exit(1)

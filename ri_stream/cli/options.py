@@ -65,7 +65,9 @@ class Duration(click.ParamType[float]):
 
     name = "duration"
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
         match = re.fullmatch(r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d|)", str(value).strip())
         if not match:
             self.fail(f"{value!r} is not a duration such as 30s, 10m, 2h or 1d.", param, ctx)
@@ -90,12 +92,21 @@ def command(name: str) -> Callable[[Callable[..., None]], click.Command]:
     """A command, with the options that every command has."""
     common: Decorator[Any] = together(
         option(
-            "--config", type=PATH, metavar="FILE", is_eager=True, expose_value=False,
-            callback=_read_config, help="A TOML file of options.",
+            "--config",
+            type=PATH,
+            metavar="FILE",
+            is_eager=True,
+            expose_value=False,
+            callback=_read_config,
+            help="A TOML file of options.",
         ),
         option(
-            "--log-format", type=click.Choice(["text", "json"]), default="text",
-            expose_value=False, callback=_set_log_format, help="How logs are written.",
+            "--log-format",
+            type=click.Choice(["text", "json"]),
+            default="text",
+            expose_value=False,
+            callback=_set_log_format,
+            help="How logs are written.",
         ),
     )
     return lambda function: common(click.command(name)(function))

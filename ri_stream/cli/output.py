@@ -40,7 +40,9 @@ def progress_bar() -> Iterator[Progress]:
         progress.TimeElapsedColumn(),
     )
     terminal = console.Console(stderr=True)
-    with progress.Progress(*columns, console=terminal, transient=True, redirect_stdout=False) as bar:
+    with progress.Progress(
+        *columns, console=terminal, transient=True, redirect_stdout=False
+    ) as bar:
         task = bar.add_task("Starting", total=None)
 
         def show(stage: str, done: float, total: float | None) -> None:

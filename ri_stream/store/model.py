@@ -73,3 +73,17 @@ class Totals:
     dropped_tokens: int = 0  # longer than the limit
     skipped_tombstones: int = 0
     rejected: dict[str, int] = field(default_factory=dict)  # by reason
+
+    def plus(self, other: "Totals", sign: int = 1) -> "Totals":
+        reasons = sorted(self.rejected.keys() | other.rejected.keys())
+        rejected = {
+            reason: count
+            for reason in reasons
+            if (count := self.rejected.get(reason, 0) + sign * other.rejected.get(reason, 0))
+        }
+        counters = {
+            name: value + sign * getattr(other, name)
+            for name, value in vars(self).items()
+            if name != "rejected"
+        }
+        return Totals(**counters, rejected=rejected)

@@ -1,0 +1,110 @@
+"""One commit: batches are tokenised, then written with their positions in one transaction."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+
+from ri_stream.space.settings import Settings
+from ri_stream.store import bookkeeping, documents, journal, ledger
+from ri_stream.store.changes import Changes, pieces
+from ri_stream.store.documents import LOCAL, Version
+from ri_stream.store.environment import Transaction
+from ri_stream.store.model import Batch
+from ri_stream.text.tokens import Tokenizer, Tokens
+
+log = logging.getLogger(__name__)
+
+
+class Commit:
+    def __init__(self, settings: Settings, batches: Sequence[Batch]) -> None:
+        """Does the work that needs no transaction."""
+        self.batches = batches
+        self.changes = Changes(settings)
+        self.has_changed_documents = False
+        for tokens in self._scan([text for batch in batches for text in batch.texts]):
+            self.changes.count(1, tokens)
+        self._entries = [journal.pack(settings, each) for each in self.changes.contributions]
+        edits = [edit for batch in batches for edit in batch.edits]
+        self._scanned = self._scan([edit.text for edit in edits if edit.text is not None])
+        self._joined = [text for tokens in self._scanned for text in tokens.joined()]
+
+    def write(self, txn: Transaction) -> list[bytes]:
+        """Writes all but the journal's entries, which it returns."""
+        self._write_documents(txn)
+        self._write_bookkeeping(txn)
+        later = self.changes.contributions[len(self._entries) :]
+        return self._entries + [journal.pack(self.changes.settings, each) for each in later]
+
+    def _scan(self, texts: Sequence[bytes]) -> list[Tokens]:
+        tokenizer = Tokenizer(self.changes.settings.tokenizer, self.changes.settings.truncate)
+        scanned = [tokenizer.scan(texts[piece]) for piece in pieces(texts)]
+        self.changes.totals.dropped_tokens += sum(tokens.dropped for tokens in scanned)
+        return scanned
+
+    def _write_documents(self, txn: Transaction) -> None:
+        before, after = self._apply_edits(txn)
+        added, removed, written = [], [], []
+        for name, versions in after.items():
+            if versions == before[name]:
+                continue
+            self.has_changed_documents = True
+            if versions:
+                written.append((documents.key_of(name), documents.pack(versions)))
+            else:
+                txn.delete(documents.key_of(name))
+            old, new = documents.counted(before[name]), documents.counted(versions)
+            if old != new:
+                removed += [(name, old)] if old is not None else []
+                added += [(name, new)] if new is not None else []
+        txn.put_all(sorted(written))
+        self.changes.count_documents(-1, removed)
+        if [tokens for _, tokens in added] != self._joined:
+            self.changes.count_documents(1, added)
+            return
+        # Usually each new text counts, and need not be scanned again.
+        names = [name for name, _ in added]
+        for tokens in self._scanned:
+            self.changes.count(1, tokens, names[: tokens.samples])
+            del names[: tokens.samples]
+
+    def _apply_edits(
+        self, txn: Transaction
+    ) -> tuple[dict[str, list[Version]], dict[str, list[Version]]]:
+        """The versions of each edited document, before and after."""
+        before: dict[str, list[Version]] = {}
+        after: dict[str, list[Version]] = {}
+        joined, overridden = iter(self._joined), 0
+        for batch in self.batches:
+            origin, partition = LOCAL, -1
+            if batch.position and batch.position.partition is not None:
+                origin, partition = batch.position.origin, batch.position.partition
+            for name, text, offset, timestamp in batch.edits:
+                if name not in after:
+                    before[name] = after[name] = documents.unpack(txn.get(documents.key_of(name)))
+                tokens = None if text is None else next(joined)
+                overridden += origin == LOCAL and documents.is_from_kafka(after[name])
+                new = Version(timestamp, partition, origin, offset, tokens)
+                after[name] = documents.updated(after[name], new)
+        if overridden:
+            log.warning(
+                "%d documents were left as they are, because their ids came from Kafka."
+                " Send the new text to the topic.",
+                overridden,
+            )
+        return before, after
+
+    def _write_bookkeeping(self, txn: Transaction) -> None:
+        for batch in self.batches:
+            if position := batch.position:
+                bookkeeping.put_stream(txn, position, batch.held)
+                ledger.record(txn, position.origin, [(batch.start, position.offset)])
+            for source, options in batch.options.items():
+                bookkeeping.put_options(txn, source, options)
+        rejects = [reject for batch in self.batches for reject in batch.rejects]
+        change = self.changes.totals
+        change.rejected = Counter(reject.reason for reject in rejects)
+        change.skipped_tombstones = sum(batch.skipped_tombstones for batch in self.batches)
+        totals = bookkeeping.totals(txn).plus(change)
+        bookkeeping.put_totals(txn, totals)
+        if rejects:
+            bookkeeping.put_rejects(txn, rejects, sum(totals.rejected.values()))
