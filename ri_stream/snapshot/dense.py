@@ -1,0 +1,36 @@
+"""Small steps on dense matrices."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ri_stream.native.arrays import F32, I64
+
+BLOCK_CELLS = 1 << 20
+
+
+def unit(vectors: NDArray[Any]) -> F32:
+    """A vector, or each row of a matrix, at length 1. Zero stays zero."""
+    vectors = np.asarray(vectors, np.float32)
+    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None]
+    scaled: F32 = vectors / np.where(lengths > 0, lengths, np.float32(1))
+    return scaled
+
+
+def spans(rows: int, width: int) -> Iterator[slice]:
+    """Cuts a matrix's rows into blocks of a few megabytes."""
+    step = max(1, BLOCK_CELLS // max(1, width))
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def best(scores: F32, n: int) -> I64:
+    """The places of the n highest scores, highest first. Of equal ones the earlier wins."""
+    if n <= 0:
+        return np.empty(0, np.int64)
+    # The nth highest of a sample is a floor that few scores pass.
+    sample = scores[::16] if len(scores) > 256 * n else scores
+    floor = np.partition(sample, -n)[-n] if n < len(sample) else -np.inf
+    places = np.flatnonzero(scores >= floor)
+    return places[np.argsort(-scores[places], kind="stable")[:n]]

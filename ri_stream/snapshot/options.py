@@ -1,0 +1,49 @@
+"""How a snapshot is made from an index. Unlike settings, these can differ each time."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any
+
+from ri_stream.errors import UsageError
+
+COUNTS = range(1, 2**63 - 1)
+RANKS = range(1, 2049)
+
+
+def _option(default: Any, meaning: str, **details: Any) -> Any:
+    return field(default=default, metadata={"help": meaning, **details})
+
+
+@dataclass(frozen=True)
+class SnapshotOptions:
+    min_count: int = _option(5, "Leave out words seen fewer times.", allowed=COUNTS)
+    rank: int | None = _option(
+        None,
+        "The dimensions that the SVD keeps. By default 300 for wide, and no SVD for other presets.",
+        allowed=RANKS,
+    )
+    subwords: bool = _option(True, "Blend in what a word's spelling suggests (wide only).")
+    density: float | None = _option(
+        None,
+        "The share of a thresholded vector that is not zero. By default 0.55 after an SVD, else 1.",
+        type=float,
+    )
+    document_rank: int = _option(100, "The dimensions of document vectors.", allowed=RANKS)
+    document_min_count: int = _option(
+        1, "Leave rarer words out of document vectors.", allowed=COUNTS
+    )
+
+    def __post_init__(self) -> None:
+        for option in dataclasses.fields(self):
+            value, allowed = getattr(self, option.name), option.metadata.get("allowed")
+            is_unset = value is None and option.default is None
+            if allowed and not is_unset and (type(value) is not int or value not in allowed):
+                raise UsageError(
+                    f"{option.name} cannot be {value!r}.",
+                    f"Use a whole number from {allowed[0]} to {allowed[-1]}.",
+                )
+        if self.density is not None and not 0 < self.density <= 1:
+            raise UsageError(f"density cannot be {self.density}.", "Use more than 0, up to 1.")
+
+    def as_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)

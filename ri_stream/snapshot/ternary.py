@@ -1,0 +1,70 @@
+"""Thresholded vectors: -1, 0 and +1, packed two bits a dimension, and compared by popcount."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from ri_stream.native.arrays import F32, I64
+from ri_stream.native.kernel import float_kernel
+from ri_stream.native.ops import get, popcount
+
+LANE = 64  # the dimensions in one integer
+
+
+def threshold(vectors: F32, density: float) -> F32:
+    """The signs of each vector's largest cells, and 0 elsewhere. Cells of equal size fare alike."""
+    sizes = np.abs(vectors)
+    dropped = min(round(sizes.shape[-1] * (1 - density)), sizes.shape[-1] - 1)
+    floor = np.partition(sizes, dropped)[..., dropped, None] if dropped else 0
+    signs: F32 = np.sign(vectors) * (sizes >= floor) + np.float32(0)  # the sum turns -0 into 0
+    return signs
+
+
+def pack(vectors: F32) -> I64:
+    """Two planes (not zero; negative) x lanes x words. Words come last, so a scan vectorises."""
+    words, width = vectors.shape
+    bits = np.zeros((2, words, -(-width // LANE) * LANE), bool)
+    bits[0, :, :width], bits[1, :, :width] = vectors != 0, vectors < 0
+    lanes = np.packbits(bits, axis=2, bitorder="little").view(np.int64)
+    return np.ascontiguousarray(lanes.transpose(0, 2, 1))
+
+
+class Ternary:
+    def __init__(self, planes: I64, width: int) -> None:
+        self.planes = planes
+        self.width = width
+
+    def rows(self, indexes: Sequence[int] | I64 | slice) -> F32:
+        lanes = np.ascontiguousarray(self.planes[:, :, indexes].transpose(0, 2, 1))
+        bits = np.unpackbits(lanes.view(np.uint8), axis=2, count=self.width, bitorder="little")
+        filled, negative = bits.view(np.int8)
+        signs: F32 = (filled - 2 * negative).astype(np.float32)
+        return signs
+
+    def cosines(self, vector: F32) -> F32:
+        """Each word's cosine with a unit vector: one scan for each size that its cells have."""
+        scores = np.zeros(self.planes.shape[2], np.float32)
+        sizes = np.abs(vector)
+        for size in set(sizes.tolist()) - {0}:
+            _add_dots(self.planes, pack((vector * (sizes == size))[None]), size, scores)
+        scores *= self._inverse_lengths
+        return scores
+
+    @functools.cached_property
+    def _inverse_lengths(self) -> F32:
+        filled = np.bitwise_count(self.planes[0].view(np.uint64)).sum(axis=0, dtype=np.float32)
+        inverse: F32 = 1 / np.sqrt(np.maximum(filled, 1))
+        return inverse
+
+
+@float_kernel
+def _add_dots(planes: I64, query: I64, scale: float, scores: F32) -> None:
+    words, lanes = len(scores), len(query) // 2
+    for lane in range(lanes):
+        filled, negative = get(query, lane), get(query, lanes + lane)
+        if filled:
+            for word in range(words):
+                both = get(planes, lane * words + word) & filled
+                opposed = (get(planes, (lanes + lane) * words + word) ^ negative) & both
+                scores[word] += scale * (popcount(both) - 2 * popcount(opposed))
