@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 def _topic(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
     if name is not None and not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
-        raise click.BadParameter("Name one topic, in letters, digits, dots, dashes and underscores.")
+        raise click.BadParameter(
+            "Name one topic, in letters, digits, dots, dashes and underscores."
+        )
     return name
 
 
@@ -79,7 +81,9 @@ def check_kafka(values: dict[str, Any]) -> "ClientConfig":
     if not values["topic"]:
         raise UsageError("The topic is missing.", "Give -t TOPIC.")
     if values.get("dead_letter_topic") == values["topic"]:
-        raise UsageError("A topic cannot take its own dead letters.", "Name another topic for them.")
+        raise UsageError(
+            "A topic cannot take its own dead letters.", "Name another topic for them."
+        )
     return client_config(
         values["brokers"], values["kafka_property"], values["kafka_config"], values.get("group")
     )

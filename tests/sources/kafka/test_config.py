@@ -1,0 +1,66 @@
+import ssl
+
+import pytest
+
+from ri_stream.errors import UsageError
+from ri_stream.sources.kafka.config import client_config
+
+SECRET = "hunter2-secret"
+
+
+def test_addresses_are_taken_as_kcat_takes_them():
+    config = client_config("a.example:1, b,[::1]:2,SSL://c:3")
+    assert config.brokers == (("a.example", 1), ("b", 9092), ("::1", 2), ("c", 3))
+
+
+@pytest.mark.parametrize("address", [None, "a:b", "a:70000", "a..b:1", f"me:{SECRET}@host:1"])
+def test_bad_address_is_a_usage_error_that_does_not_repeat_it(address):
+    with pytest.raises(UsageError, match="-b HOST:PORT") as error:
+        client_config(address)
+    assert SECRET not in str(error.value)
+
+
+def test_file_as_saved_on_windows_is_read_and_flags_win_over_it(tmp_path):
+    file = tmp_path / "kcat.conf"
+    lines = [
+        *("# ours", "", "metadata.broker.list=a:1", "security.protocol = SASL_PLAINTEXT"),
+        *("sasl.mechanism=SCRAM-SHA-512", "sasl.username=ada", f"sasl.password={SECRET}=#x"),
+        "group.id=from-file",
+    ]
+    file.write_text("\r\n".join(lines), "utf-8-sig")
+    config = client_config(None, ["sasl.username=bob"], file, "from-flag")
+    assert (config.brokers, config.group) == ((("a", 1),), "from-flag")
+    assert (config.login.mechanism, config.login.username) == ("SCRAM-SHA-512", "bob")
+    assert config.login.password == f"{SECRET}=#x"
+    assert SECRET not in repr(config)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (f"sasl.pasword={SECRET}", "Did you mean sasl.password"),
+        (f"auto.offset.reset={SECRET}", "unknown key auto.offset.reset"),
+        (f"sasl.password {SECRET}", "not key=value"),
+        (f"sasl.password {SECRET}=", "not key=value"),
+        (f"security.protocol={SECRET}", "Use one of plaintext"),
+        (f"socket.timeout.ms={SECRET}", "Give a number"),
+        (f"sasl.password={SECRET}", "no effect while security.protocol is plaintext"),
+        ("ssl.ca.location=ca.pem", "no effect while security.protocol is plaintext"),
+        ("security.protocol=sasl_ssl", "needs sasl.username"),
+    ],
+)
+def test_wrong_property_is_named_without_its_value(text, said):
+    with pytest.raises(UsageError, match=said) as error:
+        client_config("a", [text])
+    assert SECRET not in str(error.value)
+
+
+def test_certificates_and_host_names_are_verified_by_default():
+    tls = client_config("a", ["security.protocol=ssl"]).tls
+    assert tls.verify_mode == ssl.CERT_REQUIRED
+    assert tls.check_hostname
+
+
+def test_missing_authority_file_is_named(tmp_path):
+    with pytest.raises(UsageError, match=r"ssl\.ca\.location: No such file"):
+        client_config("a", ["security.protocol=ssl", f"ssl.ca.location={tmp_path}/none.pem"])

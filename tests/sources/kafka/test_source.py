@@ -1,0 +1,209 @@
+"""What a healthy broker can hold, read to the digest of the same text."""
+
+import random
+import resource
+import shutil
+import subprocess
+import time
+
+import pytest
+
+from ri_stream.errors import UsageError
+from ri_stream.sources.kafka import topic_reader
+from ri_stream.store.combine import backup, merge, split
+from ri_stream.store.index import Index
+from tests.sources.kafka.reading import Reading, clean, ingest, offsets, sentences, state_of
+from tests.support import cli, cli_json
+
+
+def test_every_partition_is_read_from_its_earliest_offset_and_only_once(broker, index):
+    topic, texts = broker.create_topic(3), sentences(90)
+    broker.send(topic, ["gone before the first run"], partition=1)
+    broker.delete_records(topic, 1, 1)
+    broker.send(topic, texts[:60])
+    assert ingest(index, broker.address, topic) == clean(texts[:60])
+    assert ingest(index, broker.address, topic) == clean(texts[:60])
+    broker.send(topic, texts[60:])
+    assert ingest(index, broker.address, topic, format=None) == clean(texts)
+
+
+def test_first_use_of_a_topic_needs_a_format(broker, index):
+    with pytest.raises(UsageError, match="--format"):
+        ingest(index, broker.address, "any", format=None)
+
+
+def test_stop_after_any_record_of_a_compressed_batch_loses_and_repeats_nothing(broker, index):
+    topic, texts = broker.create_topic(), sentences(12)
+    broker.send(topic, texts, compression_type="gzip", linger_ms=200)
+    seen = set()
+    while len(texts) not in seen:
+        with Reading(index, broker.address, topic, follow=False) as reading:
+            reading.source._mirror.close({})  # only to make these many runs quick
+            before = reading.look(lambda state: state.totals.samples)
+            while reading.look(lambda state: state.totals.samples) == before:
+                reading.turn(0)
+        seen.add(offsets(index)[0])
+    assert seen == set(range(1, 13))
+    assert ingest(index, broker.address, topic) == clean(texts)
+
+
+def test_interleaved_transactions_count_as_kafka_consumer_reads_them(broker, index, monkeypatch):
+    topic, chance, committed = broker.create_topic(2), random.Random(1), []
+    texts = iter(sentences(1000))
+    with (
+        broker.producer(transactional_id=f"{topic}-a", retry_backoff_ms=10) as one,
+        broker.producer(transactional_id=f"{topic}-b", retry_backoff_ms=10) as other,
+        broker.producer() as plain,
+    ):
+        one.init_transactions()
+        other.init_transactions()
+        pending = {}
+        for step in range(40):
+            producer, text = chance.choice([one, other, plain]), next(texts)
+            if producer is not plain and producer not in pending:
+                producer.begin_transaction()
+                pending[producer] = []
+            producer.send(topic, text.encode(), partition=chance.randrange(2)).get(60)
+            pending.get(producer, committed).append(text)
+            for ending in [p for p in pending if chance.random() < 0.25 or step == 39]:
+                if chance.random() < 0.5:
+                    ending.commit_transaction()
+                    committed += pending[ending]
+                else:
+                    ending.abort_transaction()
+                del pending[ending]
+            if step % 8 == 7:  # also from the middle of transactions that are still open
+                ingest(index, broker.address, topic)
+    assert 10 < len(committed) < 35
+    with Reading(index, broker.address, topic) as reading:
+        reading.until_samples(len(committed))
+        reading.until(lambda: reading.source.status.lag == {0: 0, 1: 0})
+    assert sorted(record.value.decode() for record in broker.read(topic)) == sorted(committed)
+    assert ingest(index, broker.address, topic) == clean(committed)
+    assert ingest(index.with_name("at once"), broker.address, topic) == clean(committed)
+    assert sum(offsets(index).values()) > 40  # Markers take offsets too.
+
+
+def test_open_transaction_is_left_for_a_later_run(broker, index):
+    topic = broker.create_topic()
+    broker.send(topic, ["before it"])
+    with broker.producer(transactional_id=topic) as producer:
+        producer.init_transactions()
+        producer.begin_transaction()
+        producer.send(topic, b"within it").get(60)
+        assert ingest(index, broker.address, topic) == clean(["before it"])
+        producer.commit_transaction()
+    with Reading(index, broker.address, topic) as reading:
+        reading.until_samples(2)
+    assert ingest(index, broker.address, topic) == clean(["before it", "within it"])
+
+
+@pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
+def test_records_compressed_by_kcat_and_by_the_broker_are_read(broker, index, codec):
+    if not shutil.which("kcat"):
+        pytest.skip("kcat is not installed")
+    texts = sentences(300)
+    for topic, how in (
+        (broker.create_topic(), codec),
+        (
+            broker.create_topic(compression_type=codec),
+            "none",
+        ),
+    ):
+        command = [
+            "kcat",
+            "-P",
+            "-b",
+            broker.address,
+            "-t",
+            topic,
+            "-X",
+            f"compression.codec={how}",
+        ]
+        subprocess.run(command, input="\n".join(texts).encode(), check=True)
+        assert ingest(index.with_name(topic), broker.address, topic) == clean(texts)
+
+
+def test_records_larger_than_a_fetch_are_read_from_every_partition(broker, index):
+    topic, texts = broker.create_topic(2, max_message_bytes=20 << 20), sentences(40)
+    limit = 16 << 20
+    large = ["first" + " " * (5 << 20) + "last", "at the" + " " * (limit - 11) + "limit"]
+    broker.send(topic, [*texts[:20], large[0]], partition=0)
+    broker.send(topic, [large[1], large[1] + "!", *texts[20:]], partition=1)
+    assert ingest(index, broker.address, topic) == clean([*texts, "first last", "at the limit"])
+    with state_of(index) as state:
+        assert [(r.offset, r.reason) for r in state.rejects()] == [(1, "too_large")]
+
+
+def test_decompression_bomb_is_a_reject_under_a_memory_cap(broker, index):
+    topic = broker.create_topic()
+    ingest(index.with_name("compiled"), broker.address, topic)
+    with broker.producer(compression_type="zstd", max_request_size=1 << 30) as producer:
+        producer.send(topic, b"before it")
+        producer.send(topic, b"a" * (700 << 20)).get(120)
+        producer.send(topic, b"after it").get(60)
+    cli(
+        *("ingest", "--index", index, "-b", broker.address, "-t", topic, "--format", "text"),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (600 << 20, 600 << 20)),
+    )
+    status = cli_json("status", "--index", index, "--digest")
+    assert status["digest"] == clean(["before it", "after it"])
+    assert status["rejected_by_reason"] == {"too_large": 1}
+
+
+def test_added_partitions_are_found_by_the_shard_that_owns_them(broker, index, monkeypatch):
+    monkeypatch.setattr(topic_reader, "SURVEY_SECONDS", 0.1)
+    topic = broker.create_topic(1)
+    broker.send(topic, ["not ours"])
+    with Reading(index, broker.address, topic, shard="1/2") as reading:
+        reading.until(lambda: not reading.source.status.problem)
+        broker.add_partitions(topic, 4)
+        for partition in range(4):
+            broker.send(topic, [f"in part{partition}"], partition=partition)
+        reading.until_samples(2)
+        assert reading.source.status.lag == {1: 0, 3: 0}
+    assert ingest(index, broker.address, topic) == clean(["in part1", "in part3"])
+
+
+def test_merged_split_and_restored_indexes_go_on_to_one_readers_digest(broker, tmp_path):
+    topic, texts, address = broker.create_topic(5), sentences(150), broker.address
+    broker.send(topic, texts[:50])
+    shards = [tmp_path / "0", tmp_path / "1"]
+    for number, shard in enumerate(shards):
+        ingest(shard, address, topic, shard=f"{number}/2")
+    merged = tmp_path / "merged"
+    merge(merged, shards)
+    assert ingest(merged, address, topic, format=None) == clean(texts[:50])
+    with Index(merged) as opened:
+        backup(opened, tmp_path / "backup")
+    broker.send(topic, texts[50:100])
+    assert ingest(merged, address, topic, format=None) == clean(texts[:100])
+    thirds = split(tmp_path / "split", 3, merged)
+    broker.send(topic, texts[100:])
+    for third in thirds:
+        ingest(third, address, topic, format=None)
+    merge(tmp_path / "again", thirds)
+    assert ingest(tmp_path / "again", address, topic, format=None) == clean(texts)
+    assert ingest(tmp_path / "backup", address, topic, format=None) == clean(texts)
+
+
+def test_offsets_are_mirrored_to_the_group_and_never_read_back(broker, index):
+    topic, texts = broker.create_topic(2), sentences(20)
+    broker.send(topic, texts[:10])
+    with Reading(index, broker.address, topic, group=topic) as reading:
+        reading.until(lambda: sum(broker.group_offsets(topic, topic).values()) == 10)
+    broker.send(topic, texts[10:])
+    ingest(index, broker.address, topic, group=topic)
+    assert broker.group_offsets(topic, topic) == offsets(index)
+    assert ingest(index.with_name("new"), broker.address, topic, group=topic) == clean(texts)
+
+
+@pytest.mark.parametrize("ids", [False, True])
+def test_idle_topic_causes_no_commits(broker, index, ids):
+    topic = broker.create_topic(2)
+    broker.send(topic, [("id", "one record")])
+    with Reading(index, broker.address, topic, id_from_key=ids) as reading:
+        reading.until_samples(1)
+        before, end = reading.commits, time.monotonic() + 1.5
+        reading.until(lambda: time.monotonic() > end)
+        assert reading.commits == before
