@@ -14,9 +14,9 @@ BREAKS = (b"\n", b"\r")
 LINE_BREAK = rb"(?>\r\n?|\n)"
 # The first bytes of a line that may be blank or JSON: white space of any script, a BOM, a brace.
 _DOUBTFUL = frozenset((*range(0x21), 0xC2, 0xE1, 0xE2, 0xE3, 0xEF, ord("{")))
-_BLANK_LINES = re.compile(
-    rb"[\r\n](?:(?<=\r)\n)?+(?:(?:[ \t\f\v]|\xc2\xa0|\xe3\x80\x80)*+" + LINE_BREAK + rb")++"
-)
+_BLANKS = rb"(?:(?:[ \t\f\v]|\xc2\xa0|\xe3\x80\x80)*+%b)++" % LINE_BREAK
+_BLANK_LINES = re.compile(LINE_BREAK + _BLANKS)
+_BLANK_LINES_AFTER_LF = re.compile(rb"\n" + _BLANKS)  # a fixed first byte is found far faster
 
 
 def count_breaks(data: bytes) -> int:
@@ -62,7 +62,7 @@ class Layout:
 
     def breaks_owed(self, last: bytes) -> int:
         """The line breaks that must follow the last record, for it to stay as it was read."""
-        return 0 if last.endswith(BREAKS) else 1
+        return 0 if last.endswith(BREAKS) or last.isspace() else 1
 
     def looks_whole(self, rest: bytes, still: bool) -> bool:
         """Whether to count the unfinished end of a followed file, which may be `still` by now."""
@@ -74,7 +74,7 @@ class Lines(Layout):
         return whole_lines(data, final)
 
     def count(self, records: list[bytes]) -> int:
-        return len(records) - self.breaks_owed(records[-1]) if records else 0
+        return len(records) - (not records[-1].endswith(BREAKS)) if records else 0
 
 
 class TextLines(Lines):
@@ -105,7 +105,9 @@ class JsonLines(Lines):
 class Paragraphs(Layout):
     def split(self, data: bytes, final: bool) -> list[bytes]:
         limit = len(data) if final else len(data.removesuffix(b"\r"))
-        ends = [0, *(blank.end() for blank in _BLANK_LINES.finditer(data, 0, limit))]
+        lone_returns = b"\r" in data and data.count(b"\r") > data.count(b"\r\n")
+        blanks = _BLANK_LINES if lone_returns else _BLANK_LINES_AFTER_LF
+        ends = [0, *(blank.end() for blank in blanks.finditer(data, 0, limit))]
         if final and ends[-1] < len(data):
             ends.append(len(data))
         return [data[start:end] for start, end in itertools.pairwise(ends)]

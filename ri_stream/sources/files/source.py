@@ -1,6 +1,7 @@
 """Files, folders and standard input behind the protocol of a source."""
 
 import logging
+import math
 import time
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
@@ -104,10 +105,10 @@ class FileSource:
         if first:
             self._report(bool(due), unchanged)
             return
-        until = time.monotonic() + pause
-        while time.monotonic() < until:
-            time.sleep(MOMENT)
+        for _ in range(math.ceil(pause / MOMENT)):
             yield None
+            time.sleep(MOMENT)
+        yield None
 
     def _find(self) -> Iterator[Due]:
         missing = ""

@@ -1,0 +1,39 @@
+import pytest
+
+from ri_stream.errors import UsageError
+from ri_stream.sources.options import ReadOptions, resolve
+
+BEFORE = ReadOptions(format="json", text_field="body", id_field="id")
+
+
+def test_a_later_run_inherits_what_it_does_not_repeat():
+    assert resolve("a", {"format": "json"}, BEFORE.as_dict(), change=False) == BEFORE
+
+
+def test_a_difference_is_refused_with_both_values_and_the_flag():
+    wanted = "with --text-field body, not --text-field title.*--change-source-options"
+    with pytest.raises(UsageError, match=wanted):
+        resolve("a", {"text_field": "title"}, BEFORE.as_dict(), change=False)
+
+
+def test_the_flag_changes_only_what_is_given():
+    changed = resolve("a", {"id_field": ""}, BEFORE.as_dict(), change=True)
+    assert changed == ReadOptions(format="json", text_field="body")
+
+
+def test_a_change_to_text_leaves_the_fields_behind():
+    assert resolve("a", {"format": "text"}, BEFORE.as_dict(), change=True) == ReadOptions("text")
+
+
+def test_the_remedies_for_a_bad_line_need_no_flag():
+    remedies = {"encoding": "cp1252", "json_as_text": True}
+    resolved = resolve("a", remedies, ReadOptions("text").as_dict(), change=False)
+    assert resolved == ReadOptions("text", **remedies)
+
+
+@pytest.mark.parametrize(
+    "given", [{"encoding": "klingon"}, {"encoding": "hex"}, {"format": "text", "id_field": "id"}]
+)
+def test_options_that_cannot_work_are_wrong_usage(given):
+    with pytest.raises(UsageError):
+        ReadOptions(**given)
