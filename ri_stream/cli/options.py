@@ -23,12 +23,12 @@ def key_of(flags: tuple[str, ...] | list[str]) -> str:
     return next(flag for flag in flags if flag.startswith("--"))[2:].split("/")[0]
 
 
-def option(*flags: str, **details: Any) -> Decorator[Function]:
+def option(*flags: str, **details: Any) -> Decorator[Any]:
     variable = "RI_STREAM_" + key_of(flags).upper().replace("-", "_")
     return click.option(*flags, envvar=variable, **{"show_default": True, **details})
 
 
-def together(*decorators: Decorator[Function]) -> Decorator[Function]:
+def together(*decorators: Decorator[Any]) -> Decorator[Any]:
     def decorate(function: Function) -> Function:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -37,9 +37,9 @@ def together(*decorators: Decorator[Function]) -> Decorator[Function]:
     return decorate
 
 
-def dataclass_options(declared: Any, *, defaults: bool) -> Decorator[Function]:
+def dataclass_options(declared: Any, *, defaults: bool) -> Decorator[Any]:
     """An option for each field, from its metadata: `help`, and `allowed` or `type`."""
-    options: list[Decorator[Function]] = []
+    options: list[Decorator[Any]] = []
     for field in dataclasses.fields(declared):
         allowed = field.metadata.get("allowed")
         kind = field.metadata.get("type", type(field.default))
@@ -74,18 +74,10 @@ class Duration(click.ParamType[float]):
         return float(match[1]) * {"ms": 1e-3, "m": 60, "h": 3600, "d": 86400}.get(match[2], 1)
 
 
-def index_option(function: Function) -> Function:
-    declared: Decorator[Function] = option(
-        "--index", type=PATH, required=True, metavar="DIR", help="The index's directory."
-    )
-    return declared(function)
-
-
-def json_option(function: Function) -> Function:
-    declared: Decorator[Function] = option(
-        "--json", "as_json", is_flag=True, help="Print one JSON value."
-    )
-    return declared(function)
+index_option = option(
+    "--index", type=PATH, required=True, metavar="DIR", help="The index's directory."
+)
+json_option = option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 
 
 def command(name: str) -> Callable[[Callable[..., None]], click.Command]:

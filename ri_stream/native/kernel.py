@@ -13,7 +13,7 @@ import functools
 import inspect
 import threading
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar, get_args
+from typing import Any, ParamSpec, TypeVar, cast, get_args
 
 import numpy as np
 
@@ -67,9 +67,9 @@ class Kernel:
 
 def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Compiles a function on its first call. It sees an array of any shape as flat."""
-    return Kernel(function, fastmath=False)
+    return cast(Callable[Parameters, Result], Kernel(function, fastmath=False))
 
 
 def float_kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """A kernel whose sums of floats may be reordered and fused, so that they vectorise."""
-    return Kernel(function, fastmath=True)
+    return cast(Callable[Parameters, Result], Kernel(function, fastmath=True))

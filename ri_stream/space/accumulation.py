@@ -18,7 +18,8 @@ from ri_stream.space.contribution import Contribution
 from ri_stream.space.rows import BLOCK_BYTES, Block
 from ri_stream.space.settings import Settings
 from ri_stream.space.vectors import EITHER, LEFT, RIGHT, SAMPLE, columns_of, hash_words
-from ri_stream.text.vocabulary import SLACK, unite
+from ri_stream.text.numbering import SLACK
+from ri_stream.text.vocabulary import unite
 
 OCCURRENCES_A_TASK = 100_000
 
@@ -93,13 +94,14 @@ class Accumulation:
         row = np.zeros(-(-settings.dimensions // 64) * 64, np.int64)
         touched = np.zeros(len(row) // 64, np.int64)
         regions = np.zeros(len(touched) // 64 + 1, np.int64)
+        spare = np.empty(2 * len(row) + 64 * kernels.OCCURRENCES_AT_ONCE, np.int32)
         cells = np.empty(BLOCK_BYTES + MOST_CELL_BYTES * len(row) + SLACK, np.uint8)
         while word < end:
             edges = np.zeros(end - word + 1, np.int32)
             size = kernels.sum_rows(
                 self.ids, places, self.bounds[word : end + 1], self.added[word:end],
                 columns, settings.nonzeros, settings.signed, weights, tables,
-                row, touched, regions, edges, cells, BLOCK_BYTES,
+                row, touched, regions, spare, edges, cells, BLOCK_BYTES,
             )  # fmt: skip
             yield Block(
                 self.vocabulary.letters[starts[word] : starts[word + size]],

@@ -14,7 +14,7 @@ from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import copy_bytes, get, put
 from ri_stream.space.codec import read_cell, write_cell
 from ri_stream.space.rows import Block
-from ri_stream.text.vocabulary import NEWLINE, SLACK
+from ri_stream.text.numbering import NEWLINE, SLACK
 
 NO_COLUMN = 1 << 62
 

@@ -8,7 +8,7 @@ import numpy as np
 from ri_stream.native.arrays import I64
 from ri_stream.space.settings import Settings
 from ri_stream.space.vectors import hash_names, hash_samples
-from ri_stream.text.tokens import Tokens
+from ri_stream.text.scan import Tokens
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,15 @@
 
 from ri_stream.native.arrays import I32, I64, U8
 from ri_stream.native.kernel import inline, kernel
-from ri_stream.native.ops import get, prefetch, put, trailing_zeros
+from ri_stream.native.ops import get, popcount, prefetch, put, trailing_zeros
 from ri_stream.space.codec import write_cell
 
-LOOK_AHEAD = 12
+LOOK_AHEAD = 16
+OCCURRENCES_AT_ONCE = 64
+WEIGHT_BITS = 6
+
+Vectors = tuple[I32, int, int]  # every context's columns; how many each has; how many are -1
+Dense = tuple[I64, I64, I64]  # the row, and two levels of bits that say where its cells are
 
 
 @kernel
@@ -32,43 +37,62 @@ def group_by_word(ids: I32, window: int, cursors: I32, places: I32) -> None:
 def sum_rows(
     ids: I32, places: I32, bounds: I64, added: I64,
     columns: I32, nonzeros: int, signed: int, weights: I64, tables: I64,
-    row: I64, touched: I64, regions: I64, edges: I32, cells: U8, enough: int,
+    row: I64, touched: I64, regions: I64, spare: I32, edges: I32, cells: U8, enough: int,
 ) -> int:  # fmt: skip
     """Sums and packs one row after another, until `enough` bytes. Returns how many it did."""
-    dense = row, touched, regions
+    dense, window = (row, touched, regions), (weights, tables)
     word = 0
     while word < len(added) and get(edges, word) < enough:
         first, end = get(bounds, word), get(bounds, word + 1)
         span = first, first + get(added, word), end
         # For a frequent word, finding its cells afterwards is cheaper than noting each touch.
-        is_rare = (end - first) * nonzeros * max(1, 2 * len(weights)) < len(row) // 4
+        is_rare = (end - first) * nonzeros * max(1, 2 * len(weights)) < len(row) // 8
         # The presets' numbers are spelt out, so that the compiler unrolls a loop for each.
         if nonzeros == 1:
-            _sum_row(ids, places, span, (columns, 1, 0), weights, tables, dense, is_rare)
+            _sum_row(ids, places, span, window, (columns, 1, 0), spare, dense, is_rare)
         elif nonzeros == 8 and signed:
-            _sum_row(ids, places, span, (columns, 8, 4), weights, tables, dense, is_rare)
+            _sum_row(ids, places, span, window, (columns, 8, 4), spare, dense, is_rare)
         else:
             vectors = columns, nonzeros, nonzeros // 2 * signed
-            _sum_row(ids, places, span, vectors, weights, tables, dense, is_rare)
+            _sum_row(ids, places, span, window, vectors, spare, dense, is_rare)
         if not is_rare:
             _find_cells(row, touched, regions)
-        put(edges, word + 1, _pack_and_clear(row, touched, regions, cells, get(edges, word)))
+        put(edges, word + 1, _pack_and_clear(row, touched, regions, spare, cells, get(edges, word)))
         word += 1
     return word
 
 
 @inline
 def _sum_row(
-    ids: I32, places: I32, span: tuple[int, int, int], vectors: tuple[I32, int, int],
-    weights: I64, tables: I64, dense: tuple[I64, I64, I64], note: bool,
+    ids: I32, places: I32, span: tuple[int, int, int], window: tuple[I64, I64],
+    vectors: Vectors, spare: I32, dense: Dense, note: bool,
 ) -> None:  # fmt: skip
-    first, first_removed, end = span
+    """Contexts are listed before they are added, so that their cache misses overlap."""
+    at, first_removed, end = span
+    while at < end:
+        sign, stop = (1, first_removed) if at < first_removed else (-1, end)
+        stop = min(stop, at + OCCURRENCES_AT_ONCE)
+        size = _list_contexts(ids, places, at, stop, window, vectors, spare)
+        if note:
+            _add_index_vectors(spare, size, sign, vectors, dense, True)
+        else:
+            _add_index_vectors(spare, size, sign, vectors, dense, False)
+        at = stop
+
+
+@inline
+def _list_contexts(
+    ids: I32, places: I32, first: int, end: int, window: tuple[I64, I64], vectors: Vectors, out: I32
+) -> int:
+    """Each context's number, with its weight in the low bits."""
+    (weights, tables), (columns, nonzeros, _) = window, vectors
+    size = 0
     for at in range(first, end):
-        sign = 1 if at < first_removed else -1
         place, later = get(places, at), get(places, at + LOOK_AHEAD)
         if len(weights) == 0:
-            prefetch(vectors[0], later * vectors[1])
-            _add_index_vector(vectors, place, sign, dense, note)
+            prefetch(columns, later * nonzeros)
+            put(out, size, place << WEIGHT_BITS | 1)
+            size += 1
             continue
         prefetch(ids, later - len(weights))
         prefetch(ids, later + len(weights))
@@ -78,25 +102,26 @@ def _sum_row(
                 if neighbour == 0:
                     break
                 context = get(tables, 2 * step + side) + neighbour
-                _add_index_vector(vectors, context, sign * get(weights, step), dense, note)
+                prefetch(columns, context * nonzeros)
+                put(out, size, context << WEIGHT_BITS | get(weights, step))
+                size += 1
+    return size
 
 
 @inline
-def _add_index_vector(
-    vectors: tuple[I32, int, int],
-    context: int,
-    weight: int,
-    dense: tuple[I64, I64, I64],
-    note: bool,
+def _add_index_vectors(
+    contexts: I32, size: int, sign: int, vectors: Vectors, dense: Dense, note: bool
 ) -> None:
-    columns, nonzeros, negatives = vectors
-    row, touched, regions = dense
-    for at in range(nonzeros):
-        column = get(columns, context * nonzeros + at)
-        put(row, column, get(row, column) + (weight if at < nonzeros - negatives else -weight))
-        if note:
-            _set_bit(touched, column)
-            _set_bit(regions, column >> 6)
+    (columns, nonzeros, negatives), (row, touched, regions) = vectors, dense
+    for number in range(size):
+        context = get(contexts, number) >> WEIGHT_BITS
+        weight = sign * (get(contexts, number) & (1 << WEIGHT_BITS) - 1)
+        for at in range(nonzeros):
+            column = get(columns, context * nonzeros + at)
+            put(row, column, get(row, column) + (weight if at < nonzeros - negatives else -weight))
+            if note:
+                _set_bit(touched, column)
+                _set_bit(regions, column >> 6)
 
 
 @inline
@@ -115,23 +140,38 @@ def _find_cells(row: I64, touched: I64, regions: I64) -> None:
 
 
 @inline
-def _pack_and_clear(row: I64, touched: I64, regions: I64, cells: U8, at: int) -> int:
+def _take_bits(bits: I64, at: int, out: I32, size: int) -> int:
+    """Appends the numbers of one element's set bits, and clears it.
+
+    It writes four at a time, needed or not, since a loop's end is usually mispredicted.
+    """
+    value = get(bits, at)
+    put(bits, at, 0)
+    end = size + popcount(value)
+    while True:
+        for step in range(4):
+            put(out, size + step, 64 * at + trailing_zeros(value))
+            value &= value - 1
+        size += 4
+        if size >= end:
+            return end
+
+
+@inline
+def _pack_and_clear(row: I64, touched: I64, regions: I64, spare: I32, cells: U8, at: int) -> int:
     """`touched` has a bit for each column, and `regions` a bit for each 64 of them."""
-    previous = -1
+    groups = 0
     for region in range(len(regions)):
-        groups = get(regions, region)
-        put(regions, region, 0)
-        while groups:
-            group = 64 * region + trailing_zeros(groups)
-            groups &= groups - 1
-            bits = get(touched, group)
-            put(touched, group, 0)
-            while bits:
-                column = 64 * group + trailing_zeros(bits)
-                bits &= bits - 1
-                value = get(row, column)
-                if value:
-                    put(row, column, 0)
-                    at = write_cell(cells, at, previous, column, value)
-                    previous = column
+        groups = _take_bits(regions, region, spare, groups)
+    end = groups
+    for group in range(groups):
+        end = _take_bits(touched, get(spare, group), spare, end)
+    previous = -1
+    for cell in range(groups, end):
+        column = get(spare, cell)
+        value = get(row, column)
+        if value:
+            put(row, column, 0)
+            at = write_cell(cells, at, previous, column, value)
+            previous = column
     return at

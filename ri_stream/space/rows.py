@@ -8,7 +8,8 @@ import numpy as np
 from ri_stream.errors import StoreError
 from ri_stream.native.arrays import I32, I64, U8
 from ri_stream.space.codec import MOST_CELL_BYTES, MOST_DIMENSIONS, decode_rows, encode_rows
-from ri_stream.text.vocabulary import SLACK, word_starts
+from ri_stream.text.numbering import SLACK
+from ri_stream.text.vocabulary import word_starts
 
 BLOCK_BYTES = 256 << 10
 ROW_OVERHEAD = 12  # a count and an edge

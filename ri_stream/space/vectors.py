@@ -8,7 +8,7 @@ from ri_stream.native.arrays import I32, I64, U8
 from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import get, put, shift_right
 from ri_stream.space.settings import Settings
-from ri_stream.text.tokens import Tokens
+from ri_stream.text.scan import Tokens
 from ri_stream.text.vocabulary import Vocabulary
 
 # Where a context stands, seen from the word. Each side has index vectors of its own.

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from ri_stream.space.contribution import Contribution
 from ri_stream.space.settings import Settings
 from ri_stream.store.model import Totals
-from ri_stream.text.tokens import Tokenizer, Tokens
+from ri_stream.text.scan import Tokens
+from ri_stream.text.tokens import Tokenizer
 
 # Text is scanned in pieces of this size, so that a piece's vocabulary stays in the cache.
 SCAN_BYTES = 6 << 20

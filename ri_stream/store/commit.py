@@ -10,7 +10,8 @@ from ri_stream.store.changes import Changes, pieces
 from ri_stream.store.documents import LOCAL, Version
 from ri_stream.store.environment import Transaction
 from ri_stream.store.model import Batch
-from ri_stream.text.tokens import Tokenizer, Tokens
+from ri_stream.text.scan import Tokens
+from ri_stream.text.tokens import Tokenizer
 
 log = logging.getLogger(__name__)
 

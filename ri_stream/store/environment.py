@@ -1,6 +1,7 @@
 """One LMDB environment, its transactions, and its failures in words that an operator can use."""
 
 import contextlib
+import importlib
 import json
 import os
 import shutil
@@ -80,6 +81,17 @@ class Environment:
                 mode=0o660, max_readers=1024, lib_version=0,
             )  # fmt: skip
         self._identity = _identity(path)
+        if self._is_cut_short():
+            self._handle.close()
+            raise StoreError(f"The index {path} is damaged: its file is cut short.", RESTORE)
+
+    def _is_cut_short(self) -> bool:
+        """Reading past the end of the file would kill the process. Only free pages may be there."""
+        data, pages = self.path / DATA_FILE, self._handle.info()["last_pgno"] + 1
+        if data.stat().st_size >= pages * self._handle.stat()["psize"]:
+            return False
+        verify = importlib.import_module("lmdb.verify").verify
+        return any("EOF" in problem for problem in verify(os.fspath(data)))
 
     @classmethod
     def open(cls, path: Path, *, writable: bool) -> "Environment":

@@ -11,7 +11,7 @@ from ri_stream.space.settings import Settings
 from ri_stream.store import keys
 from ri_stream.store.checksum import SEAL_BYTES, sealed, unsealed
 from ri_stream.store.environment import Transaction
-from ri_stream.text.tokens import Tokens
+from ri_stream.text.scan import Tokens
 from ri_stream.text.vocabulary import Vocabulary
 
 # How much is accumulated at once. This bounds the memory of a fold, and of a read.

@@ -13,7 +13,7 @@ from ri_stream.space.rows import Block, evenly
 from ri_stream.store import keys
 from ri_stream.store.checksum import SEAL_BYTES, sealed, unsealed
 from ri_stream.store.environment import Environment, Transaction
-from ri_stream.text.vocabulary import SLACK
+from ri_stream.text.numbering import SLACK
 
 # LMDB keeps a transaction's pages in memory, and commits wait for it.
 TRANSACTION_BYTES = 8 << 20

@@ -96,7 +96,7 @@ class State:
             rows = block.decode()
             arrays = block.letters, rows.counts, np.diff(rows.starts), rows.columns, rows.values
             for part, array in zip(parts[1:6], arrays, strict=True):
-                part.update(array.data)
+                part.update(np.asarray(array).data)
         for name, tokens in self.documents():
             parts[6].update(b"%d %b%b\n" % (len(name.encode()), name.encode(), tokens))
         return hashlib.sha256(b"".join(part.digest() for part in parts)).hexdigest()

@@ -8,8 +8,9 @@ import numpy as np
 
 from ri_stream.native.arrays import I32, I64, U8
 from ri_stream.native.kernel import inline, kernel
-from ri_stream.native.ops import copy_bytes, get, load64, put, store64
+from ri_stream.native.ops import copy_bytes, get, load64, put, store64, trailing_zeros
 from ri_stream.text.characters import normalise
+from ri_stream.text.numbering import NEWLINE, SLACK, WORDS_AT_ONCE, Numbering, number_words
 from ri_stream.text.scan_table import (
     ALONE,
     APOSTROPHE,
@@ -23,10 +24,11 @@ from ri_stream.text.scan_table import (
     look_up,
     scan_table,
 )
-from ri_stream.text.vocabulary import SLACK, Numbering, Vocabulary, is_full, number_word
+from ri_stream.text.vocabulary import Vocabulary
 
 MAX_TOKEN_CHARACTERS = 64
 BLANK = ord(" ")
+EACH_BYTE = 0x0101010101010101
 HIGH_BITS = 0x8080808080808080 - 2**64
 
 
@@ -56,14 +58,16 @@ def scan(texts: Sequence[bytes], whitespace_only: bool, truncate: int) -> Tokens
     text = np.frombuffer(_settle(b"\xff".join([*texts, bytes(SLACK)]), table), np.uint8)
     ids = np.empty(len(text), np.int32)
     tally = np.zeros(2, np.int64)
-    room = len(text) // 64
+    spelt = np.empty(WORDS_AT_ONCE * (4 * MAX_TOKEN_CHARACTERS + 1) + SLACK, np.uint8)
+    edges = np.zeros(WORDS_AT_ONCE + 1, np.int32)
+    keep, room = truncate or MAX_TOKEN_CHARACTERS, len(text) // 64
     while True:
-        numbering = Numbering(room, 2 * len(text) + 4 * MAX_TOKEN_CHARACTERS)
-        size = _scan(text, table, truncate or MAX_TOKEN_CHARACTERS, *numbering.arrays, ids, tally)
+        numbering = Numbering(room, 2 * len(text))
+        size = _scan(text, table, keep, spelt, edges, *numbering.arrays, ids, tally)
         if size >= 0:
             words, dropped = tally.tolist()
-            return Tokens(numbering.vocabulary(words), ids[:size], len(texts), dropped)
-        room = 4 * numbering.room
+            return Tokens(Vocabulary.numbered_by(numbering, words), ids[:size], len(texts), dropped)
+        room = 2 * numbering.room
 
 
 def _settle(text: bytes, table: I32) -> bytes:
@@ -73,7 +77,8 @@ def _settle(text: bytes, table: I32) -> bytes:
     if not size:
         return text
     settled = functools.cache(lambda span: normalise(span.decode()).encode())
-    pieces, done, view = [], 0, memoryview(text)
+    pieces: list[bytes | memoryview] = []
+    done, view = 0, memoryview(text)
     edges = iter(spans[:size].tolist())
     for start, end in zip(edges, edges, strict=True):
         pieces += (view[done:start], settled(text[start:end]))
@@ -114,31 +119,62 @@ def _is_edge(byte: int) -> bool:
 
 @kernel
 def _scan(
-    text: U8, table: I32, keep: int, letters: U8, starts: I32, slots: I64, ids: I32, tally: I64
-) -> int:
+    text: U8, table: I32, keep: int, spelt: U8, edges: I32,
+    letters: U8, starts: I32, slots: I64, ids: I32, tally: I64,
+) -> int:  # fmt: skip
     """Returns how many ids it wrote, or -1 if the numbering is too small."""
     at = size = words = dropped = 0
     while at < len(text) - SLACK:
-        entry, step = look_up(text, at, table)
-        if kind_of(entry) < ALONE:
-            put(ids, size, 0)
-            size += get(text, at) == END_OF_TEXT
-            at += step
-            continue
-        at, end, length = _read_word(text, at, table, keep, letters, get(starts, words + 1))
-        if length > MAX_TOKEN_CHARACTERS:
-            dropped += 1
-            continue
-        number = number_word(letters, starts, slots, words, end)
-        put(ids, size, number)
-        size += 1
-        if number > words:
-            words = number
-            if is_full(starts, words):
-                return -1
+        if words + WORDS_AT_ONCE > len(starts) - 2:
+            return -1
+        found = end = 0
+        while found < WORDS_AT_ONCE and at < len(text) - SLACK:
+            length = _read_ascii_word(text, at, table, spelt, end)
+            if 0 < length <= keep:
+                at, end = at + length + 1, end + length
+            elif get(text, at) == END_OF_TEXT:
+                at += 1
+            else:
+                entry, step = look_up(text, at, table)
+                if kind_of(entry) < ALONE:
+                    at += step
+                    continue
+                at, word_end, length = _read_word(text, at, table, keep, spelt, end)
+                at += get(text, at) == BLANK
+                if length > MAX_TOKEN_CHARACTERS:
+                    dropped += 1
+                    continue
+                end = word_end
+            put(spelt, end, NEWLINE)
+            end, found = end + 1, found + 1
+            put(edges, found, end)
+        words = number_words(spelt, edges, letters, starts, slots, words, ids[size : size + found])
+        size += found
     tally[0] = words
     tally[1] = dropped
     return size
+
+
+@inline
+def _read_ascii_word(text: U8, at: int, table: I32, spelt: U8, end: int) -> int:
+    """Spells a plain word of up to 16 letters without a loop. Returns its length, or else 0."""
+    first, second = load64(text, at), load64(text, at + 8)
+    store64(spelt, end, first | EACH_BYTE * 0x20)
+    store64(spelt, end + 8, second | EACH_BYTE * 0x20)
+    length = _leading_alphanumerics(first)
+    length += _leading_alphanumerics(second) & -(length >> 3)
+    following = get(text, at + length)
+    return length if following < 0x80 and kind_of(get(table, following)) < APOSTROPHE else 0
+
+
+@inline
+def _leading_alphanumerics(eight: int) -> int:
+    """Adding to all eight bytes at once sets the top bit of each that reaches a bound."""
+    low = eight & ~HIGH_BITS
+    small = low | EACH_BYTE * 0x20
+    letters = small + EACH_BYTE * (0x80 - 0x61) & ~(small + EACH_BYTE * (0x7F - 0x7A))
+    digits = low + EACH_BYTE * (0x80 - 0x30) & ~(low + EACH_BYTE * (0x7F - 0x39))
+    return trailing_zeros((eight | ~(letters | digits)) & HIGH_BITS) >> 3
 
 
 @inline

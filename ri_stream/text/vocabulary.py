@@ -7,13 +7,8 @@ import numpy as np
 
 from ri_stream.native.arrays import I32, I64, U8
 from ri_stream.native.kernel import inline, kernel
-from ri_stream.native.ops import copy_bytes, get, load64, put, shift_right, store64, trailing_zeros
-
-# Ends each word. It sorts before every byte of a word.
-NEWLINE = ord("\n")
-# Spare bytes after an array that kernels read or write eight at a time.
-SLACK = 32
-SCATTER = 0x9E3779B97F4A7C15 - 2**64
+from ri_stream.native.ops import copy_bytes, get, load64, put, shift_right, trailing_zeros
+from ri_stream.text.numbering import NEWLINE, SLACK, WORDS_AT_ONCE, Numbering, number_words
 
 
 @dataclass(frozen=True)
@@ -25,6 +20,11 @@ class Vocabulary:
     def of(cls, spelling: bytes) -> "Vocabulary":
         letters = np.frombuffer(spelling + bytes(SLACK), np.uint8)
         return cls(letters, word_starts(letters))
+
+    @classmethod
+    def numbered_by(cls, numbering: Numbering, words: int) -> "Vocabulary":
+        starts = numbering.starts[: words + 2].copy()
+        return cls(numbering.letters[: starts[-1] + SLACK].copy(), starts)
 
     def __len__(self) -> int:
         return len(self.starts) - 2
@@ -40,69 +40,10 @@ def word_starts(letters: U8) -> I32:
     return np.concatenate([[0], np.flatnonzero(letters == NEWLINE) + 1], dtype=np.int32)
 
 
-class Numbering:
-    """A hash table from words to numbers, with room for at least `words` of them."""
-
-    def __init__(self, words: int, letters: int) -> None:
-        self.room = 1 << max(words, 64).bit_length()
-        self.letters = np.empty(letters + SLACK, np.uint8)
-        self.starts = np.empty(self.room + 2, np.int32)
-        self.letters[0] = NEWLINE
-        self.starts[:2] = 0, 1
-        # Twice as many slots as words. A slot is a word's first eight bytes, and its number.
-        self.arrays = self.letters, self.starts, np.zeros(4 * self.room, np.int64)
-
-    def vocabulary(self, words: int) -> Vocabulary:
-        starts = self.starts[: words + 2].copy()
-        return Vocabulary(self.letters[: starts[-1] + SLACK].copy(), starts)
-
-
-@inline
-def is_full(starts: I32, words: int) -> bool:
-    return words + 2 == len(starts)
-
-
-@inline
-def number_word(letters: U8, starts: I32, slots: I64, words: int, end: int) -> int:
-    """The number of the word spelt after the last one, up to `end`. A new one gets `words + 1`."""
-    start = get(starts, words + 1)
-    store64(letters, end, NEWLINE)
-    head = load64(letters, start)
-    mixed = head * SCATTER
-    at = start + 8
-    while at <= end:
-        mixed = (mixed ^ shift_right(mixed, 29) ^ load64(letters, at)) * SCATTER
-        at += 8
-    slot = shift_right((mixed ^ shift_right(mixed, 32)) * SCATTER, 32) & len(slots) - 2
-    while get(slots, slot + 1):
-        number = get(slots, slot + 1)
-        if get(slots, slot) == head and (
-            end - start < 8 or _same_tail(letters, get(starts, number), start, end)
-        ):
-            return number
-        slot = slot + 2 & len(slots) - 2
-    put(slots, slot, head)
-    put(slots, slot + 1, words + 1)
-    put(starts, words + 2, end + 1)
-    return words + 1
-
-
-@inline
-def _same_tail(letters: U8, other: int, start: int, end: int) -> bool:
-    """Compares backwards from the newline, in steps that may overlap the equal heads."""
-    at = end - start - 7
-    while at > 0:
-        if load64(letters, start + at) != load64(letters, other + at):
-            return False
-        at -= 8
-    return True
-
-
 def unite(vocabularies: Sequence[Vocabulary]) -> tuple[Vocabulary, list[I32]]:
     """All the words in the order of their bytes, and each vocabulary's numbers in that one."""
-    numbering = Numbering(
-        sum(map(len, vocabularies)), sum(len(each.letters) for each in vocabularies)
-    )
+    most = sum(map(len, vocabularies))
+    numbering = Numbering(most, sum(len(each.letters) for each in vocabularies))
     words, numbers = 0, [np.zeros(len(each) + 1, np.int32) for each in vocabularies]
     for each, found in zip(vocabularies, numbers, strict=True):
         words = _number_all(each.letters, each.starts, *numbering.arrays, words, found)
@@ -121,12 +62,13 @@ def unite(vocabularies: Sequence[Vocabulary]) -> tuple[Vocabulary, list[I32]]:
 def _number_all(
     source: U8, edges: I32, letters: U8, starts: I32, slots: I64, words: int, numbers: I32
 ) -> int:
-    for word in range(1, len(numbers)):
-        start, size = get(starts, words + 1), get(edges, word + 1) - get(edges, word) - 1
-        copy_bytes(letters, start, source, get(edges, word), size)
-        number = number_word(letters, starts, slots, words, start + size)
-        put(numbers, word, number)
-        words = max(words, number)
+    first = 0
+    while first < len(numbers):
+        end = min(first + WORDS_AT_ONCE, len(numbers))
+        words = number_words(
+            source, edges[first : end + 1], letters, starts, slots, words, numbers[first:end]
+        )
+        first = end
     return words
 
 

@@ -13,8 +13,8 @@ from ri_stream.space.addition import add_runs
 from ri_stream.space.contribution import Contribution
 from ri_stream.space.rows import Block, Rows, evenly
 from ri_stream.space.settings import Settings
+from ri_stream.text.numbering import SLACK
 from ri_stream.text.tokens import Tokenizer
-from ri_stream.text.vocabulary import SLACK
 from tests import reference
 from tests.strategies import PRESETS, SETTINGS, TEXTS, as_table
 
