@@ -11,7 +11,8 @@ import numpy as np
 
 from ri_stream.native.arrays import I64
 from ri_stream.snapshot.sparse import Block
-from ri_stream.text.tokens import Tokenizer, Tokens
+from ri_stream.text.scan import Tokens
+from ri_stream.text.tokens import Tokenizer
 
 BLOCK_BYTES = 1 << 21
 

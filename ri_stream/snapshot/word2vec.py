@@ -7,7 +7,7 @@ import itertools
 import re
 import zlib
 from collections.abc import Iterable, Iterator
-from io import BufferedReader
+from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +40,7 @@ def read_word2vec(path: Path) -> WordVectors:
     words: dict[str, None] = {}
     cells = bytearray()  # grows with what is really there, whatever the header claims
     try:
-        with BufferedReader(gzip.open(path)) if path.suffix == ".gz" else path.open("rb") as file:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
             for name, row in _entries(file):
                 # word2vec itself cuts long words in the middle of a character.
                 word = name.decode(errors="replace")
@@ -57,7 +57,7 @@ def read_word2vec(path: Path) -> WordVectors:
     return ForeignVectors(list(words), np.frombuffer(cells, np.float32).reshape(len(words), -1))
 
 
-def _entries(file: BufferedReader) -> Entries:
+def _entries(file: BufferedIOBase) -> Entries:
     lines = iter(functools.partial(file.readline, 32 * MOST_DIMENSIONS), b"")
     first = next(lines, b"").removeprefix(codecs.BOM_UTF8)
     header = HEADER.fullmatch(first)
@@ -77,7 +77,7 @@ def _entries(file: BufferedReader) -> Entries:
         raise ValueError(f"its header says {promised} words, and it holds {found}")
 
 
-def _is_text(file: BufferedReader, width: int) -> bool:
+def _is_text(file: BufferedIOBase, width: int) -> bool:
     """The two formats differ first in what follows the first word."""
     start = file.tell()
     line = file.read(LONGEST_WORD + 32 * width).lstrip().partition(b"\n")[0]
@@ -98,7 +98,7 @@ def _text(lines: Iterable[bytes], start: int, width: int) -> Entries:
             yield fields[0].strip(), row
 
 
-def _binary(file: BufferedReader, width: int) -> Entries:
+def _binary(file: BufferedIOBase, width: int) -> Entries:
     """A word, a space and float32s. word2vec ends each entry with a line feed; gensim does not."""
     while True:
         word = bytearray()
