@@ -1,0 +1,46 @@
+import pytest
+
+from ri_stream.errors import StoreError
+from ri_stream.service.jobs.rotation import rotate
+from ri_stream.store.model import Batch
+from ri_stream.store.writer import Writer
+from tests.service.running import digest
+
+
+def test_link_leads_to_the_newest_backup_and_the_one_before_stays(tmp_path):
+    link, taken = tmp_path / "backups/latest", []
+    with Writer(tmp_path / "index") as writer:
+        for _ in range(3):
+            writer.commit([Batch(texts=[b"some more text"])])
+            rotate(link, writer.index)
+            assert digest(link) == digest(tmp_path / "index")
+            taken.append(link.resolve())
+    assert sorted(taken[0].parent.iterdir()) == taken[1:]
+
+
+def test_backup_that_fails_leaves_the_last_one(tmp_path, monkeypatch):
+    def half(index, out):
+        out.mkdir()
+        raise OSError("The disk is full")
+
+    link = tmp_path / "latest"
+    with Writer(tmp_path / "index") as writer:
+        rotate(link, writer.index)
+        before = digest(link)
+        writer.commit([Batch(texts=[b"some text"])])
+        monkeypatch.setattr("ri_stream.service.jobs.rotation.backup", half)
+        for _ in range(3):
+            with pytest.raises(OSError, match="full"):
+                rotate(link, writer.index)
+    assert digest(link) == before
+    assert len(list(link.resolve().parent.iterdir())) == 2
+
+
+def test_new_index_never_replaces_the_backup_of_another(tmp_path):
+    link = tmp_path / "latest"
+    with Writer(tmp_path / "lost") as writer:
+        writer.commit([Batch(texts=[b"all that is left"])])
+        rotate(link, writer.index)
+    with Writer(tmp_path / "new") as writer, pytest.raises(StoreError, match="ri-stream backup"):
+        rotate(link, writer.index)
+    assert digest(link) == digest(tmp_path / "lost")
