@@ -1,0 +1,142 @@
+# Two shards, a job that merges their backups into a snapshot, and a server for its vectors.
+# Set the image, the broker and the topic, and make the token as daemon.yaml says.
+# The number of shards stands in three places, marked SHARDS. To change it, see docs/shards.md.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: ri-stream-shared}
+spec:
+  accessModes: [ReadWriteMany]
+  resources:
+    requests: {storage: 50Gi}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: ri-stream-shard}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true  # a shard without its broker still has metrics
+  selector: {app: ri-stream-shard}
+  ports: [{name: http, port: 9464}]
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: ri-stream-shard}
+spec:
+  serviceName: ri-stream-shard
+  replicas: 2  # SHARDS
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels: {app: ri-stream-shard}
+  template:
+    metadata:
+      labels: {app: ri-stream-shard}
+    spec:
+      enableServiceLinks: false  # they would add variables that begin with RI_STREAM_
+      automountServiceAccountToken: false
+      securityContext: {runAsNonRoot: true, fsGroup: 10001, seccompProfile: {type: RuntimeDefault}}
+      containers:
+        - name: ri-stream
+          image: ri-stream:0.1.0
+          args: [run, --index, /data/index, -b, "kafka:9092", -t, text, --format, text]
+          env:
+            - name: ORDINAL
+              valueFrom:
+                fieldRef: {fieldPath: "metadata.labels['apps.kubernetes.io/pod-index']"}
+            - {name: RI_STREAM_SHARD, value: "$(ORDINAL)/2"}  # SHARDS
+            - {name: RI_STREAM_BACKUP_EVERY, value: 10m}
+            - {name: RI_STREAM_BACKUP_TO, value: /shared/backups}
+            - {name: RI_STREAM_LISTEN, value: "0.0.0.0:9464"}
+            - {name: RI_STREAM_LOG_FORMAT, value: json}
+          ports: [{name: http, containerPort: 9464}]
+          startupProbe: {httpGet: {path: /healthz, port: http}, failureThreshold: 30}
+          livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 10, failureThreshold: 6}
+          readinessProbe: {httpGet: {path: /readyz, port: http}, timeoutSeconds: 10}
+          resources:
+            requests: {cpu: "1", memory: 2Gi}
+          volumeMounts: [{name: data, mountPath: /data}, {name: shared, mountPath: /shared}]
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+      volumes:
+        - {name: shared, persistentVolumeClaim: {claimName: ri-stream-shared}}
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 20Gi}
+---
+apiVersion: batch/v1
+kind: CronJob
+metadata: {name: ri-stream-merge}
+spec:
+  schedule: "*/30 * * * *"
+  concurrencyPolicy: Forbid
+  jobTemplate:
+    spec:
+      backoffLimit: 1
+      activeDeadlineSeconds: 7200
+      template:
+        spec:
+          restartPolicy: Never
+          enableServiceLinks: false
+          automountServiceAccountToken: false
+          securityContext: {runAsNonRoot: true, fsGroup: 10001, seccompProfile: {type: RuntimeDefault}}
+          containers:
+            - name: merge
+              image: ri-stream:0.1.0
+              command: [merge-shards.sh, "2", /shared/backups, /shared/vectors]  # SHARDS
+              resources:
+                requests: {cpu: "2", memory: 3Gi}
+              volumeMounts: [{name: scratch, mountPath: /tmp}, {name: shared, mountPath: /shared}]
+              securityContext:
+                readOnlyRootFilesystem: true
+                allowPrivilegeEscalation: false
+                capabilities: {drop: [ALL]}
+          volumes:
+            - {name: scratch, emptyDir: {}}
+            - {name: shared, persistentVolumeClaim: {claimName: ri-stream-shared}}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: ri-stream-vectors}
+spec:
+  selector: {app: ri-stream-vectors}
+  ports: [{name: http, port: 9464}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: ri-stream-vectors}
+spec:
+  selector:
+    matchLabels: {app: ri-stream-vectors}
+  template:
+    metadata:
+      labels: {app: ri-stream-vectors}
+    spec:
+      enableServiceLinks: false
+      automountServiceAccountToken: false
+      securityContext: {runAsNonRoot: true, fsGroup: 10001, seccompProfile: {type: RuntimeDefault}}
+      containers:
+        - name: ri-stream
+          image: ri-stream:0.1.0
+          args: [serve, /shared/vectors]
+          env:
+            - {name: RI_STREAM_LISTEN, value: "0.0.0.0:9464"}
+            - {name: RI_STREAM_LOG_FORMAT, value: json}
+            - name: RI_STREAM_TOKEN
+              valueFrom: {secretKeyRef: {name: ri-stream, key: token}}
+          ports: [{name: http, containerPort: 9464}]
+          startupProbe: {httpGet: {path: /healthz, port: http}, failureThreshold: 30}
+          livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 10, failureThreshold: 6}
+          readinessProbe: {httpGet: {path: /readyz, port: http}, timeoutSeconds: 10}
+          resources:
+            requests: {cpu: 500m, memory: 1Gi}
+          volumeMounts: [{name: shared, mountPath: /shared, readOnly: true}]
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+      volumes:
+        - {name: shared, persistentVolumeClaim: {claimName: ri-stream-shared}}
