@@ -1,0 +1,1 @@
+"""Speed, memory and size, as whole processes with durable commits. Needs Linux and two cores."""

@@ -1,0 +1,41 @@
+"""python -m benchmarks.speed DATA --work DIR [TRIAL...]"""
+
+import argparse
+import compileall
+import subprocess
+import sys
+from pathlib import Path
+
+import ri_stream
+from benchmarks.speed import rates, scale
+from benchmarks.speed.corpora import Corpora
+
+TRIALS = {
+    "ingest": rates.ingest_rates,
+    "kafka": rates.from_kafka,
+    "limits": rates.limits,
+    "documents": scale.documents,
+    "shards": scale.shards,
+    "scale": scale.growth,
+    "vectors": rates.text_to_vectors,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("trials", nargs="*", help=f"Any of {', '.join(TRIALS)}. By default, all.")
+    parser.add_argument("--work", type=Path, required=True, help="On a real disk, with 10 GB free.")
+    parser.add_argument("--rounds", type=int, default=5)
+    given = parser.parse_intermixed_args()
+    # As after an install and a first run.
+    compileall.compile_dir(Path(ri_stream.__file__).parent, quiet=1)
+    subprocess.run([sys.executable, "-m", "ri_stream.native"], check=True, stdout=sys.stderr)
+    corpora = Corpora(given.data, given.work)
+    for name in given.trials or TRIALS:
+        print(f"\n## {name}", flush=True)
+        TRIALS[name](corpora, given.rounds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+"""The benchmarks' inputs, made from the data folder on first use and kept in the work folder."""
+
+import gzip
+import itertools
+import json
+import lzma
+import random
+import string
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ri_stream.text.tokens import Tokenizer
+
+CYRILLIC = "абцдефгхийклмнопярстувшжыз"
+
+
+class Corpora:
+    def __init__(self, data: Path, work: Path) -> None:
+        self.work = work
+        self.packed = data / "corpus/wiki-10m.txt.gz"
+        self._more = data / "corpus/wiki-30m-more.txt.xz"
+        work.mkdir(parents=True, exist_ok=True)
+
+    def file(self, name: str, lines: Iterable[bytes]) -> Path:
+        path = self.work / name
+        if not path.exists():
+            with (unfinished := path.with_suffix(".unfinished")).open("wb") as out:
+                out.writelines(lines)
+            unfinished.rename(path)
+        return path
+
+    def lines(self, more: bool = False) -> Iterator[bytes]:
+        with gzip.open(self.packed) as first:
+            yield from first
+        if more:
+            with lzma.open(self._more) as second:
+                yield from second
+
+    def wiki_10m(self) -> Path:
+        return self.file("10m.txt", self.lines())
+
+    def wiki_40m(self) -> Path:
+        return self.file("40m.txt", self.lines(more=True))
+
+    def wiki_100m(self) -> Path:
+        return self.file("100m.txt", self._extended())
+
+    def tokenised(self) -> Path:
+        def lines() -> Iterator[bytes]:
+            yield from (line + b"\n" for line in Tokenizer().scan(list(self.lines())).joined())
+
+        return self.file("tokens.txt", lines())
+
+    def cyrillic(self) -> Path:
+        letters = str.maketrans(string.ascii_letters, CYRILLIC + CYRILLIC.upper())
+        return self.file(
+            "cyrillic.txt", (line.decode().translate(letters).encode() for line in self.lines())
+        )
+
+    def unique_ids(self) -> Path:
+        starts = range(0, 10_000_000, 100)
+        lines = (b" ".join(b"id%x" % n for n in range(at, at + 100)) + b"\n" for at in starts)
+        return self.file("ids.txt", lines)
+
+    def documents(self, name: str, texts: Iterable[tuple[int, bytes]]) -> Path:
+        records = ({"id": number, "text": text.decode().rstrip()} for number, text in texts)
+        return self.file(
+            name, (json.dumps(each, ensure_ascii=False).encode() + b"\n" for each in records)
+        )
+
+    def _extended(self) -> Iterator[bytes]:
+        """The 40M words, then one and a half times more, with new contexts and new words.
+
+        Each repeat shuffles the words of a line, and renames the words that occur only once.
+        """
+        real, chance = self.wiki_40m().read_bytes().splitlines(keepends=True), random.Random(0)
+        counts = Counter(itertools.chain.from_iterable(map(bytes.split, real)))
+        yield from real
+        for prefix, lines in (b"zq", real), (b"xj", real[: len(real) // 2]):
+            renamed = {word: prefix + word for word, count in counts.items() if count == 1}
+            for words in map(bytes.split, lines):
+                words.sort(key=lambda _: chance.random())
+                yield b" ".join(map(renamed.get, words, words)) + b"\n"

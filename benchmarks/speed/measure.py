@@ -1,0 +1,70 @@
+"""Times whole processes, and watches their memory."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import psutil
+
+from ri_stream.store.index import Index
+
+RI_STREAM = [sys.executable, "-m", "ri_stream"]
+CORES = sorted(os.sched_getaffinity(0))[:2]
+
+
+def timed(command: Sequence[object], cores: int = 1) -> float:
+    pinned = ["taskset", "-c", ",".join(map(str, CORES[:cores])), *map(str, command)]
+    os.sync()  # so that an earlier step's writes are not paid for here
+    began = time.perf_counter()
+    subprocess.run(pinned, check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - began
+
+
+def peak_mib(command: Sequence[object]) -> float:
+    """The most anonymous memory, read every 5 ms, with every core in use."""
+    process, peak = psutil.Popen([*map(str, command)], stdout=subprocess.DEVNULL), 0
+    while process.poll() is None:
+        memory = process.memory_info()
+        peak = max(peak, memory.rss - memory.shared)
+        time.sleep(0.005)
+    assert process.returncode == 0, command
+    return peak / 2**20
+
+
+def fresh(path: Path) -> Path:
+    shutil.rmtree(path, ignore_errors=True)
+    return path
+
+
+def ingesting(index: Path, *source: object) -> list[object]:
+    return [*RI_STREAM, "ingest", "--index", fresh(index), *source]
+
+
+def status(path: Path, digest: bool = False) -> dict:
+    with Index(path) as index:
+        return index.status(digest=digest)
+
+
+def backup_mb(index: Path) -> float:
+    timed([*RI_STREAM, "backup", "--index", index, copy := fresh(index.with_name("copy"))])
+    return status(copy)["bytes"] / 1e6
+
+
+def in_turns(work: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+    """Runs each once a round, so that all meet the same machine. Prints and returns medians."""
+    seconds: dict[str, list[float]] = {name: [] for name in work}
+    for _ in range(rounds):
+        for name, run in work.items():
+            seconds[name].append(run())
+    medians = {name: statistics.median(times) for name, times in seconds.items()}
+    for name, times in seconds.items():
+        print(
+            f"{name}: {medians[name]:.2f} s ({min(times):.2f} to {max(times):.2f}, {rounds} runs)",
+            flush=True,
+        )
+    return medians

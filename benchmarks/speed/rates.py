@@ -1,0 +1,104 @@
+"""Rates on wiki-10m, each beside what it is compared with."""
+
+import time
+
+import numpy as np
+
+from benchmarks import peers
+from benchmarks.speed.corpora import Corpora
+from benchmarks.speed.measure import CORES, RI_STREAM, in_turns, ingesting, status, timed
+from ri_stream.native.arrays import I32, I64
+from ri_stream.native.kernel import kernel
+from ri_stream.native.ops import get, put
+from ri_stream.sources.protocol import BATCH_BYTES
+from ri_stream.space.settings import Settings
+from ri_stream.text.tokens import Tokenizer
+from tests.broker import Broker
+from tests.support import cli
+
+
+def ingest_rates(corpora: Corpora, rounds: int) -> None:
+    index, text, cyrillic = corpora.work / "index", corpora.wiki_10m(), corpora.cyrillic()
+    cbow = peers.command("cbow", corpora.tokenised(), epochs=1, workers=1, out=None)
+    seconds = in_turns(
+        {
+            "gensim CBOW, 1 epoch": lambda: timed(cbow),
+            "from gzip": lambda: timed(ingesting(index, corpora.packed)),
+            "two cores": lambda: timed(ingesting(index, text), cores=2),
+            "Cyrillic": lambda: timed(ingesting(index, cyrillic)),
+            "samples": lambda: timed(ingesting(index, text, "--preset", "samples")),
+            "window": lambda: timed(ingesting(index, text, "--preset", "window")),
+            "one core": lambda: timed(ingesting(index, text)),
+        },
+        rounds,
+    )
+    ours, peer = seconds.pop("one core"), seconds.pop("gensim CBOW, 1 epoch")
+    print(f"One core: {status(index)['tokens'] / ours:,.0f} tokens/s, {peer / ours:.1f} times CBOW")
+    print(f"From gzip: {peer / seconds['from gzip']:.1f} times CBOW")
+    for name, other in seconds.items():
+        print(f"{name}: {ours / other:.2f} times the rate of one core")
+
+
+def from_kafka(corpora: Corpora, rounds: int) -> None:
+    one, other, text = corpora.work / "index", corpora.work / "other", corpora.wiki_10m()
+    with Broker(core=CORES[1], light=False) as broker:
+        topic = "-b", broker.address, "-t", "wiki", "--format", "text"
+        cli("produce", *topic, "--create-topic", 4, text)
+        timed(ingesting(other, *topic))  # A broker in service has compiled its fetch path.
+        work = {
+            "file": lambda: timed(ingesting(one, text)),
+            "Kafka": lambda: timed(ingesting(other, *topic)),
+        }
+        seconds = in_turns(work, rounds)
+    assert status(one, digest=True)["digest"] == status(other, digest=True)["digest"]
+    print(f"Kafka: {seconds['file'] / seconds['Kafka']:.2f} times the rate of the file")
+
+
+def text_to_vectors(corpora: Corpora, rounds: int) -> None:
+    index, text = corpora.work / "index", corpora.wiki_10m()
+
+    def ours() -> float:
+        return timed(ingesting(index, text)) + timed([*RI_STREAM, "snapshot", "--index", index])
+
+    skipgram = peers.command("skipgram", corpora.tokenised(), epochs=5, workers=1, out=None)
+    (own,) = in_turns({"ingest and snapshot": ours}, rounds).values()
+    (peer,) = in_turns({"gensim skip-gram, 5 epochs": lambda: timed(skipgram)}, 1).values()
+    print(f"Text to vectors: {peer / own:.1f} times skip-gram")
+
+
+@kernel
+def increment(row: I64, columns: I32, times: int) -> None:
+    for _ in range(times):
+        for at in range(len(columns)):
+            put(row, get(columns, at), get(row, get(columns, at)) + 1)
+
+
+def limits(corpora: Corpora, rounds: int) -> None:
+    """The two things that any Random Indexing must do, each alone, in a running process."""
+    index, text, settings = corpora.work / "index", corpora.wiki_10m(), Settings()
+    timed(ingesting(index, text))
+    millions = round(status(index)["tokens"] * 2 * settings.window / 1e6)
+    columns = np.random.default_rng(0).integers(settings.dimensions, size=10**6, dtype=np.int32)
+
+    def tokenise() -> float:
+        began = time.perf_counter()
+        with text.open("rb") as file:
+            while block := file.read(BATCH_BYTES) + file.readline():
+                Tokenizer().scan([block])
+        return time.perf_counter() - began
+
+    def add() -> float:
+        began = time.perf_counter()
+        increment(np.zeros(settings.dimensions, np.int64), columns, millions)
+        return time.perf_counter() - began
+
+    work = {
+        "only reading and tokenising": tokenise,
+        f"only {millions}M random increments of one row": add,
+        "only starting and ending": lambda: timed(
+            ingesting(index, corpora.file("one.txt", [b"a b"]))
+        ),
+        "ingest": lambda: timed(ingesting(index, text)),
+    }
+    reading, adding, _, whole = in_turns(work, rounds).values()
+    print(f"The first two are {(reading + adding) / whole:.0%} of the time of ingest")
