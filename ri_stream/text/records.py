@@ -4,6 +4,7 @@ import codecs
 import itertools
 import json
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import msgpack
@@ -24,7 +25,7 @@ Sample = tuple[bytes | None, str | None]  # UTF-8 text, or None if blank; and th
 _CONTAINERS = frozenset((dict, list))
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _JSON_OBJECT = re.compile(r'\s*+\{\s*+"(?:[^"\\]++|\\.)*+"\s*+:')
-_parse_json = json.JSONDecoder().decode
+_JSON = json.JSONDecoder()
 
 
 class BadRecord(Exception):
@@ -61,11 +62,29 @@ class Decoder:
         id = checked_id(self._id.of(record)) if self._id else None
         try:
             if not _CONTAINERS.isdisjoint(map(type, record.values())):
-                _check_depth(record)
+                _check_depth([record])
             return self._text_of(record), id
         except BadRecord as bad:
             bad.id = id
             raise
+
+    def decode_all(self, values: list[bytes]) -> tuple[list[bytes], list[str]] | None:
+        """A short cut for JSON: the texts and any ids, or None if a record needs `decode`."""
+        if max(map(len, values)) > MAX_CONTAINERS:
+            return None
+        try:
+            lines = [value.rstrip(b"\r\n").decode() for value in values]
+            records, ends = zip(*map(_JSON.raw_decode, lines), strict=True)
+            members = itertools.chain.from_iterable(map(dict.values, records))
+            if not _CONTAINERS.isdisjoint(map(type, members)):
+                _check_depth(records)
+            texts = list(map(self._text.of, records))
+            if ends != tuple(map(len, lines)) or not all(texts) or any(map(str.isspace, texts)):
+                return None
+            ids = list(map(checked_id, map(self._id.of, records))) if self._id else []
+            return list(map(str.encode, texts)), ids
+        except (ValueError, TypeError, RecursionError, BadRecord):
+            return None
 
     def _plain(self, value: bytes) -> bytes | None:
         text = checked_text(value)
@@ -78,7 +97,8 @@ class Decoder:
         if type(text) is bytes:
             text = _unicode(text)
         elif type(text) is not str:
-            raise BadRecord("not_text", f"its field {self._text.name} is not text")
+            what = "null" if text is None else "not text"
+            raise BadRecord("not_text", f"its field {self._text.name} is {what}")
         try:
             return text.encode() if text and not text.isspace() else None
         except UnicodeEncodeError:
@@ -113,8 +133,13 @@ def checked_text(value: bytes) -> bytes | None:
 
 
 def checked_id(value: object) -> str:
+    # Data frames write whole numbers as 42.0. Beyond 2**53 they may have lost digits.
+    if type(value) is float and value.is_integer() and abs(value) < 2**53:
+        value = int(value)
     if type(value) is int:
         value = str(value)
+    if type(value) is str and value.isascii() and 0 < len(value) <= MAX_ID_BYTES:
+        return value
     if isinstance(value, str):
         value = value.encode(errors="surrogatepass")
     if not isinstance(value, bytes):
@@ -158,8 +183,7 @@ def _is_json_object(text: bytes) -> bool:
     return bool(starts) and text.rstrip().endswith((b"}", b"},"))
 
 
-def _check_depth(record: dict[Any, Any]) -> None:
-    level: list[Any] = [record]
+def _check_depth(level: Iterable[Any]) -> None:
     for _ in range(MAX_DEPTH):
         members = (outer.values() if type(outer) is dict else outer for outer in level)
         level = [one for one in itertools.chain.from_iterable(members) if type(one) in _CONTAINERS]
@@ -178,7 +202,7 @@ def _load_json(value: bytes) -> Any:
         if len(value) > MAX_CONTAINERS:
             bare = _JSON_STRING.sub(b"", value)
             _check_containers(bare.count(b"[") + bare.count(b"{"))
-        return _parse_json(_unicode(value.removeprefix(codecs.BOM_UTF8)))
+        return _JSON.decode(_unicode(value.removeprefix(codecs.BOM_UTF8)))
     except json.JSONDecodeError as error:
         raise BadRecord("json", f"it is not JSON (at character {error.pos + 1})") from None
     except ValueError:

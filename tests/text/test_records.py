@@ -44,11 +44,13 @@ def test_dots_reach_into_maps_unless_a_key_holds_them(format):
 @structured
 def test_a_number_and_its_digits_are_one_id(format):
     decoder = Decoder(format, id_field="id")
-    assert {decoder.decode(PACK[format]({"id": id, "text": "a"}))[1] for id in (42, "42")} == {"42"}
+    assert {
+        decoder.decode(PACK[format]({"id": id, "text": "a"}))[1] for id in (42, 42.0, "42")
+    } == {"42"}
 
 
 @structured
-@pytest.mark.parametrize("id", [None, True, 1.5, "", [1], "é" * 128 + "x"])
+@pytest.mark.parametrize("id", [None, True, 1.5, 1e18, "", [1], "é" * 128 + "x"])
 def test_what_cannot_name_a_document_is_no_id(format, id):
     value = PACK[format]({"id": id, "text": "a"})
     assert refusal(Decoder(format, id_field="id"), value).reason == "bad_id"
@@ -143,3 +145,24 @@ def test_damage_gives_a_sample_or_a_reject_that_quotes_nothing(format, data):
         assert decoder.decode(value)[0].decode()
         return
     assert "secr" not in refusal(decoder, value).detail
+
+
+JSON_LINES = st.sampled_from(
+    [
+        *[b'{"id": 1, "text": "a"}', b'{"text": "\\u00e9", "id": "b", "more": [{}]}\r\n'] * 8,
+        *(b'{"id": 1, "text": %b}' % text for text in (b'""', b'" "', b"5", b'"\\ud83d"', b"[1]")),
+        *(b"", b"[]", b'"text"', b'{"text": "a"}', b'{"id": 1, "text": "a"} 2', b'{"id": 1'),
+        PACK["json"]({"id": 1, "text": "a", "more": nested(MAX_DEPTH)}),
+    ]
+)
+
+
+@given(st.lists(JSON_LINES, min_size=1, max_size=3))
+def test_json_in_bulk_is_json_one_by_one_or_left_to_that(values):
+    decoder = Decoder("json", id_field="id")
+    try:
+        samples = [decoder.decode(value) for value in values]
+    except BadRecord:
+        samples = [(None, None)]
+    texts, ids = map(list, zip(*samples, strict=True))
+    assert decoder.decode_all(values) == ((texts, ids) if all(texts) else None)

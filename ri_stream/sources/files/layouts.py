@@ -10,6 +10,8 @@ import msgpack
 from ri_stream.sources.options import ReadOptions
 from ri_stream.text.records import MAX_RECORD_BYTES, BadRecord, Decoder, Sample, too_deep
 
+Decoded = tuple[list[bytes], list[str]]  # texts, and their ids if they have any
+
 BREAKS = (b"\n", b"\r")
 LINE_BREAK = rb"(?>\r\n?|\n)"
 # The first bytes of a line that may be blank or JSON: white space of any script, a BOM, a brace.
@@ -52,8 +54,8 @@ class Layout:
     def decode(self, record: bytes) -> Sample:
         return self._decoder.decode(record.rstrip(b"\r\n"))
 
-    def decode_all(self, records: list[bytes], data: bytes) -> list[bytes] | None:
-        """A short cut to the texts, where no record is bad and none has an id."""
+    def decode_all(self, records: list[bytes], data: bytes) -> Decoded | None:
+        """A short cut, or None if a record needs `decode`."""
         return None
 
     def count(self, records: list[bytes]) -> int:
@@ -78,22 +80,26 @@ class Lines(Layout):
 
 
 class TextLines(Lines):
-    def decode_all(self, records: list[bytes], data: bytes) -> list[bytes] | None:
+    def decode_all(self, records: list[bytes], data: bytes) -> Decoded | None:
         if len(data) > MAX_RECORD_BYTES or 0 in data:
             return None
         try:
             for _ in map(bytes.decode, itertools.filterfalse(bytes.isascii, records)):
                 pass
-            return [
+            texts = [
                 line
                 for line in records
                 if line[0] not in _DOUBTFUL or (not line.isspace() and self.decode(line)[0])
             ]
         except (UnicodeDecodeError, BadRecord):
             return None
+        return texts, []
 
 
 class JsonLines(Lines):
+    def decode_all(self, records: list[bytes], data: bytes) -> Decoded | None:
+        return self._decoder.decode_all(records)
+
     def looks_whole(self, rest: bytes, still: bool) -> bool:
         try:
             # No part of an object is an object.

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Iterator
+from typing import Literal
 
 from ri_stream.errors import InputError
 from ri_stream.sources.files import layouts
@@ -17,6 +18,10 @@ log = logging.getLogger(__name__)
 
 # Room for the blank lines after a record of the largest size.
 SEPARATOR_BYTES = 1024
+MOST_IN_A_ROW = 100
+
+# With "hold", a bad record is a reject that the position passes only once a good one follows.
+OnBad = Literal["stop", "hold", "skip"]
 
 
 class Changed(Exception):
@@ -29,10 +34,10 @@ class Reader:
     """
 
     def __init__(
-        self, name: str, start: Position, options: ReadOptions, *, skip_bad: bool, resumable: bool
+        self, name: str, start: Position, options: ReadOptions, *, on_bad: OnBad, resumable: bool
     ) -> None:
         self.name, self.options, self.position = name, options, start
-        self._skip_bad, self._resumable = skip_bad, resumable
+        self._on_bad, self._resumable = on_bad, resumable
         self._layout: Layout | None = None
         self._pending = b""
         self._hash = hashlib.sha256()
@@ -41,6 +46,8 @@ class Reader:
         self._owed: int = start.marks.get("owed", 0)
         self._counted: str = start.marks.get("counted", "")
         self._oversize_line = 0  # where the record began whose end is being looked for
+        self._run: list[Reject] = []  # rejects that no good record has followed
+        self._sent_line = 0
 
     @property
     def unfinished(self) -> bool:
@@ -65,7 +72,7 @@ class Reader:
         while self._pending and (records := self._split(layout, final)):
             yield from self._read(layout, records)
         if len(self._pending) > MAX_RECORD_BYTES + SEPARATOR_BYTES:
-            if not (self._skip_bad and layout.finds_next):
+            if self._on_bad == "stop" or not layout.finds_next:
                 raise self._stop(layout, self._lines + 1, too_large(), layout.finds_next)
             self._oversize_line = self._oversize_line or self._lines + 1
             self._skip(len(self._pending) - SEPARATOR_BYTES)
@@ -118,25 +125,31 @@ class Reader:
             raise self._stop(layout, self._lines + 1, bad, skippable=False) from None
 
     def _read(self, layout: Layout, records: list[bytes]) -> Iterator[Batch]:
-        batch, fault = Batch(start=self.position.offset), None
-        texts = None if self._oversize_line else layout.decode_all(records, self._pending)
-        if texts is None:
-            records, fault = self._decode_each(layout, records, batch)
-        else:
-            batch.texts = texts
-        if records:
-            self._consume(sum(map(len, records)))
-            self._lines += layout.count(records)
-            self._owed = layout.breaks_owed(records[-1])
+        batch = Batch(start=self.position.offset)
+        passed, fault = len(records), None
+        in_trouble = self._oversize_line or self._run
+        match None if in_trouble else layout.decode_all(records, self._pending):
+            case texts, []:
+                batch.texts = texts
+            case texts, ids:
+                batch.edits = list(map(Edit, ids, texts))
+            case None:
+                passed, fault = self._decode_each(layout, records, batch)
+        if passed:
+            self._pass(layout, records[:passed])
+            self._move_position(batch)
+        if passed or self._run:
             yield self._placed(batch)
         if fault:
-            raise fault
+            raise self._stop(layout, *fault, skippable=True)
+        if held := records[passed:]:
+            self._pass(layout, held)
 
     def _decode_each(
         self, layout: Layout, records: list[bytes], batch: Batch
-    ) -> tuple[list[bytes], InputError | None]:
-        """Fills the batch. Returns the records that it passed, and why it stopped if it did."""
-        line, numbered = self._lines + 1, 0
+    ) -> tuple[int, tuple[int, BadRecord] | None]:
+        """Fills the batch. Returns how many records the position may pass, and any fault."""
+        line, numbered, passed = self._lines + 1, 0, 0
         for at, record in enumerate(records):
             try:
                 if self._oversize_line:
@@ -144,18 +157,32 @@ class Reader:
                 text, id = layout.decode(record)
             except BadRecord as bad:
                 line, numbered = line + layout.count(records[numbered:at]), at
-                if not self._skip_bad:
-                    return records[:at], self._stop(layout, line, bad, skippable=True)
                 where, self._oversize_line = self._oversize_line or line, 0
-                batch.rejects.append(Reject(self.position.stream, where, bad.reason, bad.detail))
+                if self._on_bad == "stop":
+                    return passed, (where, bad)
+                self._run.append(Reject(self.position.stream, where, bad.reason, bad.detail))
+                if len(self._run) == MOST_IN_A_ROW:
+                    many = (
+                        f"{MOST_IN_A_ROW} records in a row are bad, and of the last, {bad.detail}"
+                    )
+                    return passed, (self._run[0].offset, BadRecord(bad.reason, many))
                 text, id = None, bad.id
             if id is not None:
                 batch.edits.append(Edit(id, text))
             elif text:
                 batch.texts.append(text)
-        return records, None
+            if self._run and (text or self._on_bad == "skip"):
+                batch.rejects += self._run
+                self._run = []
+            passed = passed if self._run else at + 1
+        return passed, None
 
-    def _placed(self, batch: Batch) -> Batch:
+    def _pass(self, layout: Layout, records: list[bytes]) -> None:
+        self._consume(sum(map(len, records)))
+        self._lines += layout.count(records)
+        self._owed = layout.breaks_owed(records[-1])
+
+    def _move_position(self, batch: Batch) -> None:
         if batch.texts:
             self._counted = "plain"
         elif not self._counted and any(edit.text for edit in batch.edits):
@@ -169,9 +196,16 @@ class Reader:
         }
         last = self.position
         self.position = Position(last.source, None, self._offset, last.log_id, marks)
+
+    def _placed(self, batch: Batch) -> Batch:
         if self._resumable:
-            batch.position = self.position
-            batch.options = {last.source: self.options.as_dict()} if self._counted else {}
+            batch.position, batch.held = self.position, list(self._run)
+            batch.options = {self.position.source: self.options.as_dict()} if self._counted else {}
+        else:
+            # A pipe is never read again, so none of its rejects can wait.
+            unsent = batch.rejects + self._run
+            batch.rejects = [reject for reject in unsent if reject.offset > self._sent_line]
+            self._sent_line = unsent[-1].offset if unsent else self._sent_line
         return batch
 
     def _skip(self, size: int) -> None:

@@ -161,7 +161,7 @@ class FileSource:
         name = "standard input" if path == STDIN else str(path)
         options = self._visits.options_for(name, None)
         start = Position("stdin" if path == STDIN else source_name("pipe", name), None, 0)
-        reader = Reader(name, start, options, skip_bad=self._policy.skip_bad, resumable=False)
+        reader = Reader(name, start, options, on_bad=self._policy.on_bad, resumable=False)
         self.status = SourceStatus()
         yield from Cursor(reader).read_pipe(path)
 

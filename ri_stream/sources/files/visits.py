@@ -10,7 +10,7 @@ from ri_stream.errors import SourceError, UsageError
 from ri_stream.sources.files.compression import BLOCK_BYTES
 from ri_stream.sources.files.cursor import Cursor, Steps
 from ri_stream.sources.files.finding import Found, format_of, source_name
-from ri_stream.sources.files.reader import Changed, Reader
+from ri_stream.sources.files.reader import Changed, OnBad, Reader
 from ri_stream.sources.options import ReadOptions, resolve
 from ri_stream.store.index import Index
 from ri_stream.store.model import Batch, Position
@@ -28,6 +28,11 @@ class Policy:
     skip_bad: bool
     change: bool
     add_changed: bool
+
+    @property
+    def on_bad(self) -> OnBad:
+        """Nobody stands by to mend a line for a daemon, so one alone does not stop it."""
+        return "skip" if self.skip_bad else "hold" if self.follow else "stop"
 
 
 class Visits:
@@ -82,8 +87,8 @@ class Visits:
         return with_format(name, options)
 
     def _new_cursor(self, found: Found, start: Position, options: ReadOptions) -> Cursor:
-        skip_bad, resumable = self._policy.skip_bad, self._index is not None
-        return Cursor(Reader(found.name, start, options, skip_bad=skip_bad, resumable=resumable))
+        on_bad, resumable = self._policy.on_bad, self._index is not None
+        return Cursor(Reader(found.name, start, options, on_bad=on_bad, resumable=resumable))
 
     def _read(self, cursor: Cursor, found: Found, still: bool) -> Steps:
         self.cursor, follow = cursor, self._policy.follow

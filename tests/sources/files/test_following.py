@@ -6,11 +6,11 @@ import os
 
 import pytest
 
-from ri_stream.errors import SourceError
+from ri_stream.errors import InputError, SourceError
 from ri_stream.sources.files import source as source_module
 from ri_stream.sources.files.reader import Reader
 from ri_stream.store.writer import Writer
-from tests.sources.files.reading import append, saved, source_of
+from tests.sources.files.reading import append, rejects, saved, source_of
 
 
 @pytest.fixture
@@ -146,3 +146,23 @@ def test_a_large_file_that_is_replaced_by_a_larger_one_is_noticed(tmp_path, foll
     age(saved(path, "else other\n" * 100_001))
     with pytest.raises(SourceError, match="has changed"):
         look()
+
+
+@pytest.mark.parametrize("padding", [0, 2 << 20])
+def test_one_bad_line_is_recorded_once_and_does_not_stop_the_daemon(tmp_path, follow, padding):
+    look = follow(path := saved(tmp_path / "a.txt", b"one" + b" " * padding + b"\n\xff\n"))
+    assert (look(), rejects(tmp_path / "index")) == (["one"], [(2, "encoding")])
+    append(path, "\n")
+    assert (look(), rejects(tmp_path / "index")) == ([], [(2, "encoding")])
+    append(path, b"two\n\xff\n")
+    assert (look(), rejects(tmp_path / "index")) == (["two"], [(2, "encoding"), (5, "encoding")])
+
+
+def test_100_bad_lines_in_a_row_stop_the_daemon_and_none_is_lost(tmp_path, follow):
+    look = follow(path := saved(tmp_path / "a.jsonl", '{"body": "one"}\n' * 99))
+    assert look() == []
+    append(path, '{"body": "one"}\n')
+    with pytest.raises(InputError, match=r"line 1: 100 records in a row.*--skip-bad-records"):
+        look()
+    assert follow(path, text_field="body")() == ["one"] * 100
+    assert rejects(tmp_path / "index") == []

@@ -33,9 +33,9 @@ cuts = st.lists(st.integers(0, 80), max_size=8)
 cells = st.text('ab ,;\t"\né', max_size=6).map(lambda text: "x" + text)
 
 
-def read(data, cuts=(), start=START, **given):
+def read(data, cuts=(), start=START, on_bad="skip", resumable=True, **given):
     options = ReadOptions(**{"format": "text"} | given)
-    reader = Reader("a", start, options, skip_bad=True, resumable=True)
+    reader = Reader("a", start, options, on_bad=on_bad, resumable=resumable)
     content = Content(None, options)
     batches = []
     for low, high in itertools.pairwise([0, *sorted(cuts), None]):
@@ -122,3 +122,15 @@ def test_every_stored_position_is_one_to_go_on_from(format, texts, cuts):
     for done in range(1, len(batches) + 1):
         rest = read(data, cuts[::2], batches[done - 1].position, format=format)
         assert words(batches[:done] + rest) == [text.encode().split() for text in texts]
+
+
+@pytest.mark.parametrize("resumable", [True, False])
+@given(lines=joined(b"good\n", b"\xff\n", b"\n"), cuts=cuts)
+def test_holding_rejects_loses_and_doubles_none(resumable, lines, cuts):
+    data = b"good\n" + lines
+    held, skipped = read(data, cuts, on_bad="hold", resumable=resumable), read(data)
+    recorded = [reject for batch in held for reject in batch.rejects] + held[-1].held
+    assert (words(held), recorded) == (words(skipped), skipped[0].rejects)
+    if resumable:
+        first_held = data.find(b"\xff", data.rindex(b"good"))
+        assert held[-1].position.offset == (first_held if first_held >= 0 else len(data))
