@@ -24,10 +24,8 @@ def kind(char):
     if category == "Cf" or ord(char) in SELECTORS:
         return "invisible"
     if (
-        (category[0] == "L"
-        and unicodedata.name(char, "").startswith(ALONE_NAMES))
-        or char in "々〇〻"
-    ):
+        category[0] == "L" and unicodedata.name(char, "").startswith(ALONE_NAMES)
+    ) or char in "々〇〻":
         return "alone"
     return {"L": "letter", "M": "mark", "N": "digit"}.get(category[0], "other")
 

@@ -1,5 +1,6 @@
 """The `ri-stream` command. Expected failures are printed here, and nowhere else."""
 
+import gc
 import importlib
 import logging
 import os
@@ -37,6 +38,9 @@ def group() -> None:
 
 
 def main() -> None:
+    # A batch is thousands of small objects without cycles, which the collector would go over
+    # again and again.
+    gc.set_threshold(100_000)
     logs.configure("text")
     try:
         group(prog_name="ri-stream")

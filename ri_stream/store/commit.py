@@ -15,6 +15,8 @@ from ri_stream.text.tokens import Tokenizer
 
 log = logging.getLogger(__name__)
 
+Edited = tuple[bytes, list[Version], list[Version]]  # a key, and its versions before and after
+
 
 class Commit:
     def __init__(self, settings: Settings, batches: Sequence[Batch]) -> None:
@@ -43,20 +45,21 @@ class Commit:
         return scanned
 
     def _write_documents(self, txn: Transaction) -> None:
-        before, after = self._apply_edits(txn)
+        edited, pack = self._apply_edits(txn), documents.packer()
         added, removed, written = [], [], []
-        for name, versions in after.items():
-            if versions == before[name]:
+        for name, (key, before, after) in edited.items():
+            if after == before:
                 continue
             self.has_changed_documents = True
-            if versions:
-                written.append((documents.key_of(name), documents.pack(versions)))
+            if after:
+                written.append((key, pack(after)))
             else:
-                txn.delete(documents.key_of(name))
-            old, new = documents.counted(before[name]), documents.counted(versions)
-            if old != new:
-                removed += [(name, old)] if old is not None else []
-                added += [(name, new)] if new is not None else []
+                txn.delete(key)
+            old, new = documents.counted(before), documents.counted(after)
+            if old != new and old is not None:
+                removed.append((name, old))
+            if old != new and new is not None:
+                added.append((name, new))
         txn.put_all(sorted(written))
         self.changes.count_documents(-1, removed)
         if [tokens for _, tokens in added] != self._joined:
@@ -68,31 +71,30 @@ class Commit:
             self.changes.count(1, tokens, names[: tokens.samples])
             del names[: tokens.samples]
 
-    def _apply_edits(
-        self, txn: Transaction
-    ) -> tuple[dict[str, list[Version]], dict[str, list[Version]]]:
-        """The versions of each edited document, before and after."""
-        before: dict[str, list[Version]] = {}
-        after: dict[str, list[Version]] = {}
+    def _apply_edits(self, txn: Transaction) -> dict[str, Edited]:
+        edited: dict[str, Edited] = {}
         joined, overridden = iter(self._joined), 0
         for batch in self.batches:
             origin, partition = LOCAL, -1
             if batch.position and batch.position.partition is not None:
                 origin, partition = batch.position.origin, batch.position.partition
             for name, text, offset, timestamp in batch.edits:
-                if name not in after:
-                    before[name] = after[name] = documents.unpack(txn.get(documents.key_of(name)))
+                if name in edited:
+                    key, before, versions = edited[name]
+                else:
+                    key = documents.key_of(name)
+                    before = versions = documents.unpack(txn.get(key))
                 tokens = None if text is None else next(joined)
-                overridden += origin == LOCAL and documents.is_from_kafka(after[name])
                 new = Version(timestamp, partition, origin, offset, tokens)
-                after[name] = documents.updated(after[name], new)
+                edited[name] = key, before, (after := documents.updated(versions, new))
+                overridden += after is versions
         if overridden:
             log.warning(
                 "%d documents were left as they are, because their ids came from Kafka."
                 " Send the new text to the topic.",
                 overridden,
             )
-        return before, after
+        return edited
 
     def _write_bookkeeping(self, txn: Transaction) -> None:
         for batch in self.batches:

@@ -4,7 +4,7 @@ Each Kafka partition keeps its last version of an id, since a later record may m
 the winner. Files, standard input and the library share one local version, which Kafka overrides.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgpack
@@ -27,9 +27,10 @@ def key_of(document: str) -> bytes:
     return keys.DOCUMENT + document.encode()
 
 
-def pack(versions: Sequence[Version]) -> bytes:
-    packed: bytes = msgpack.packb(versions)
-    return packed
+def packer() -> Callable[[Sequence[Version]], bytes]:
+    """For many documents in one thread: making a packer costs more than using it."""
+    pack: Callable[[Sequence[Version]], bytes] = msgpack.Packer().pack
+    return pack
 
 
 def unpack(value: memoryview | None) -> list[Version]:
@@ -50,6 +51,7 @@ def is_from_kafka(versions: Sequence[Version]) -> bool:
 
 
 def updated(versions: list[Version], new: Version) -> list[Version]:
+    """The same list, if the new version is a local one that Kafka overrides."""
     if new.origin != LOCAL:
         return [new, *(old for old in versions if old.origin not in (new.origin, LOCAL))]
     if is_from_kafka(versions):

@@ -25,8 +25,8 @@ def unicode_data() -> dict[str, Any]:
 
 
 @functools.cache
-def by_code_point(name: str) -> str:
-    runs = unicode_data()[name]
+def _kinds() -> str:
+    runs = unicode_data()["kinds"]
     return "".join(map(str.__mul__, runs["values"], runs["lengths"]))
 
 
@@ -35,7 +35,7 @@ def kinds_of(text: str) -> str:
 
     Letter, Mark, Digit, stands Alone, Quote (the apostrophe), Space, Invisible, Unassigned, Other.
     """
-    return text.translate(by_code_point("kinds"))
+    return text.translate(_kinds())
 
 
 def normalise(text: str) -> str:

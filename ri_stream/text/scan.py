@@ -1,6 +1,5 @@
-"""Turns UTF-8 into word numbers, normalising in Python only the few words that need it."""
+"""Turns UTF-8 into word numbers."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +8,6 @@ import numpy as np
 from ri_stream.native.arrays import I32, I64, U8
 from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import copy_bytes, get, load64, put, store64, trailing_zeros
-from ri_stream.text.characters import normalise
 from ri_stream.text.numbering import NEWLINE, SLACK, WORDS_AT_ONCE, Numbering, number_words
 from ri_stream.text.scan_table import (
     ALONE,
@@ -18,18 +16,15 @@ from ri_stream.text.scan_table import (
     LETTER,
     MARK,
     SIZE_SHIFT,
-    STABILITY_SHIFT,
-    UNSETTLED,
     kind_of,
     look_up,
     scan_table,
 )
+from ri_stream.text.settling import BLANK, HIGH_BITS, settle
 from ri_stream.text.vocabulary import Vocabulary
 
 MAX_TOKEN_CHARACTERS = 64
-BLANK = ord(" ")
 EACH_BYTE = 0x0101010101010101
-HIGH_BITS = 0x8080808080808080 - 2**64
 
 
 @dataclass(frozen=True)
@@ -55,7 +50,7 @@ class Tokens:
 
 def scan(texts: Sequence[bytes], whitespace_only: bool, truncate: int) -> Tokens:
     table = scan_table(whitespace_only)
-    text = np.frombuffer(_settle(b"\xff".join([*texts, bytes(SLACK)]), table), np.uint8)
+    text = np.frombuffer(settle(b"\xff".join([*texts, bytes(SLACK)]), table), np.uint8)
     ids = np.empty(len(text), np.int32)
     tally = np.zeros(2, np.int64)
     spelt = np.empty(WORDS_AT_ONCE * (4 * MAX_TOKEN_CHARACTERS + 1) + SLACK, np.uint8)
@@ -68,53 +63,6 @@ def scan(texts: Sequence[bytes], whitespace_only: bool, truncate: int) -> Tokens
             words, dropped = tally.tolist()
             return Tokens(Vocabulary.numbered_by(numbering, words), ids[:size], len(texts), dropped)
         room = 2 * numbering.room
-
-
-def _settle(text: bytes, table: I32) -> bytes:
-    """Normalises the stretches between spaces that the table cannot do a character at a time."""
-    spans = np.empty(len(text), np.int32)
-    size = _find_unsettled(np.frombuffer(text, np.uint8), table, spans)
-    if not size:
-        return text
-    settled = functools.cache(lambda span: normalise(span.decode()).encode())
-    pieces: list[bytes | memoryview] = []
-    done, view = 0, memoryview(text)
-    edges = iter(spans[:size].tolist())
-    for start, end in zip(edges, edges, strict=True):
-        pieces += (view[done:start], settled(text[start:end]))
-        done = end
-    return b"".join([*pieces, view[done:]])
-
-
-@kernel
-def _find_unsettled(text: U8, table: I32, spans: I32) -> int:
-    at = found = previous = 0
-    while at < len(text) - SLACK:
-        if not load64(text, at) & HIGH_BITS:
-            at += 8
-            previous = 0
-            continue
-        entry, size = look_up(text, at, table)
-        stability = entry >> STABILITY_SHIFT
-        if stability + previous < UNSETTLED:
-            at += size
-            previous = stability
-            continue
-        start = at
-        while start and not _is_edge(get(text, start - 1)):
-            start -= 1
-        while not _is_edge(get(text, at)):
-            at += 1
-        put(spans, found, start)
-        put(spans, found + 1, at)
-        found += 2
-        previous = 0
-    return found
-
-
-@inline
-def _is_edge(byte: int) -> bool:
-    return byte <= BLANK or byte == END_OF_TEXT
 
 
 @kernel

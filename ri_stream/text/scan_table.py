@@ -11,7 +11,7 @@ import numpy as np
 from ri_stream.native.arrays import I32, U8
 from ri_stream.native.kernel import inline
 from ri_stream.native.ops import get
-from ri_stream.text.characters import by_code_point, unicode_data
+from ri_stream.text.characters import unicode_data
 
 # Those from ALONE upwards can start a word.
 SPACE, OTHER, APOSTROPHE, MARK, ALONE, DIGIT, LETTER = range(7)
@@ -33,10 +33,25 @@ def scan_table(whitespace_only: bool) -> I32:
     table = np.repeat(np.array(entries, np.int32), runs["lengths"])
     table[:BASIC_PLANE] = table[:BASIC_PLANE] & 7 << KIND_SHIFT | _encoded_basic_plane()
     table[data["fold_from"]] = table[data["fold_to"]]
-    stability = np.frombuffer(by_code_point("stability").encode(), np.uint8) - ord("0")
-    unsettled = np.flatnonzero(stability)
-    table[unsettled] |= stability[unsettled].astype(np.int32) << STABILITY_SHIFT
+    unsettled = np.flatnonzero(_stability())
+    table[unsettled] |= _stability()[unsettled].astype(np.int32) << STABILITY_SHIFT
     return table
+
+
+@functools.cache
+def suspect_bytes() -> U8:
+    """1 for each byte that starts some character which is not settled."""
+    suspects = np.zeros(256, np.uint8)
+    suspects[0xC0:0xE0] = _stability()[:0x800].reshape(32, -1).any(axis=1)
+    suspects[0xE0:0xF0] = _stability()[:BASIC_PLANE].reshape(16, -1).any(axis=1)
+    suspects[0xF0:0xF5] = 1
+    return suspects
+
+
+@functools.cache
+def _stability() -> U8:
+    runs = unicode_data()["stability"]
+    return np.repeat(np.array([*map(int, runs["values"])], np.uint8), runs["lengths"])
 
 
 def _encoded_basic_plane() -> I32:

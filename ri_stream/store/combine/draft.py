@@ -56,7 +56,7 @@ class Draft:
     def __init__(self, environment: Environment, settings: Settings) -> None:
         self.environment, self.settings = environment, settings
         self.totals = Totals()
-        self._numbers = itertools.count(1)
+        self._numbers, self._pack = itertools.count(1), documents.packer()
         self._written: list[tuple[bytes, bytes]] = []
         self._changed: dict[int, list[tuple[str, bytes]]] = {1: [], -1: []}
         self._waiting_bytes = 0
@@ -71,7 +71,7 @@ class Draft:
     ) -> None:
         """Stores the versions, and mends the rows, which hold the tokens in `in_rows`."""
         if versions:
-            self._written.append((documents.key_of(name), documents.pack(versions)))
+            self._written.append((documents.key_of(name), self._pack(versions)))
             self._waiting_bytes += len(self._written[-1][1]) + DOCUMENT_OVERHEAD
         extra = [tokens for tokens in in_rows if tokens is not None]
         winner = documents.counted(versions)
