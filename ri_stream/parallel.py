@@ -18,8 +18,10 @@ def cores() -> int:
     return min(allowed or 1, MOST_THREADS)
 
 
-def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, with a few items worked on ahead in threads."""
+def ordered_map(
+    work: Callable[[Item], Result], items: Iterable[Item], lead: int = 2
+) -> Iterator[Result]:
+    """Like `map`, with `lead` items for each thread worked on ahead."""
     threads = cores()
     if threads == 1:
         yield from map(work, items)
@@ -28,7 +30,7 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
         ahead: deque[Future[Result]] = deque()
         for item in items:
             ahead.append(pool.submit(work, item))
-            if len(ahead) > 2 * threads:
+            if len(ahead) > lead * threads:
                 yield ahead.popleft().result()
         while ahead:
             yield ahead.popleft().result()

@@ -50,8 +50,9 @@ class Accumulation:
         steps = np.arange(self.bounds[1], self.bounds[-1], OCCURRENCES_A_TASK)
         cuts = np.unique([*np.searchsorted(self.bounds, steps), len(self.counts)]).tolist()
         tasks = itertools.pairwise(cuts)
-        for blocks in ordered_map(lambda task: list(self._sum(places, columns, *task)), tasks):
-            yield from blocks
+        # A long lead keeps the cores busy while the caller waits for the disk.
+        done = ordered_map(lambda task: list(self._sum(places, columns, *task)), tasks, lead=8)
+        yield from itertools.chain.from_iterable(done)
 
     def counts_only(self) -> Block:
         letters = self.vocabulary.letters[1 : self.vocabulary.starts[-1]]

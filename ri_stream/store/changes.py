@@ -1,29 +1,31 @@
 """Collects samples that enter or leave the sum, and what they do to the totals."""
 
-from collections.abc import Iterator, Sequence
+import bisect
+import itertools
+from collections.abc import Sequence
 
+from ri_stream.parallel import cores, ordered_map
 from ri_stream.space.contribution import Contribution
 from ri_stream.space.settings import Settings
 from ri_stream.store.model import Totals
 from ri_stream.text.scan import Tokens
 from ri_stream.text.tokens import Tokenizer
 
-# Text is scanned in pieces of this size, so that a piece's vocabulary stays in the cache.
-SCAN_BYTES = 6 << 20
+# A smaller piece repeats too much of the vocabulary, and a larger one's does not fit the cache.
+LEAST_SCAN_BYTES, MOST_SCAN_BYTES = 1 << 20, 6 << 20
 # Reads a document's stored tokens back.
 STORED = Tokenizer("whitespace")
 
 
-def pieces(texts: Sequence[bytes]) -> Iterator[slice]:
-    start = size = 0
-    if sum(map(len, texts)) > SCAN_BYTES:
-        for at, text in enumerate(texts):
-            if size + len(text) > SCAN_BYTES and at > start:
-                yield slice(start, at)
-                start, size = at, 0
-            size += len(text)
-    if texts:
-        yield slice(start, len(texts))
+def scan_in_pieces(tokenizer: Tokenizer, texts: Sequence[bytes]) -> list[Tokens]:
+    """Pieces of like size: one for each core, as far as the bounds on their size allow."""
+    ends = list(itertools.accumulate(map(len, texts), initial=0))
+    count = max(min(cores(), ends[-1] // LEAST_SCAN_BYTES), ends[-1] // MOST_SCAN_BYTES + 1)
+    if count == 1:
+        return [tokenizer.scan(texts)] if texts else []
+    cuts = {bisect.bisect_left(ends, ends[-1] * piece // count) for piece in range(count)}
+    spans = itertools.pairwise(sorted(cuts | {len(texts)}))
+    return list(ordered_map(tokenizer.scan, (texts[start:end] for start, end in spans)))
 
 
 class Changes:
@@ -32,7 +34,13 @@ class Changes:
         self.contributions: list[Contribution] = []
         self.totals = Totals()
 
-    def count(self, sign: int, tokens: Tokens, ids: Sequence[str] | None = None) -> None:
+    def count(self, sign: int, pieces: Sequence[Tokens], ids: Sequence[str] | None = None) -> None:
+        first = 0
+        for tokens in pieces:
+            self._count(sign, tokens, ids and ids[first : first + tokens.samples])
+            first += tokens.samples
+
+    def _count(self, sign: int, tokens: Tokens, ids: Sequence[str] | None) -> None:
         self.contributions.append(Contribution.of(self.settings, sign, tokens, ids))
         self.totals.samples += sign * tokens.samples
         self.totals.tokens += sign * len(tokens)
@@ -47,5 +55,4 @@ class Changes:
     def count_documents(self, sign: int, documents: Sequence[tuple[str, bytes]]) -> None:
         """Documents as they are stored: an id, and tokens with spaces between them."""
         ids, texts = [name for name, _ in documents], [tokens for _, tokens in documents]
-        for piece in pieces(texts):
-            self.count(sign, STORED.scan(texts[piece]), ids[piece])
+        self.count(sign, scan_in_pieces(STORED, texts), ids)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ri_stream.space.settings import Settings
 from ri_stream.store import bookkeeping, documents, journal, ledger
-from ri_stream.store.changes import Changes, pieces
+from ri_stream.store.changes import Changes, scan_in_pieces
 from ri_stream.store.documents import LOCAL, Version
 from ri_stream.store.environment import Transaction
 from ri_stream.store.model import Batch
@@ -24,8 +24,7 @@ class Commit:
         self.batches = batches
         self.changes = Changes(settings)
         self.has_changed_documents = False
-        for tokens in self._scan([text for batch in batches for text in batch.texts]):
-            self.changes.count(1, tokens)
+        self.changes.count(1, self._scan([text for batch in batches for text in batch.texts]))
         self._entries = [journal.pack(settings, each) for each in self.changes.contributions]
         edits = [edit for batch in batches for edit in batch.edits]
         self._scanned = self._scan([edit.text for edit in edits if edit.text is not None])
@@ -40,7 +39,7 @@ class Commit:
 
     def _scan(self, texts: Sequence[bytes]) -> list[Tokens]:
         tokenizer = Tokenizer(self.changes.settings.tokenizer, self.changes.settings.truncate)
-        scanned = [tokenizer.scan(texts[piece]) for piece in pieces(texts)]
+        scanned = scan_in_pieces(tokenizer, texts)
         self.changes.totals.dropped_tokens += sum(tokens.dropped for tokens in scanned)
         return scanned
 
@@ -62,14 +61,11 @@ class Commit:
                 added.append((name, new))
         txn.put_all(sorted(written))
         self.changes.count_documents(-1, removed)
-        if [tokens for _, tokens in added] != self._joined:
-            self.changes.count_documents(1, added)
-            return
         # Usually each new text counts, and need not be scanned again.
-        names = [name for name, _ in added]
-        for tokens in self._scanned:
-            self.changes.count(1, tokens, names[: tokens.samples])
-            del names[: tokens.samples]
+        if [tokens for _, tokens in added] == self._joined:
+            self.changes.count(1, self._scanned, [name for name, _ in added])
+        else:
+            self.changes.count_documents(1, added)
 
     def _apply_edits(self, txn: Transaction) -> dict[str, Edited]:
         edited: dict[str, Edited] = {}

@@ -61,17 +61,11 @@ class Writer:
 
     def commit(self, batches: Sequence[Batch]) -> None:
         """Makes the batches and their positions durable, together or not at all."""
-        self.write(self.prepare(batches))
-
-    def prepare(self, batches: Sequence[Batch]) -> Commit:
-        """The half of a commit that touches nothing, and so may run beside an earlier one."""
-        return Commit(self.index.settings, batches)
-
-    def write(self, commit: Commit) -> None:
         with self._committing:
             self._folder.make_room()
-            if not commit.batches:
+            if not batches:
                 return
+            commit = Commit(self.index.settings, batches)
             with self.index.environment.write() as txn:
                 entries = {self._folder.next_key(): entry for entry in commit.write(txn)}
                 txn.put_all(entries.items())
