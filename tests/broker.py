@@ -140,6 +140,8 @@ class Client:
             for record in records:
                 pair = record if isinstance(record, tuple) else (None, record)
                 key, value = (part.encode() if isinstance(part, str) else part for part in pair)
+                if value is None:
+                    key = key or b"any"  # kafka-python sends no record that lacks both
                 sent.append(producer.send(topic, value, key, partition=partition))
             for future in sent:
                 future.get(60)

@@ -157,8 +157,9 @@ class Connection:
             yield
         except ssl.SSLCertVerificationError as error:
             raise SourceError(
-                f"The certificate of {self._name} is not trusted: {error.verify_message.rstrip('.')}.",
-                "Name its authority with -X ssl.ca.location=FILE, and use a host name that it lists.",
+                f"The certificate of {self._name} is not trusted:"
+                f" {error.verify_message.rstrip('.')}.",
+                "Name its authority with -X ssl.ca.location=FILE, and use a host name in it.",
             ) from None
         except TimeoutError:
             raise Unavailable(f"{self._name} does not answer") from None

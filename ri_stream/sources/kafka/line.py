@@ -14,7 +14,7 @@ Answer = TypeVar("Answer")
 
 SILENT = "the broker does not answer"
 SLOW_SECONDS = 5.0
-PAUSES = (0, 0, 0.05, 0.1, 0.25, 0.5, 1)  # before a job, by the failures in a row
+PAUSES = (0, 0.05, 0.1, 0.25, 0.5, 1)  # before a job, by the failures in a row
 
 
 class Line(Generic[Answer]):
@@ -24,9 +24,11 @@ class Line(Generic[Answer]):
         self.busy = False
         self.failures = 0  # in a row
         self.fault = SILENT
-        self._started = self._well = time.monotonic()
+        self._well = time.monotonic()  # when the first job began that has not gone well yet
+        self._pause = 0.0
         self._cluster = Cluster(config)
-        self._jobs: queue.SimpleQueue[Callable[[Cluster], Answer] | None] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[tuple[float, Callable[[Cluster], Answer]] | None]
+        self._jobs = queue.SimpleQueue()
         self._outcomes: queue.SimpleQueue[Answer | Exception] = queue.SimpleQueue()
         self._closed = threading.Event()
         # A daemon, since nothing can interrupt a name's look-up.
@@ -36,20 +38,18 @@ class Line(Generic[Answer]):
     @property
     def problem(self) -> str:
         """One failure is none: brokers close idle connections and move leaders."""
-        if self.failures > 1:
-            return self.fault
-        slow = self.busy and time.monotonic() - self._started > SLOW_SECONDS
-        return SILENT if slow else ""
+        return self.fault if self.failures > 1 or self.troubled_for > SLOW_SECONDS else ""
 
     @property
     def troubled_for(self) -> float:
-        return time.monotonic() - self._well if self.busy or self.failures else 0
+        is_waiting = self.busy and self._outcomes.empty()
+        return time.monotonic() - self._well if is_waiting or self.failures else 0
 
     def start(self, job: Callable[[Cluster], Answer]) -> None:
-        self.busy, self._started = True, time.monotonic()
         if not self.failures:
-            self._well = self._started
-        self._jobs.put(job)
+            self._well = time.monotonic()
+        self._jobs.put((self._pause, job))
+        self.busy, self._pause = True, 0
 
     def answer(self, deadline: float) -> Answer | None:
         """None while the job goes on, and after a fault that may pass. Raises any other."""
@@ -65,8 +65,9 @@ class Line(Generic[Answer]):
             raise outcome
         return outcome
 
-    def failed(self, fault: str) -> None:
+    def failed(self, fault: str, back_off: bool = True) -> None:
         self.failures, self.fault = self.failures + 1, fault
+        self._pause = PAUSES[min(self.failures, len(PAUSES)) - 1] if back_off else 0
 
     def recovered(self) -> None:
         self.failures, self.fault = 0, SILENT
@@ -78,8 +79,8 @@ class Line(Generic[Answer]):
         self._thread.join(0.5)
 
     def _work(self) -> None:
-        while job := self._jobs.get():
-            if self._closed.wait(PAUSES[min(self.failures, len(PAUSES) - 1)]):
+        for pause, job in iter(self._jobs.get, None):
+            if self._closed.wait(pause):
                 break
             try:
                 self._outcomes.put(job(self._cluster))

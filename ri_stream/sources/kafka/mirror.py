@@ -1,4 +1,4 @@
-"""Copies the index's offsets to a consumer group, for Kafka's lag tools. Nothing reads them back."""
+"""Copies the index's offsets to a consumer group, for lag tools. Nothing reads them back."""
 
 import functools
 import logging

@@ -99,7 +99,7 @@ class TopicReader:
             self._heard(number, end, survey.time)
         self._survey_due = time.monotonic() + (1 if survey.problem else SURVEY_SECONDS)
         if survey.problem:
-            self.line.failed(survey.problem)
+            self.line.failed(survey.problem, back_off=False)  # The other partitions go on.
         self._fetch(survey, gather=False)
 
     def _take_in(self, answer: list[Fetched]) -> None:

@@ -21,10 +21,17 @@ def own_broker(tmp_path_factory):
         pytest.skip("openssl is needed to make a certificate")
     folder = tmp_path_factory.mktemp("tls")
     key, certificate, both = folder / "key.pem", folder / "certificate.pem", folder / "both.pem"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=broker"
     run(
-        "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=broker"
-        " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out certificate.pem".split(),
-        cwd=folder,
+        [
+            *request.split(),
+            "-addext",
+            "subjectAltName=IP:127.0.0.1",
+            "-keyout",
+            key,
+            "-out",
+            certificate,
+        ]
     )
     both.write_text(key.read_text() + certificate.read_text())
     plain = (

@@ -3,6 +3,7 @@
 import concurrent.futures
 import os
 import socket
+import socketserver
 import threading
 
 import psutil
@@ -66,6 +67,7 @@ def test_polls_and_closing_do_not_wait_for_a_server_that_never_answers(index):
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = f"127.0.0.1:{server.getsockname()[1]}"
         with Reading(index, address, "topic", properties=["socket.timeout.ms=999999"]) as reading:
+            reading.turn()
             accepted, _ = server.accept()
             accepted.recv(1)
             reading.turn()
@@ -75,16 +77,16 @@ def test_polls_and_closing_do_not_wait_for_a_server_that_never_answers(index):
 
 
 def test_server_of_another_kind_is_named_as_such(index):
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        address = f"127.0.0.1:{server.getsockname()[1]}"
-        with Reading(index, address, "topic") as reading:
-            for _ in range(2):
-                with server.accept()[0] as accepted:
-                    accepted.recv(1000)
-                    accepted.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
-                failures = reading.source._reader.line.failures
-                reading.until(lambda n=failures: reading.source._reader.line.failures > n)
-            assert "does not speak Kafka's protocol" in reading.source.status.problem
+    class Web(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.recv(1000)
+            self.request.sendall(b"HTTP/1.1 400 Bad Request")
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Web) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        with Reading(index, f"127.0.0.1:{server.server_address[1]}", "topic") as reading:
+            reading.until(lambda: "does not speak Kafka" in reading.source.status.problem)
+        server.shutdown()
 
 
 def test_batch_whose_answer_was_lost_is_sent_again_and_kept_once(broker, monkeypatch):

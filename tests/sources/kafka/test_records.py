@@ -5,18 +5,17 @@ import tracemalloc
 
 import pytest
 import snappy
-import zstandard
 from crc32c import crc32c
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from kafka.record import MemoryRecords
 from kafka.record.default_records import DefaultRecordBatchBuilder
-from kafka.record.util import encode_varint
 
 from ri_stream.sources.kafka import records
 from ri_stream.sources.kafka.batches import RecordBatch, split_batches
 from ri_stream.sources.kafka.compression import Damaged
 from ri_stream.sources.kafka.config import CODECS
+from tests.sources.kafka.bomb import bomb
 
 blobs = st.none() | st.binary(max_size=20) | st.integers(0, 40_000).map(lambda size: b"ab" * size)
 headers = st.lists(st.tuples(st.text(max_size=5), blobs), max_size=2)
@@ -93,25 +92,13 @@ def test_wrong_checksum_does_not_let_a_batch_claim_the_next_ones_offsets():
     ]
 
 
-def numbers(*values):
-    out = bytearray()
-    for value in values:
-        encode_varint(value, out.append)
-    return bytes(out)
-
-
 def test_gigabyte_record_is_passed_in_little_memory_and_keeps_its_key():
-    size, packer = 1 << 30, zstandard.ZstdCompressor(level=1).compressobj()
-    head = numbers(0, 0, 0, 2) + b"id" + numbers(size)
-    pieces = [packer.compress(numbers(len(head) + size + 1) + head)]
-    pieces += [packer.compress(bytes(1 << 20)) for _ in range(size >> 20)]
-    after = numbers(0, 0, 1, -1, 2) + b"ok" + numbers(0)
-    pieces += [packer.compress(numbers(0, len(after)) + after), packer.flush()]
+    (batch,) = split_batches(bomb(), [], 2)
     tracemalloc.start()
-    found = list(records.records_of(RecordBatch(0, 2, 2, b"".join(pieces), CODECS.index("zstd"))))
+    found = list(records.records_of(batch))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert [(record.key, record.value) for record in found] == [(b"id", b""), (None, b"ok")]
+    assert [(record.key, record.value) for record in found] == [(b"id", b""), (None, b"after it")]
     assert found[0].size > records.MAX_HELD_BYTES
     assert peak < 4 << 20
 

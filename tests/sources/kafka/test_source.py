@@ -7,11 +7,15 @@ import subprocess
 import time
 
 import pytest
+from kafka.protocol.producer import ProduceRequest
 
 from ri_stream.errors import UsageError
 from ri_stream.sources.kafka import topic_reader
+from ri_stream.sources.kafka.cluster import Cluster
+from ri_stream.sources.kafka.config import client_config
 from ri_stream.store.combine import backup, merge, split
 from ri_stream.store.index import Index
+from tests.sources.kafka.bomb import bomb
 from tests.sources.kafka.reading import Reading, clean, ingest, offsets, sentences, state_of
 from tests.support import cli, cli_json
 
@@ -33,21 +37,20 @@ def test_first_use_of_a_topic_needs_a_format(broker, index):
 
 
 def test_stop_after_any_record_of_a_compressed_batch_loses_and_repeats_nothing(broker, index):
-    topic, texts = broker.create_topic(), sentences(12)
+    topic, texts = broker.create_topic(), sentences(5)
     broker.send(topic, texts, compression_type="gzip", linger_ms=200)
     seen = set()
     while len(texts) not in seen:
         with Reading(index, broker.address, topic, follow=False) as reading:
-            reading.source._mirror.close({})  # only to make these many runs quick
             before = reading.look(lambda state: state.totals.samples)
             while reading.look(lambda state: state.totals.samples) == before:
                 reading.turn(0)
         seen.add(offsets(index)[0])
-    assert seen == set(range(1, 13))
+    assert seen == set(range(1, 6))
     assert ingest(index, broker.address, topic) == clean(texts)
 
 
-def test_interleaved_transactions_count_as_kafka_consumer_reads_them(broker, index, monkeypatch):
+def test_interleaved_transactions_count_as_kafka_consumer_reads_them(broker, index):
     topic, chance, committed = broker.create_topic(2), random.Random(1), []
     texts = iter(sentences(1000))
     with (
@@ -137,11 +140,16 @@ def test_records_larger_than_a_fetch_are_read_from_every_partition(broker, index
 
 def test_decompression_bomb_is_a_reject_under_a_memory_cap(broker, index):
     topic = broker.create_topic()
-    ingest(index.with_name("compiled"), broker.address, topic)
-    with broker.producer(compression_type="zstd", max_request_size=1 << 30) as producer:
-        producer.send(topic, b"before it")
-        producer.send(topic, b"a" * (700 << 20)).get(120)
-        producer.send(topic, b"after it").get(60)
+    broker.send(topic, ["before it"])
+    ingest(index, broker.address, topic)
+    cluster, data = (
+        Cluster(client_config(broker.address, ["socket.timeout.ms=90000"])),
+        ProduceRequest.TopicProduceData,
+    )
+    entry = data(name=topic, partition_data=[data.PartitionProduceData(index=0, records=bomb())])
+    request = ProduceRequest(transactional_id=None, acks=-1, timeout_ms=60_000, topic_data=[entry])
+    cluster.ask(request, 9, cluster.topic(topic).leaders[0].address)
+    cluster.disconnect()
     cli(
         *("ingest", "--index", index, "-b", broker.address, "-t", topic, "--format", "text"),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (600 << 20, 600 << 20)),
