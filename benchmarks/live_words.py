@@ -105,18 +105,20 @@ def main():
                 broker.producer() as producer,
             ):
                 daemon.wait_for(lambda: api.get("/readyz").status_code == 200)
-                print(f"{'Word':16} Place  Seconds  Nearest to its new name")
+                print("| Word | Place | Seconds | Nearest to its new name |\n|---|---|---|---|")
                 for word, name, sentences in chosen:
                     response, seconds = ask_after(api, producer, topic, name, sentences)
                     assert response.headers["Ri-Stream-Live"] == "true"
                     assert response.headers["Ri-Stream-Snapshot"] == snapshot.name
                     near = [hit["word"] for hit in response.json()]
                     place = near.index(word) + 1 if word in near else "-"
-                    print(f"{word:16} {place:>5}  {seconds:7.2f}  {' '.join(near[:5])}", flush=True)
+                    print(
+                        f"| {word} | {place} | {seconds:.2f} | {' '.join(near[:5])} |", flush=True
+                    )
                     hits += word in near
                     times.append(seconds)
                 daemon.stop()
-    print(f"The original is among the first 10 for {hits} of {len(times)} words.")
+    print(f"\nThe original is among the first 10 for {hits} of {len(times)} words.")
     print(f"Seconds to the answer: median {statistics.median(times):.2f}, longest {max(times):.2f}")
 
 

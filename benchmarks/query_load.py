@@ -1,8 +1,8 @@
 """Four clients query the real daemon while it ingests from a real broker.
 
-python -m benchmarks.query_load DATA [--index READY] [--changes 5] [--samples 100000]
+python -m benchmarks.query_load DATA [--index READY] [--changes 5]
 
-1. The cost to ingest: the same backlog, read with no clients, with paced ones and with ones that
+1. The cost to ingest: wiki-30m-more as a backlog, read with no clients, with paced ones and with ones that
    never pause. No snapshot is taken meanwhile.
 2. Paced clients, during a steady stream and the daemon's own snapshots, one after the other.
 """
@@ -71,16 +71,15 @@ def clients(daemon, words, count, pause):
     answers.extend(answer for client in running for answer in client.result())
 
 
-def report(title, answers, seconds):
-    """Returns how many failed."""
+def report(title, rate, answers, seconds):
+    """Prints a row of the table, and returns how many requests failed."""
     failed = sum(answer.snapshot is None for answer in answers)
+    cells = [""] * 6
     if answers:
-        p50, p99, most = np.percentile([1000 * each.seconds for each in answers], [50, 99, 100])
-        title += (
-            f"; {len(answers):,} requests ({len(answers) / seconds:.0f}/s), {failed} failed, "
-            f"p50 {p50:.1f} ms, p99 {p99:.1f} ms, longest {most:.0f} ms"
-        )
-    print(title, flush=True)
+        times = np.percentile([1000 * answer.seconds for answer in answers], [50, 99, 100])
+        cells = [f"{len(answers):,}", f"{len(answers) / seconds:.0f}", failed]
+        cells += [f"{each:.1f}" for each in times]
+    print("|", " | ".join(map(str, [title, rate, *cells])), "|", flush=True)
     return failed
 
 
@@ -112,10 +111,8 @@ def cost_to_ingest(broker, ready, words, lines):
         rate, answers, seconds = read_backlog(index, source, words, samples, count, pause)
         shutil.rmtree(index)
         alone = alone or rate
-        title = (
-            f"Backlog, {kind} clients: {rate / 1e6:.2f}M tokens/s ({rate / alone:.2f} of the first)"
-        )
-        failed += report(title, answers, seconds)
+        speed = f"{rate:,.0f} ({rate / alone:.2f} of the first)"
+        failed += report(f"A backlog, {kind} clients", speed, answers, seconds)
     return failed
 
 
@@ -128,7 +125,7 @@ def through_changes(broker, index, words, lines, changes):
     ):
         daemon.wait_for(lambda: status(daemon)["ready"])
         with clients(daemon, words, CLIENTS, PAUSE) as answers:
-            began, lag = time.perf_counter(), 0
+            first, began, lag = status(daemon), time.perf_counter(), 0
             while len(seen) <= changes:
                 assert time.perf_counter() - began < PATIENCE, daemon.log
                 now = daemon.json("/v1/status")
@@ -140,21 +137,23 @@ def through_changes(broker, index, words, lines, changes):
             seconds = time.perf_counter() - began
         daemon.stop()
     answering = len({answer.snapshot for answer in answers} - {None})
-    title = f"Steady stream for {seconds:.0f} s, {answering} snapshots answered, lag up to {lag}"
-    return report(title, answers, seconds)
+    title = f"A stream for {seconds:.0f} s, {answering} snapshots answered, lag up to {lag}"
+    rate = (now["daemon"]["tokens"] - first["tokens"]) / seconds
+    return report(title, f"{rate:,.0f}", answers, seconds)
 
 
 def main():
     parser = arguments(__doc__)
     parser.add_argument("--changes", type=int, default=5)
-    parser.add_argument("--samples", type=int, default=100_000, help="the backlog's size")
     given = parser.parse_args()
     with more_text(given.data) as file:
-        lines = list(itertools.islice(file, given.samples))
+        lines = file.readlines()
     with tempfile.TemporaryDirectory() as work:
         index = prepare(given, Path(work) / "index")
         words = Snapshot(index).index_to_key
         with Broker(light=False) as broker:
+            print("| Load | Tokens/s | Requests | A second | Failed | p50 ms | p99 ms | Longest |")
+            print("|---" * 8 + "|")
             failed = cost_to_ingest(broker, index, words, lines)
             failed += through_changes(broker, index, words, lines, given.changes)
     if failed:

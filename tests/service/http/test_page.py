@@ -53,6 +53,14 @@ def listed(page):
     return page.locator("section:visible .ranking a")
 
 
+def boxes_on_map(page):
+    expect(page.locator(".map line[x1]")).to_have_count(20)
+    found = page.locator(".map a").evaluate_all(
+        "labels => labels.map(label => [label.textContent, label.getBoundingClientRect()])"
+    )
+    return {word: (box["x"], box["y"], box["width"], box["height"]) for word, box in found}
+
+
 def neighbours(api, word, **more):
     return words_in(api.get("/v1/similar", params={"word": word, "n": 20, **more}))
 
@@ -92,13 +100,8 @@ def test_a_click_on_the_map_walks_on_and_back_returns(page, api):
 def test_the_page_fits_its_screen_and_no_word_of_the_map_covers_another(page, api, width):
     page.set_viewport_size({"width": width, "height": 800})
     visit(page, api, f"words?word={WORD}")
-    expect(page.locator(".map line[x1]")).to_have_count(20)
-    boxes = [label.bounding_box() for label in page.locator(".map a").all()]
-    for a, b in itertools.combinations(boxes, 2):
-        assert any(
-            a[start] + a[size] <= b[start] or b[start] + b[size] <= a[start]
-            for start, size in [("x", "width"), ("y", "height")]
-        )
+    for (x, y, w, h), (x2, y2, w2, h2) in itertools.combinations(boxes_on_map(page).values(), 2):
+        assert x + w <= x2 or x2 + w2 <= x or y + h <= y2 or y2 + h2 <= y
     for view in f"words?word={WORD}", *VIEWS:
         visit(page, api, view)
         expect(page.locator(f"#{view.partition('?')[0]} .card").first).to_be_visible()
@@ -107,17 +110,13 @@ def test_the_page_fits_its_screen_and_no_word_of_the_map_covers_another(page, ap
 
 def test_the_map_keeps_words_of_one_kind_together(page, api):
     visit(page, api, f"words?word={WORD}")
-    expect(page.locator(".map line[x1]")).to_have_count(20)
-    centres = {}
-    for label in page.locator(".map a").all():
-        box = label.bounding_box()
-        centres[label.text_content()] = complex(box["x"] + box["width"] / 2, box["y"])
-    others = [word for group in GROUPS[1:] for word in group if word in centres]
+    centres = {word: complex(x + w / 2, y) for word, (x, y, w, _) in boxes_on_map(page).items()}
+    kin, others = GROUPS[0][1:], [word for word in itertools.chain(*GROUPS[1:]) if word in centres]
     near, far = (
-        statistics.mean(abs(centres[word] - centres[WORD]) for word in words)
-        for words in (GROUPS[0][1:], others)
+        statistics.mean(abs(centres[a] - centres[b]) for a, b in pairs)
+        for pairs in (itertools.combinations(kin, 2), itertools.product(kin, others))
     )
-    assert near < far / 2
+    assert near < 0.7 * far
 
 
 def test_words_and_ids_that_look_like_markup_are_shown_as_text(page, api):

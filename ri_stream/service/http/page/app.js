@@ -79,7 +79,10 @@ function update(now) {
   setOptions(picker, [["", "Newest"], ...names]);
   setOptions($("#drift select"), [["", "The snapshot before"], ...names]);
   showFigures($("#figures"), now.status);
-  if (!before) return show();
+  if (!before) {
+    $("#drift select").value = route().query.before ?? "";
+    return draw();
+  }
   const shown = ({ status, snapshots }) =>
     JSON.stringify([status.problem, picker.value || status.snapshot?.name, route().name === "snapshots" && snapshots]);
   if (chosen !== picker.value || shown(before) !== shown(now)) draw();

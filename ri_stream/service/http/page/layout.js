@@ -1,5 +1,8 @@
 // Lays vectors out on a plane, so that distances there are near the distances between them.
 
+const LARGEST_GROUP = 9;
+const JOINED_SHARE = 0.4; // of all pairs: a word that is like no other stays alone
+
 const dot = (a, b) => a.reduce((sum, value, index) => sum + value * b[index], 0);
 
 export function cosines(vectors) {
@@ -7,17 +10,41 @@ export function cosines(vectors) {
   return vectors.map((a, i) => vectors.map((b, j) => dot(a, b) / lengths[i] / lengths[j]));
 }
 
-// In 300 dimensions all distances are much alike, and a faithful plane would be a ring.
-// Stretching them over their own range keeps their order and brings out the groups.
-function targets(similarity) {
-  const apart = similarity.flatMap((row, i) => row.filter((_, j) => i !== j));
-  const [least, most] = [Math.min(...apart), Math.max(...apart)];
-  return similarity.map((row) => row.map((value) => 0.1 + ((most - value) / (most - least || 1)) ** 2));
+// Joins the likest pairs first, into groups of a bounded size: often the first word's senses.
+// Gives each point's group, named by its first member, and the pairs that were joined.
+export function group(similarity) {
+  let groups = similarity.map((_, i) => i);
+  const links = [];
+  const pairs = likestFirst(similarity);
+  for (const [i, j] of pairs.slice(0, pairs.length * JOINED_SHARE)) {
+    const both = [groups[i], groups[j]];
+    if (both[0] === both[1] || groups.filter((each) => both.includes(each)).length > LARGEST_GROUP) continue;
+    groups = groups.map((each) => (both.includes(each) ? Math.min(...both) : each));
+    links.push([i, j]);
+  }
+  return { groups, links };
+}
+
+// The pairs of neighbours. Point 0 is the word that they are neighbours of.
+function likestFirst(similarity) {
+  const pairs = [];
+  eachPair(similarity, (a, b, i, j) => j > 0 && pairs.push([i, j]));
+  return pairs.sort(([i, j], [k, l]) => similarity[k][l] - similarity[i][j]);
+}
+
+// In 300 dimensions all distances are much alike, and a faithful plane would be a ring with
+// outliers. So the plane keeps their order, and draws each group together.
+function targets(similarity, groups) {
+  const wanted = similarity.map((_, i) => similarity.map((_, j) => 0.3 + (0.3 * (i + j)) / similarity.length));
+  likestFirst(similarity).forEach(([i, j], rank, pairs) => {
+    wanted[i][j] = wanted[j][i] = (groups[i] === groups[j] ? 0.2 : 0.45) + (0.7 * rank) / pairs.length;
+  });
+  return wanted;
 }
 
 // Stress minimisation, a pair at a time, from a fixed start: the same words give the same map.
-export function place(similarity) {
-  const wanted = targets(similarity);
+export function place(similarity, groups) {
+  const wanted = targets(similarity, groups);
   const points = wanted.map((_, i) => ({ x: Math.cos(2.4 * i) * wanted[0][i], y: Math.sin(2.4 * i) * wanted[0][i] }));
   for (let pace = 1; pace > 0.0005; pace *= 0.95) {
     eachPair(points, (a, b, i, j) => {
