@@ -22,7 +22,7 @@ def main(before: Path, after: Path, n: int, as_json: bool) -> None:
     if as_json:
         print_json([dataclasses.asdict(change) for change in changes])
     elif not changes:
-        click.echo("No word's use has changed.")
+        click.echo("No word's use has changed beyond the noise.")
     else:
         rows = [(c.word, f"{c.score:.1f}", " ".join(c.before), " ".join(c.after)) for c in changes]
         print_table([("Word", "Score", "Neighbours before", "Neighbours after"), *rows])

@@ -69,7 +69,10 @@ def read_retrieval(folder: Path) -> Retrieval:
                 "Correct it. A header names the columns query-id, corpus-id and score.",
             )
         if row.cell(query) not in texts:
-            raise row.fault("has an id that queries.jsonl lacks", "Correct it, or add the query.")
+            raise row.fault(
+                f"has the id {row.cell(query)[:40]!r}, which queries.jsonl lacks",
+                "Correct it, or add the query.",
+            )
         if value > 0:
             relevant.setdefault(row.cell(query), set()).add(row.cell(document))
     if not relevant:

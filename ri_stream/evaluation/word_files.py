@@ -1,6 +1,5 @@
 """Tells the three kinds of word test apart by their shape, and reads each."""
 
-import re
 from collections import Counter
 from pathlib import Path
 
@@ -11,8 +10,7 @@ from ri_stream.evaluation.word_tests import Analogies, Similarity, Synonyms
 RATING = r"(mean|gold|human|average)?(score|sim|similarity|relatedness|rating)|simlex|humanmean"
 QUESTION = r"question|word|target|stem|prompt"
 RIGHT = r"(right|correct)?(answer|synonym)|right|correct|key"
-WRONG = r"(wrong|incorrect)(answer)?s?|(distractor|foil|decoy|alternative|option|choice)s?"
-NO_VALUE = re.compile(r"(nan?|n/a|null|none|inf|infinity|[\W\d].*)?", re.IGNORECASE)
+WRONG = r"(wrong|incorrect)(answer)?s?|(distractor|foil|decoy|alternative|option|choice)s?|d"
 OR_COMMENT = "Correct the line, or start it with '# ' to leave it out."
 
 
@@ -82,11 +80,10 @@ def _numeric_columns(rows: list[Row]) -> list[int]:
 
 def _similarity(name: str, rows: list[Row], numeric: list[int]) -> Similarity:
     first = rows[0]
-    has_header = not NO_VALUE.fullmatch(first.cell(numeric[-1])) or bool(
-        set(first.headed(RATING)) & set(numeric)
-    )
     named = [column for column in first.headed(RATING) if column in numeric]
-    body = rows[has_header:]
+    # "Word 1" and "Word 2" make a header in any language.
+    is_numbered = len({first.cell(0).rstrip("1"), first.cell(1).rstrip("2")}) == 1
+    body = rows[bool(named) or (is_numbered and first.number(numeric[-1]) is None) :]
     width = max(len(row.cells) for row in body)
     if len(named) != 1 and numeric != [2] and (len(numeric), width) != (1, 3):
         raise body[0].fault(
@@ -101,7 +98,10 @@ def _similarity(name: str, rows: list[Row], numeric: list[int]) -> Similarity:
         if len(pair) < 2 or not all(pair) or not row.cell(score):
             raise row.fault("is not a word, a word and a score", OR_COMMENT)
         if rating is None:
-            raise row.fault(f"has {row.cell(score)[:40]!r} for a score", "Write a plain number.")
+            raise row.fault(
+                f"has {row.cell(score)[:40]!r} for a score",
+                "Write a plain number. In a header, name that column 'score'.",
+            )
         if score + 1 not in numeric and row.number(score + 1) is not None:
             raise row.fault("has a score that a comma splits in two", "Use a decimal point.")
         pairs.append(pair)

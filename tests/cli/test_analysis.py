@@ -59,4 +59,4 @@ def test_drift_names_the_changed_word_or_says_that_there_is_none(index, tmp_path
     [change] = cli_json("drift", index, tmp_path / "later", "-n", 1)
     assert (change["word"], len(change["before"]), len(change["after"])) == ("t0w0", 5, 5)
     assert cli("drift", index, tmp_path / "later").stdout.splitlines()[1].startswith("t0w0")
-    assert cli("drift", index, index).stdout == "No word's use has changed.\n"
+    assert cli("drift", index, index).stdout == "No word's use has changed beyond the noise.\n"

@@ -64,7 +64,7 @@ def test_judgments_read_the_same_however_they_were_saved(tmp_path, qrels, name):
         ({"name": "other.tsv"}, "a folder without queries.jsonl and qrels.tsv"),
         ({"qrels": "0\tzebra\t1\n0\tcar\tyes\n"}, "line 2, is not a query's id"),
         ({"qrels": "0 0 17 1\n"}, "line 1, is not a query's id"),
-        ({"qrels": "9\tzebra\t1\n"}, "line 1, has an id that queries.jsonl lacks"),
+        ({"qrels": "9\tzebra\t1\n"}, "line 1, has the id '9', which queries.jsonl lacks"),
         ({"qrels": "0\tzebra\t0\n"}, "no relevant document"),
         ({"queries": QUERIES + '{"_id": "7"}'}, "line 6, is not a JSON object"),
         ({"queries": QUERIES + "[" * 100_000}, "line 6, is not a JSON object"),
