@@ -18,9 +18,9 @@ FEWEST_WORDS = 20
 MOST_WORDS = 50_000
 ANCHORS = 1_000
 BLOCK_WORDS = 10_000
-# The later directions of a randomized SVD differ from run to run, even on the same text.
-STABLE_DIRECTIONS = 100
-# The stable ones still move a word by up to this, in the unit of `_profiles`.
+# The later directions of a randomized SVD differ from run to run, so they are faded out.
+FADE = np.sqrt(np.linspace(1, 0, 100, dtype=np.float32))
+# What is left of that noise moves a word by about this at most, in the unit of `_profiles`.
 LEAST_MOVE = 0.35
 LEAST_SPREAD = 0.05
 PEERS = 500
@@ -75,9 +75,10 @@ def _profiles(snapshot: Snapshot, places: I64) -> Iterator[F32]:
 
     The unit keeps a lower rank or a larger corpus, which raise all cosines, from being a change.
     """
-    width = STABLE_DIRECTIONS if snapshot.manifest["rank"] else None
     for start in range(0, len(places), BLOCK_WORDS):
-        rows = unit(snapshot.rows(places[start : start + BLOCK_WORDS])[:, :width])
+        rows = snapshot.rows(places[start : start + BLOCK_WORDS])
+        if snapshot.manifest["rank"]:
+            rows = unit(rows[:, : len(FADE)] * FADE[: snapshot.vector_size])
         if not start:  # the first block holds the anchors
             centre = rows.mean(axis=0)
             anchors = unit(rows[:ANCHORS] - centre)
