@@ -2,15 +2,15 @@
 
 import importlib
 import pkgutil
+from pathlib import Path
 
-import ri_stream
 from ri_stream.native.kernel import Kernel
 from ri_stream.native.loader import address_of, cache_folder
 
 
 def compile_all() -> int:
     kernels: set[Kernel] = set()
-    for found in pkgutil.walk_packages(ri_stream.__path__, "ri_stream."):
+    for found in pkgutil.walk_packages([str(Path(__file__).parent.parent)], "ri_stream."):
         if not found.name.endswith("__main__"):
             names = vars(importlib.import_module(found.name))
             kernels.update(value for value in names.values() if isinstance(value, Kernel))
