@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 WORDS = ("file", "socket", "thread", "exception", "matrix", "integer", "color", "month", "faster")
 # Few words, so fewer dimensions than a real corpus deserves.
-OPTIONS = DaemonOptions(SnapshotOptions(rank=100), snapshot_every=2)
+OPTIONS = DaemonOptions(SnapshotOptions(rank=100), snapshot_every=20)
 PATIENCE_SECONDS = 600
 
 NEXT_STEPS = """
