@@ -1,6 +1,5 @@
 """The small records of an index: totals, positions, source options and rejects."""
 
-import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -35,7 +34,7 @@ def _stream(stored: Any) -> tuple[Position, list[Reject]]:
 
 
 def put_stream(txn: Transaction, position: Position, held: Sequence[Reject]) -> None:
-    stored = {"position": dataclasses.asdict(position), "held": held}
+    stored = {"position": vars(position), "held": held}
     txn.put_json(keys.POSITION + keys.hashed(position.stream), stored)
 
 
