@@ -24,7 +24,8 @@ class Damaged(Exception):
 
 def decompressing(codec: int, body: bytes) -> Read:
     name = CODECS[codec] if codec < len(CODECS) else f"codec {codec}"
-    source, inflate = io.BytesIO(body), None
+    source = io.BytesIO(body)
+    inflate: Read
     if name == "gzip":
         inflate = gzip.GzipFile(fileobj=source).read
     elif name == "snappy":

@@ -121,11 +121,9 @@ class KafkaSource:
         done = sum(at - self._first.setdefault(number, at) for number, at in read.items())
         self.status = SourceStatus(problem, lag, done, done + sum(lag.values()))
         self._mirror.offer(self._offsets())
-        if self.exhausted:
-            for partition in reader.partitions.values():
-                if partition.held:
-                    log.warning(
-                        "The last %d records of %s were rejected (%s). The next run reads them"
-                        " again.",
-                        *(len(partition.held), partition.name, max(partition.held.values()).detail),
-                    )
+        for partition in reader.partitions.values():
+            if self.exhausted and partition.held:
+                log.warning(
+                    "Rejects at the end of %s: %d, which the next run reads again. The last: %s.",
+                    *(partition.name, len(partition.held), max(partition.held.values()).detail),
+                )

@@ -3,6 +3,8 @@
 import random
 import time
 
+from kafka.admin import ConfigResource
+
 from ri_stream.store.combine import merge
 from tests.sources.kafka.reading import (
     Reading,
@@ -18,9 +20,7 @@ from tests.support import wait_for
 
 
 def test_compacted_topic_gives_the_same_index_before_and_after_compaction(broker, index):
-    topic = broker.create_topic(
-        cleanup_policy="compact", segment_ms=100, min_cleanable_dirty_ratio=0, delete_retention_ms=0
-    )
+    topic = broker.create_topic(segment_ms=100, min_cleanable_dirty_ratio=0, delete_retention_ms=0)
     chance, texts = random.Random(2), sentences(120)
     values = [chance.choice([text, text, text, None, " ", b"\xff"]) for text in texts]
     records = [(f"id{chance.randrange(30)}", value) for value in values]
@@ -28,6 +28,8 @@ def test_compacted_topic_gives_the_same_index_before_and_after_compaction(broker
     surviving = {id: text for id, text in dict(records).items() if text in texts}
     assert len(broker.read(topic)) == len(records)
     assert ingest(index, broker.address, topic, id_from_key=True) == clean([], surviving)
+    with broker.admin() as admin:
+        admin.alter_configs([ConfigResource("TOPIC", topic, {"cleanup.policy": "compact"})])
 
     def compacted():
         broker.send(topic, [("roll", "a new segment")])

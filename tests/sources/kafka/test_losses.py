@@ -46,8 +46,9 @@ def test_retention_under_a_running_reader_names_an_event_that_a_restart_knows(br
         reading.until_samples(1)
         broker.delete_records(topic, 0, 4)
         message = reading.until_stopped()
-    assert "offsets 2 to 3 of partition 0" in message
-    expected = clean(["record0", "record1", "record4"])
+    read = offsets(index)[0]  # One more fetch may have been under way.
+    assert f"offsets {read} to 3 of partition 0" in message
+    expected = clean([f"record{number}" for number in (*range(read), 4)])
     assert ingest(index, broker.address, topic, accept=way_on(message)) == expected
 
 
@@ -62,7 +63,8 @@ def test_retention_in_a_partition_added_while_the_reader_was_down_stops_it(broke
     assert ingest(index, broker.address, topic, accept=way_on(message)) == clean(["kept one"])
 
 
-def test_recreated_topic_stops_each_time_although_its_offsets_fit(broker, index):
+def test_recreated_topic_stops_each_time_although_its_offsets_fit(broker, index, monkeypatch):
+    monkeypatch.setattr(topic_reader, "SURVEY_SECONDS", 1000)
     topic, texts = broker.create_topic(2), sentences(30)
     broker.send(topic, texts[:5], partition=0)
     broker.send(topic, texts[5:10], partition=1)

@@ -3,7 +3,9 @@
 import time
 
 import pytest
+from kafka import KafkaConsumer
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
+from kafka.errors import KafkaTimeoutError
 
 from tests.sources.kafka.reading import Reading, clean, ingest, stopped, way_on
 from tests.support import cli, wait_for
@@ -37,6 +39,18 @@ def test_right_password_reads_and_a_wrong_one_is_named(own_broker, topic, index,
     assert "mistyped" not in message
     right = login(own_broker, mechanism=mechanism)
     assert ingest(index, address, topic, properties=right) == clean([TEXT])
+
+
+def test_kafka_consumer_would_report_a_wrong_password_as_a_time_out(own_broker):
+    with pytest.raises(KafkaTimeoutError):
+        KafkaConsumer(
+            bootstrap_servers=own_broker.addresses["SASL_PLAINTEXT"],
+            security_protocol="SASL_PLAINTEXT",
+            sasl_mechanism="PLAIN",
+            sasl_plain_username="ada",
+            sasl_plain_password="mistyped",
+            bootstrap_timeout_ms=1500,
+        )
 
 
 def test_unknown_authority_and_other_host_name_are_refused(own_broker, topic, index):
