@@ -2,8 +2,8 @@
 
 python -m benchmarks.query_load DATA [--index READY] [--changes 5]
 
-1. The cost to ingest: wiki-30m-more as a backlog, read with no clients, with paced ones and with ones that
-   never pause. No snapshot is taken meanwhile.
+1. The cost to ingest: wiki-30m-more as a backlog, read with no clients, with paced ones and
+   with ones that never pause. No snapshot is taken meanwhile.
 2. Paced clients, during a steady stream and the daemon's own snapshots, one after the other.
 """
 

@@ -1,10 +1,14 @@
 """Runs the application on a listening socket, until SIGTERM or Ctrl-C."""
 
+import asyncio
+import contextlib
 import dataclasses
 import logging
 import signal
 import socket
+from collections.abc import Callable
 from pathlib import Path
+from types import FrameType
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -30,15 +34,15 @@ def run(listener: socket.socket, backend: Backend, options: HttpOptions) -> None
     if backend.answers_queries and not options.token and not is_loopback(options.listen.host):
         log.warning("%s", CLOSED)
     server = build_server(build_app(backend, options))
-    # uvicorn hands a signal on once it has stopped. A stop that was asked for is no failure.
+    # Before the address is logged, so that a stop is clean from then on.
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: setattr(server, "should_exit", True))
+        signal.signal(number, server.handle_exit)
     if not backend.link:  # else the daemon says it
         log.info("Listening on %s", options.listen.url)
     server.run([listener])
 
 
-def build_server(app: ASGIApp) -> uvicorn.Server:
+def build_server(app: ASGIApp) -> "Server":
     config = uvicorn.Config(
         app,
         interface="asgi3",
@@ -53,7 +57,29 @@ def build_server(app: ASGIApp) -> uvicorn.Server:
         timeout_keep_alive=75,  # longer than a scrape interval or a proxy's idle time
         timeout_graceful_shutdown=2,
     )
-    return uvicorn.Server(config)
+    return Server(config)
+
+
+class Server(uvicorn.Server):
+    """Is woken to stop. uvicorn's looks ten times a second, a third of an idle daemon's cost."""
+
+    _wake: Callable[[], object] | None = None
+
+    def stop(self) -> None:
+        self.should_exit = True
+        if wake := self._wake:
+            wake()
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self.stop()
+
+    async def main_loop(self) -> None:
+        woken, loop = asyncio.Event(), asyncio.get_running_loop()
+        self._wake = lambda: loop.call_soon_threadsafe(woken.set)
+        while not await self.on_tick(0):  # which also renews the Date header
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(woken.wait(), 1)
+        self._wake = None
 
 
 class _Protocol(H11Protocol):

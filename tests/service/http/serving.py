@@ -45,7 +45,7 @@ def serving(path, *, daemon=None, queries=True, **policy):
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
         held.callback(thread.join)
-        held.callback(setattr, server, "should_exit", True)
+        held.callback(server.stop)
         yield held.enter_context(client_of(url))
 
 

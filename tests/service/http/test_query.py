@@ -20,7 +20,7 @@ def renamed(count):
 @pytest.mark.parametrize("rank", [None, 16])
 @pytest.mark.parametrize("preset", ["wide", "window", "samples"])
 def test_a_word_newer_than_the_snapshot_lands_among_its_kind(tmp_path, preset, rank):
-    # A sample is its own context, so the new word must come in samples that the snapshot knows.
+    # Under `samples` a document is its own context, so the word comes by editing known ones.
     texts = {str(at): text for at, text in enumerate(samples(1000))}
     edited = {id: text.replace(WORD, NEW) for id, text in texts.items()}
     with Writer(tmp_path / "index", {"preset": preset}) as writer:
@@ -87,6 +87,14 @@ def test_a_word_whose_contexts_are_all_new_gets_no_made_up_vector(writer):
     write(writer, [f"{NEW} stranger"] * 9)
     with serving(writer.index.path) as api:
         assert "none of its contexts" in refusal(api.get(f"/v1/similar?word={NEW}"), 404)
+
+
+def test_a_live_word_is_answered_while_the_writer_is_in_a_transaction(writer):
+    write(writer, samples())
+    take(writer, rank=16)
+    write(writer, renamed(9))
+    with serving(writer.index.path) as api, writer.index.environment.write():
+        assert api.get(f"/v1/vector?word={NEW}").json()["live"]
 
 
 def test_a_forgotten_live_word_is_gone_at_once(writer):
