@@ -8,6 +8,7 @@ import contextlib
 import itertools
 import json
 import random
+import shutil
 import signal
 import sys
 import threading
@@ -24,7 +25,7 @@ from tests.support import cli, wait_for
 
 # The longest delay from a target's start to the kill, in seconds: about as long as it lasts.
 DELAYS = {
-    "creation": 0.004,
+    "creation": 0.002,
     "commit": 0.002,
     "fold": 0.008,
     "compaction": 0.008,
@@ -71,7 +72,8 @@ class Round:
 
     def _kill_in(self, target):
         if target == "creation" and (self.index / "data.mdb").exists():
-            target = "anywhere"
+            Index(self.index).close()  # the last kill came late, and must have left an index
+            shutil.rmtree(self.index)
         with self._start() as daemon:
             deadline = time.monotonic() + 90
             while target != "anywhere" and target not in self._phases(daemon, target):

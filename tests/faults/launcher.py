@@ -31,7 +31,7 @@ def launch():
     with Path(sys.argv.pop(1)).open("r+b") as file:
         marks = mmap.mmap(file.fileno(), 0)
     mark(marks, "creation", writer, "_create")
-    mark(marks, "commit", writer.Writer, "write", lambda _, commit: bool(commit.batches))
+    mark(marks, "commit", writer.Writer, "commit", lambda _, batches: bool(batches))
     mark(marks, "fold", folding.Folder, "_fold")
     mark(marks, "compaction", folding.Folder, "_compact")
     journal.FOLD_WEIGHT = 3 * journal.LEAST_WEIGHT
