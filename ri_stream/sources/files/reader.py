@@ -11,6 +11,7 @@ from ri_stream.sources.files.layouts import Layout, count_breaks
 from ri_stream.sources.files.remedies import remedy_for
 from ri_stream.sources.files.tables import find_table
 from ri_stream.sources.options import ReadOptions
+from ri_stream.sources.protocol import MAX_REJECTS_IN_A_ROW
 from ri_stream.store.model import Batch, Edit, Position, Reject
 from ri_stream.text.records import MAX_RECORD_BYTES, BadRecord, too_large
 
@@ -18,7 +19,6 @@ log = logging.getLogger(__name__)
 
 # Room for the blank lines after a record of the largest size.
 SEPARATOR_BYTES = 1024
-MOST_IN_A_ROW = 100
 
 # With "hold", a bad record is a reject that the position passes only once a good one follows.
 OnBad = Literal["stop", "hold", "skip"]
@@ -161,10 +161,8 @@ class Reader:
                 if self._on_bad == "stop":
                     return passed, (where, bad)
                 self._run.append(Reject(self.position.stream, where, bad.reason, bad.detail))
-                if len(self._run) == MOST_IN_A_ROW:
-                    many = (
-                        f"{MOST_IN_A_ROW} records in a row are bad, and of the last, {bad.detail}"
-                    )
+                if len(self._run) == MAX_REJECTS_IN_A_ROW:
+                    many = f"{len(self._run)} records in a row are bad. Of the last, {bad.detail}"
                     return passed, (self._run[0].offset, BadRecord(bad.reason, many))
                 text, id = None, bad.id
             if id is not None:
