@@ -41,6 +41,8 @@ def main() -> None:
     # A batch is thousands of small objects without cycles, which the collector would go over
     # again and again.
     gc.set_threshold(100_000)
+    # Otherwise OpenBLAS's idle threads spin, from numpy's import on, on the cores that we need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     logs.configure("text")
     try:
         group(prog_name="ri-stream")
