@@ -102,9 +102,15 @@ def failures_logged() -> Iterator[None]:
     """Turns an expected failure into a line of the log and exit status 1."""
     try:
         yield
-    except (RiStreamError, OSError, MemoryError) as error:
-        log.error("%s", str(error) or "Out of memory.")
-        sys.exit(1)
+    except RiStreamError as error:
+        log.error("%s", error)
+    except OSError as error:
+        log.error("%s. Check the path, its permissions and the disk.", error)
+    except MemoryError:
+        log.error("There is not enough memory. Raise the daemon's limit.")
+    else:
+        return
+    sys.exit(1)
 
 
 def report(result: object) -> None:

@@ -1,10 +1,14 @@
+import shutil
+import time
+
 import pytest
 
 from ri_stream.errors import StoreError
 from ri_stream.service.jobs.rotation import rotate
 from ri_stream.store.model import Batch
 from ri_stream.store.writer import Writer
-from tests.service.running import digest
+from tests.service.running import Daemon, clean_digest, digest, from_kafka, sentences
+from tests.support import cli
 
 
 def test_link_leads_to_the_newest_backup_and_the_one_before_stays(tmp_path):
@@ -44,3 +48,25 @@ def test_new_index_never_replaces_the_backup_of_another(tmp_path):
     with Writer(tmp_path / "new") as writer, pytest.raises(StoreError, match="ri-stream backup"):
         rotate(link, writer.index)
     assert digest(link) == digest(tmp_path / "lost")
+
+
+def test_daemon_that_lost_its_index_is_refused_and_once_restored_catches_up(broker, tmp_path):
+    index, topic, lines = tmp_path / "index", broker.create_topic(2), sentences(200)
+    arguments = [*from_kafka(broker, topic), "--snapshot-every", 0]
+    arguments += ["--backup-every", "0.2s", "--backup-to", tmp_path / "backups"]
+    broker.send(topic, lines[:100])
+    with Daemon(index, *arguments) as daemon:
+        daemon.reach("samples_total", 100)
+        daemon.reach("backup_current_timestamp_seconds", time.time())
+        daemon.stop()
+    broker.send(topic, lines[100:])
+    shutil.rmtree(index)
+    assert "would be replaced" in cli("run", "--index", index, *arguments, status=1).stderr
+
+    shutil.rmtree(index)
+    cli("backup", "--index", tmp_path / "backups/latest", index)
+    assert digest(index) == clean_digest(tmp_path / "half", lines[:100])
+    with Daemon(index, *arguments) as daemon:
+        daemon.reach("samples_total", 200)
+        daemon.stop()
+    assert digest(index) == clean_digest(tmp_path, lines)
