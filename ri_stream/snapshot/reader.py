@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ri_stream.errors import InputError, SnapshotError
 from ri_stream.native.arrays import F32, I64
-from ri_stream.snapshot import grams, ternary
+from ri_stream.snapshot import subwords, ternary
 from ri_stream.snapshot.dense import unit
 from ri_stream.snapshot.folder import MANIFEST, Folder
 from ri_stream.snapshot.shelf import Shelf
@@ -96,7 +96,7 @@ class Snapshot(WordVectors):
 
     def guess(self, word: str) -> F32:
         """A vector from spelling alone: from the words that share pieces with this one."""
-        vector = grams.guess(self.token(word), self.spellings, self.array("vectors"), self.counts)
+        vector = subwords.guess(self.token(word), self.spellings, self.array("vectors"))
         if not vector.any():
             raise UnknownWord(word, self.close_spellings(word))
         return self._finished(vector)

@@ -17,7 +17,7 @@ SAFE_RATIO = 1e4
 
 
 def randomized_svd(
-    matrix: SparseMatrix, rank: int, *, passes: int = 3, seed: int = 0, progress: Progress = silent
+    matrix: SparseMatrix, rank: int, *, passes: int = 4, seed: int = 0, progress: Progress = silent
 ) -> tuple[F32, F32]:
     """V (width x rank) and the singular values S, largest first, such that A @ V = U * S.
 
@@ -27,26 +27,35 @@ def randomized_svd(
     subspace = aligned_zeros(matrix.width, columns)
     np.random.default_rng(seed).random(dtype=np.float32, out=subspace)
     subspace -= 0.5
+    shift = 0.0
     for done in range(passes):
         progress("Finding the main directions", done, passes + 1)
         image = aligned_zeros(*subspace.shape)
+        np.multiply(subspace, -shift, out=image)
         matrix.add_gram_times(subspace, image)
         del subspace
-        subspace = _orthonormal(image)
+        subspace, weakest = _orthonormal(image)
+        # With A.T @ A - shift, the unwanted directions lie around zero and fade sooner.
+        if done and weakest > shift:
+            shift = (shift + weakest) / 2
         del image
     progress("Finding the main directions", passes, passes + 1)
     singular, axes = _axes(matrix.times(subspace), subspace.shape[1], NOISE**0.5)
     return _turned(subspace, axes[:, :rank]), singular[:rank].astype(np.float32)
 
 
-def _orthonormal(tall: F32) -> F32:
-    """An orthonormal basis of the columns."""
-    for _ in range(2):
-        lengths, axes = _axes((tall[span] for span in spans(*tall.shape)), tall.shape[1], NOISE)
-        tall = _turned(tall, axes / lengths)
-        if not len(lengths) or lengths[0] < SAFE_RATIO * lengths[-1]:
-            break
-    return tall
+def _orthonormal(tall: F32) -> tuple[F32, float]:
+    """An orthonormal basis of the columns, and the smallest singular value that it keeps."""
+    lengths, axes = _axes(_blocks(tall), tall.shape[1], NOISE)
+    basis = _turned(tall, axes / lengths)
+    if len(lengths) and lengths[0] > SAFE_RATIO * lengths[-1]:
+        again, axes = _axes(_blocks(basis), basis.shape[1], NOISE)
+        basis = _turned(basis, axes / again)
+    return basis, float(lengths[-1]) if len(lengths) else 0.0
+
+
+def _blocks(tall: F32) -> Iterable[F32]:
+    return (tall[span] for span in spans(*tall.shape))
 
 
 def _axes(blocks: Iterable[F32], width: int, floor: float) -> tuple[F64, F64]:

@@ -12,6 +12,16 @@ from ri_stream.native.ops import get, popcount
 LANE = 64  # the dimensions in one integer
 
 
+def random_rotation(width: int, seed: int) -> F32:
+    """Keeps every cosine, and spreads a vector evenly over a quarter more dimensions.
+
+    The SVD puts most of a vector into its first dimensions, and two bits cannot hold that.
+    """
+    spread = -(-width * 5 // (4 * LANE)) * LANE
+    axes, _ = np.linalg.qr(np.random.default_rng(seed).standard_normal((spread, width)))
+    return np.ascontiguousarray(axes.T, np.float32)
+
+
 def threshold(vectors: F32, density: float) -> F32:
     """The signs of each vector's largest cells, and 0 elsewhere. Cells of equal size fare alike."""
     sizes = np.abs(vectors)

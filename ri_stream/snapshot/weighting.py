@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from ri_stream.native.arrays import F32, F64, I32, I64
 
-# Raising column totals to this power keeps rare contexts from getting the highest PMI.
-SMOOTHING = 0.75
+# A context that is not this much more common with a word than by chance says little of it.
+LEAST_RATIO = 1.6
+PMI_EXPONENT = 1.4
 
 
 class Weighting:
@@ -21,9 +22,8 @@ class Weighting:
         self.signed = signed
         is_used = column_totals > 0
         self.width = int(is_used.sum())
-        self._numbers = np.where(is_used, np.cumsum(is_used) - 1, -1).astype(np.int32)
-        smoothed = column_totals**SMOOTHING
-        rarity = np.divide(smoothed.sum(), smoothed, out=np.zeros_like(smoothed), where=is_used)
+        self.numbers = np.where(is_used, np.cumsum(is_used) - 1, -1).astype(np.int32)
+        rarity = is_used * column_totals.sum() / np.maximum(column_totals, 1)
         self._rarity = rarity.astype(np.float32)
 
     def apply(self, starts: I64, columns: I32, sums: NDArray[Any]) -> tuple[I64, I32, F32]:
@@ -31,13 +31,13 @@ class Weighting:
         if self.signed:
             values = np.sign(values) * np.log1p(np.abs(values))
             values /= np.sqrt(_row_totals(starts, values * values))
-            kept = np.flatnonzero(self._numbers[columns] >= 0)
+            kept = np.flatnonzero(self.numbers[columns] >= 0)
             values = values[kept]
         else:
             ratios = values * self._rarity[columns] / _row_totals(starts, values)
-            kept = np.flatnonzero(ratios > 1)
-            values = np.log(ratios[kept])
-        return np.searchsorted(kept, starts), self._numbers[columns[kept]], values
+            kept = np.flatnonzero(ratios > LEAST_RATIO)
+            values = np.log(ratios[kept]) ** PMI_EXPONENT
+        return np.searchsorted(kept, starts), self.numbers[columns[kept]], values
 
 
 def _row_totals(starts: I64, values: F32) -> F32:

@@ -9,12 +9,11 @@ import numpy as np
 from ri_stream.native.arrays import F32, I64
 from ri_stream.parallel import ordered_map
 from ri_stream.progress import Progress
-from ri_stream.snapshot import grams, ternary
+from ri_stream.snapshot import subwords, ternary
 from ri_stream.snapshot.dense import spans, unit
 from ri_stream.snapshot.folder import save_array, write_array
 from ri_stream.snapshot.options import SnapshotOptions
 from ri_stream.snapshot.reduction import reduce_sums
-from ri_stream.snapshot.rotation import find_rotation
 from ri_stream.snapshot.spool import Sums
 from ri_stream.space.settings import Settings
 
@@ -43,9 +42,9 @@ def write_word_vectors(
         reduced = reduce_sums(sums, settings, rank, folder, scratch, progress)
         if options.subwords and not settings.signed:
             progress("Blending subwords", 0, None)
-            reduced = grams.blend(sums.words, sums.counts, reduced, scratch)
+            reduced = subwords.blend(sums.words, sums.counts, reduced, scratch)
         rows, width = reduced.__getitem__, reduced.shape[1]
-        rotation = find_rotation(reduced, order, density, settings.seed)
+        rotation = ternary.random_rotation(width, settings.seed)
         save_array(folder / "rotation.npy", rotation)
 
     def thresholded(indexes: I64) -> I64:

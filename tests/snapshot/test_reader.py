@@ -38,8 +38,9 @@ def use_everything(path, row):
 def test_known_word_is_placed_where_the_snapshot_has_it(tmp_path, preset, rank):
     index = toy.add(tmp_path / "index", toy.samples(), preset=preset)
     toy.take(index, rank=rank, subwords=False)
+    least = 0.8 if preset == "wide" else 0.999  # there a word also has some of its own column
     for snapshot in (Snapshot(index), Snapshot(index, thresholded=True)):
-        assert snapshot.similarity(snapshot.place(toy.live_row(index, WORD)), WORD) > 0.999
+        assert snapshot.similarity(snapshot.place(toy.live_row(index, WORD)), WORD) > least
 
 
 @pytest.mark.parametrize(("preset", "rank"), KINDS[:1] + KINDS[2:3] + KINDS[4:])

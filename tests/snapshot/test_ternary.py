@@ -3,8 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ri_stream.snapshot.dense import unit
-from ri_stream.snapshot.rotation import find_rotation
-from ri_stream.snapshot.ternary import Ternary, pack, threshold
+from ri_stream.snapshot.ternary import Ternary, pack, random_rotation, threshold
 
 
 @given(st.integers(1, 70), st.integers(1, 200), st.booleans())
@@ -27,7 +26,7 @@ def test_threshold_keeps_the_signs_of_the_largest_cells():
 def test_rotation_keeps_cosines_and_makes_thresholding_lose_less():
     draw = np.random.default_rng(0)
     vectors = unit(draw.normal(size=(500, 40)) / np.arange(1, 41))
-    turned = vectors @ find_rotation(vectors, np.arange(500), 0.55, 0)
+    turned = vectors @ random_rotation(40, 0)
 
     def loss(of):
         signs = unit(threshold(of, 0.55))
