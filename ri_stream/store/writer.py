@@ -21,6 +21,7 @@ from ri_stream.store.model import Batch, Edit
 
 # The vocabulary reveals the text, so other users of the machine may not look.
 FOLDER_MODE = 0o750
+SCRATCH = ".creating"
 
 
 class Writer:
@@ -36,6 +37,7 @@ class Writer:
         with contextlib.ExitStack() as undo:
             path.mkdir(FOLDER_MODE, parents=True, exist_ok=True)
             undo.enter_context(_locked(path))
+            shutil.rmtree(path / SCRATCH, ignore_errors=True)
             if new_settings and not is_index(path):
                 _create(path, new_settings)
             self.index = undo.enter_context(Index(path, writable=True))
@@ -119,8 +121,7 @@ def _locked(path: Path) -> Iterator[None]:
 
 def _create(path: Path, settings: Settings) -> None:
     """The data file appears with its header in it, so a crash leaves an index or none."""
-    scratch = path / ".creating"
-    shutil.rmtree(scratch, ignore_errors=True)
+    scratch = path / SCRATCH
     scratch.mkdir()
     with contextlib.closing(Environment.open(scratch, writable=True)) as new, new.write() as txn:
         write_header(txn, settings)
