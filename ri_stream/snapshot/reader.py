@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from ri_stream.errors import InputError, SnapshotError
 from ri_stream.native.arrays import F32, I64
-from ri_stream.snapshot import subwords, ternary
-from ri_stream.snapshot.dense import unit
+from ri_stream.snapshot import sieve, subwords, ternary
+from ri_stream.snapshot.dense import best, unit
 from ri_stream.snapshot.folder import MANIFEST, Folder
 from ri_stream.snapshot.shelf import Shelf
 from ri_stream.snapshot.vectors import Indexes, UnknownWord, WordVectors
@@ -26,6 +26,8 @@ __all__ = ["Snapshot", "UnknownWord"]
 
 # A word with this share of all tokens counts half in a text's vector.
 HALF_WEIGHT_SHARE = 1e-3
+# Loading the sieve's kernel takes about as long as plain scans of this many cells.
+SIEVE_AFTER_CELLS = 300_000_000
 
 
 class Snapshot(WordVectors):
@@ -43,6 +45,7 @@ class Snapshot(WordVectors):
         self.settings = Settings(**self.manifest["settings"])
         self.min_count: int = self.manifest["options"]["min_count"]
         self.thresholded = thresholded
+        self._cells_scanned = 0
         self._tokenizer = Tokenizer(self.settings.tokenizer, self.settings.truncate)
         words = str(self.content("words.txt"), "utf-8").split("\n")[:-1]
         matrix = self.array("thresholded" if thresholded else "vectors")
@@ -78,6 +81,19 @@ class Snapshot(WordVectors):
 
     def cosines(self, vector: F32) -> F32:
         return self._ternary.cosines(vector) if self._ternary else self._matrix @ vector
+
+    def _top(self, query: F32, n: int) -> tuple[I64, F32]:
+        if self.thresholded or n >= len(self) // 16:
+            return super()._top(query, n)
+        self._cells_scanned += self._matrix.size
+        if self._cells_scanned > max(SIEVE_AFTER_CELLS, self._matrix.size):
+            places = sieve.candidates(self.array("coarse"), self.array("coarse_steps"), query, n)
+        else:
+            places = np.sort(best(self.cosines(query), 2 * n))
+        # Scored anew in one way, so that an answer does not depend on how it was found.
+        scores = np.einsum("ij,j->i", self._matrix[places], query)
+        chosen = best(scores, n)
+        return places[chosen], scores[chosen]
 
     def place(self, rows: "Rows") -> F32:
         """The vector of a word that is not in the snapshot, from its row in the index."""

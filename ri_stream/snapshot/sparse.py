@@ -3,6 +3,7 @@
 Every sum is added up in one fixed order, so the number of threads changes no bit.
 """
 
+import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +17,8 @@ from ri_stream.snapshot import products
 from ri_stream.snapshot.dense import spans
 
 BLOCK_ROWS = 8192
-BAND = 2048
+BLOCK_CELLS = 1 << 23
+BAND = 8192
 CELLS_PER_VISIT = 4
 
 
@@ -52,13 +54,10 @@ class SparseMatrix:
 
     def blocks(self, cells: int = 1 << 18) -> Iterator[Block]:
         """The rows again, in blocks of about so many cells."""
-        starts, columns, values = self.cells
-        first = 0
-        while first < self.height:
-            last = max(first + 1, int(np.searchsorted(starts, starts[first] + cells, "right")) - 1)
-            span = slice(starts[first], starts[last])
-            yield Block(starts[first : last + 1] - starts[first], columns[span], values[span])
-            first = last
+        _, columns, values = self.cells
+        for starts in self._row_spans(cells):
+            span = slice(starts[0], starts[-1])
+            yield Block(starts - starts[0], columns[span], values[span])
 
     def dense(self, rows: I64) -> F32:
         starts, columns, values = self.cells
@@ -69,50 +68,41 @@ class SparseMatrix:
 
     def times(self, dense: F32) -> Iterator[F32]:
         """A @ dense, in consecutive blocks of rows."""
-        return ordered_map(lambda starts: self._times(starts, dense), self._row_spans())
+        for starts in self._row_spans(BLOCK_CELLS):
+            out = aligned_zeros(len(starts) - 1, dense.shape[1])
+            self._add_product(starts, dense, out)
+            yield out
 
     def add_gram_times(self, dense: F32, out: F32) -> None:
         """out += A.T @ A @ dense, without ever holding A @ dense."""
-        for starts in self._row_spans():
-            self._add_gram_times(starts, dense, out)
+        for starts, image in zip(self._row_spans(BLOCK_CELLS), self.times(dense), strict=True):
+            # Reading scattered rows is twice as fast as adding to them, which pays for the sort.
+            turned = self._transposed(starts)
+            turned._add_product(turned.cells.starts, image, out)
 
-    def _add_gram_times(self, starts: I64, dense: F32, out: F32) -> None:
-        threads, rank = cores(), dense.shape[1]
-        image = aligned_zeros(len(starts) - 1, rank)
-        rows = np.searchsorted(starts, np.linspace(starts[0], starts[-1], threads + 1))
-        columns = [self.width * part // threads for part in range(threads + 1)]
+    def _row_spans(self, cells: int) -> Iterator[I64]:
+        starts, first = self.cells.starts, 0
+        while first < self.height:
+            fitting = int(np.searchsorted(starts, starts[first] + cells, "right")) - 1 - first
+            rows = min(max(fitting, 1), BLOCK_ROWS)
+            yield starts[first : first + rows + 1]
+            first += rows
 
-        def gather(part: int) -> None:
-            first, last = rows[part : part + 2]
-            self._times(starts[first : last + 1], dense, image[first:last])
+    def _transposed(self, starts: I64) -> "SparseMatrix":
+        edges, size = np.zeros(self.width + 2, np.int64), starts[-1] - starts[0]
+        rows, values = np.empty(size, np.int32), np.empty(size, np.float32)
+        products.transpose(starts, *self.cells[1:], edges, rows, values)
+        return SparseMatrix(Block(edges[:-1], rows, values), len(starts) - 1)
 
-        def scatter(part: int) -> None:
-            cursors, (first, last) = starts[:-1].copy(), columns[part : part + 2]
-            products.scatter(
-                starts, *self.cells[1:], cursors, image, out, rank, first, last, self._band
-            )
+    def _add_product(self, starts: I64, dense: F32, out: F32) -> None:
+        def add(rows: tuple[int, int]) -> None:
+            own, into = starts[rows[0] : rows[1] + 1], out[rows[0] : rows[1]]
+            cursors, rank = own[:-1].copy(), dense.shape[1]
+            products.add_product(own, *self.cells[1:], cursors, dense, into, rank, self._band)
 
-        list(ordered_map(gather, range(threads)))
-        list(ordered_map(scatter, range(threads)))
-
-    def _row_spans(self) -> Iterator[I64]:
-        for first in range(0, self.height, BLOCK_ROWS):
-            yield self.cells.starts[first : first + BLOCK_ROWS + 1]
-
-    def _times(self, starts: I64, dense: F32, out: F32 | None = None) -> F32:
-        if out is None:
-            out = aligned_zeros(len(starts) - 1, dense.shape[1])
-        products.gather(
-            starts,
-            *self.cells[1:],
-            starts[:-1].copy(),
-            dense,
-            out,
-            dense.shape[1],
-            self.width,
-            self._band,
-        )
-        return out
+        if dense.size:
+            cuts = np.searchsorted(starts, np.linspace(starts[0], starts[-1], cores() + 1))
+            list(ordered_map(add, itertools.pairwise(cuts)))
 
 
 def aligned_zeros(rows: int, width: int) -> F32:

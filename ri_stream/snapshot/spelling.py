@@ -10,7 +10,6 @@ from ri_stream.snapshot.dense import best
 EDGE = "\n"  # marks a word's two ends; no token holds it
 LONGEST_QUERY = 128
 CANDIDATES = 1000
-LEAST_LIKENESS = 0.6
 
 
 def code_points(text: str) -> I32:
@@ -34,7 +33,7 @@ class Spellings:
             places = places[self.letters[places + offset] == letter]
         return np.unique(np.searchsorted(self.starts, places, "right") - 1)
 
-    def close_to(self, word: str, n: int) -> list[str]:
+    def close_to(self, word: str, n: int, least_likeness: float = 0.6) -> list[str]:
         """The words spelt most like this one. Of equally close ones the more frequent wins."""
         from difflib import SequenceMatcher
 
@@ -48,7 +47,7 @@ class Spellings:
         likeness = {}
         for candidate in candidates:
             matcher.set_seq1(candidate)
-            if (ratio := matcher.ratio()) >= LEAST_LIKENESS:
+            if (ratio := matcher.ratio()) >= least_likeness:
                 # The second term favours swapped letters, the commonest slip.
                 likeness[candidate] = ratio + matcher.quick_ratio()
         return sorted(likeness, key=lambda candidate: -likeness[candidate])[:n]

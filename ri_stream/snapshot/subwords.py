@@ -34,6 +34,9 @@ ENDING_LENGTHS = (2, 3, 4)
 LEAST_ENDING_WORDS = 30
 ENDING_WEIGHT = 0.7 / len(ENDING_LENGTHS)
 
+SLIP_LIKENESS = 0.85
+SLIP_WEIGHT = 2.0
+
 
 def blend(words: list[str], counts: I64, vectors: F32, scratch: Path) -> F32:
     """New vectors, in a scratch file, from unit vectors of contexts alone."""
@@ -58,13 +61,16 @@ def blend(words: list[str], counts: I64, vectors: F32, scratch: Path) -> F32:
 
 
 def guess(word: str, spellings: Spellings, vectors: F32) -> F32:
-    """The sum of a word's pieces. Zero if no word of the vocabulary holds one of them."""
+    """The sum of a word's pieces, and the word that it may be a slip for. Zero without either."""
     marked = EDGE + word + EDGE if len(word) <= LONGEST_QUERY else ""
     total = np.zeros(vectors.shape[1], np.float32)
     for length in PIECE_LENGTHS:
         for start in range(len(marked) - length + 1):
             if len(holders := spellings.holders(marked[start : start + length])):
                 total += vectors[holders].mean(axis=0)
+    total = unit(total)
+    for meant in spellings.close_to(word, 1, SLIP_LIKENESS):
+        total += SLIP_WEIGHT * vectors[spellings.words.index(meant)]
     return total
 
 

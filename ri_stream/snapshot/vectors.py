@@ -134,12 +134,14 @@ class WordVectors:
     def _nearest(self, query: F32, topn: int, aside: set[int]) -> Neighbours:
         if topn <= 0 or not query.any():
             return []
+        places, scores = self._top(query, topn + len(aside))
+        found = zip(places.tolist(), np.clip(scores, -1, 1).tolist(), strict=True)
+        return [(self.index_to_key[at], score) for at, score in found if at not in aside][:topn]
+
+    def _top(self, query: F32, n: int) -> tuple[I64, F32]:
         scores = self.cosines(query)
-        found = [at for at in best(scores, topn + len(aside)).tolist() if at not in aside][:topn]
-        return [
-            (self.index_to_key[at], max(-1.0, min(score, 1.0)))
-            for at, score in zip(found, scores[found].tolist(), strict=True)
-        ]
+        places = best(scores, n)
+        return places, scores[places]
 
     @functools.cached_property
     def spellings(self) -> Spellings:

@@ -9,7 +9,7 @@ import numpy as np
 from ri_stream.native.arrays import F32, I64
 from ri_stream.parallel import ordered_map
 from ri_stream.progress import Progress
-from ri_stream.snapshot import subwords, ternary
+from ri_stream.snapshot import sieve, subwords, ternary
 from ri_stream.snapshot.dense import spans, unit
 from ri_stream.snapshot.folder import save_array, write_array
 from ri_stream.snapshot.options import SnapshotOptions
@@ -55,6 +55,10 @@ def write_word_vectors(
     blocks = [order[span] for span in spans(len(order), width)]
     real = ordered_map(lambda indexes: unit(rows(indexes)), blocks)
     write_array(folder / "vectors.npy", (len(order), width), np.float32, real)
+    stored = np.load(folder / "vectors.npy", mmap_mode="r")
+    parts = [stored[span] for span in spans(*stored.shape)]
+    write_array(folder / "coarse.npy", stored.shape, np.uint8, ordered_map(sieve.coarsen, parts))
+    write_array(folder / "coarse_steps.npy", order.shape, np.float32, map(sieve.steps_of, parts))
     planes = np.concatenate(list(ordered_map(thresholded, blocks)), axis=2)
     save_array(folder / "thresholded.npy", planes)
     return {

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from ri_stream.errors import InputError, SnapshotError
+from ri_stream.snapshot import reader
 from ri_stream.snapshot.reader import Snapshot, UnknownWord
 from tests.snapshot import toy
 from tests.snapshot.toy import GROUPS, WORD, words_of
@@ -27,6 +28,7 @@ def copy(index, tmp_path):
 
 
 def use_everything(path, row):
+    Snapshot(path).array("coarse"), Snapshot(path).array("coarse_steps")
     snapshots = [Snapshot(path), Snapshot(path, thresholded=True)]
     return [
         (each.most_similar(WORD), each.place(row).tolist(), each.text_vector(WORD).tolist())
@@ -86,6 +88,15 @@ def test_thresholded_analogy_is_exact(index):
     assert found == pytest.approx(
         {word: plain[word] for word in plain.keys() - {a, b, c}}, abs=1e-5
     )
+
+
+def test_sieve_changes_no_answer(index, monkeypatch):
+    snapshot = Snapshot(index)
+    plain = [snapshot.most_similar(word, topn=4) for word in snapshot]
+    monkeypatch.setattr(reader, "SIEVE_AFTER_CELLS", 0)
+    monkeypatch.delattr(Snapshot, "cosines")
+    monkeypatch.delattr(reader.WordVectors, "cosines")
+    assert [snapshot.most_similar(word, topn=4) for word in snapshot] == plain
 
 
 def test_open_snapshot_outlives_its_folder(index, copy):
