@@ -22,6 +22,7 @@ import numpy as np
 from benchmarks import peers
 from ri_stream import evaluation
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.vectors import WordVectors
 from ri_stream.snapshot.word2vec import read_word2vec
 from ri_stream.text.tokens import Tokenizer
 
@@ -77,12 +78,12 @@ def over(statistic, rows):
 
 
 def peer_vectors(method, tokens, work, ours):
-    """In the order of our words, so that the 30,000 most frequent are the same despite ties."""
+    """With our tokeniser and in the order of our words, so that the same questions are covered."""
     path, seconds = peers.trained(method, tokens, work)
     theirs = read_word2vec(path)
     if set(theirs) != set(ours):
         raise SystemExit(f"{method} has another vocabulary than ri-stream.")
-    return type(theirs)(ours.index_to_key, theirs[ours.index_to_key]), seconds
+    return WordVectors(ours.index_to_key, theirs[ours.index_to_key], ours.tokenizer), seconds
 
 
 def look_alikes(vectors, words, judge):
@@ -115,6 +116,7 @@ def draw(tables, path):
                 axes.annotate(size, point, xytext=(4, -11), textcoords="offset points", size=8)
         axes.set(xscale="log", title=titles[column], xlabel="Seconds, text to vectors, two cores")
         axes.xaxis.set_major_formatter("{x:g}")
+        axes.tick_params(which="minor", labelbottom=False)
         axes.margins(0.1)
         axes.grid(alpha=0.3)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)

@@ -23,16 +23,17 @@ from ri_stream.snapshot.spelling import EDGE, LONGEST_QUERY, Spellings
 PIECE_LENGTHS = (4, 5, 6)  # a word's edges count as characters
 BEGINNING_WEIGHT = 3.0
 SIZE_EXPONENT = 0.5  # the mean of many words is short, but sure
+PIECES_WEIGHT = 0.6
 
 MOST_RELATIVES = 100  # an n-gram in more words than this is no stem
-RELATIVES_WEIGHT = 0.7
+RELATIVES_WEIGHT = 0.5
 EVEN_EVIDENCE = 0.5  # relatives whose sum is this long get half of their weight
 
-FADING_COUNT = 600  # pieces and relatives count less and less for words seen more often
+FADING_COUNT = 2000  # pieces and relatives count less and less for words seen more often
 
 ENDING_LENGTHS = (2, 3, 4)
 LEAST_ENDING_WORDS = 30
-ENDING_WEIGHT = 0.7 / len(ENDING_LENGTHS)
+ENDING_WEIGHT = 1 / len(ENDING_LENGTHS)
 
 SLIP_LIKENESS = 0.85
 SLIP_WEIGHT = 2.0
@@ -50,7 +51,7 @@ def blend(words: list[str], counts: I64, vectors: F32, scratch: Path) -> F32:
             _add_relatives(*grams, vectors, relatives, width)
     for span in spans(*vectors.shape):
         evidence = np.linalg.norm(relatives[span], axis=1, keepdims=True)
-        spelt = unit(mixed[span])
+        spelt = PIECES_WEIGHT * unit(mixed[span])
         spelt += RELATIVES_WEIGHT / (evidence + EVEN_EVIDENCE) * relatives[span]
         spelt *= np.sqrt(FADING_COUNT / (FADING_COUNT + counts[span, None]), dtype=np.float32)
         mixed[span] = unit(vectors[span] + spelt)

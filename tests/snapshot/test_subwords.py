@@ -32,7 +32,10 @@ def plain_blend(words, counts, vectors):
                     relatives += max(other @ vector, 0) * other / len(holders)
         relatives /= np.linalg.norm(relatives) + subwords.EVEN_EVIDENCE
         share = math.sqrt(subwords.FADING_COUNT / (subwords.FADING_COUNT + count))
-        mixed = unit(vector + share * (unit(spelt) + subwords.RELATIVES_WEIGHT * relatives))
+        mixed = unit(
+            vector
+            + share * (subwords.PIECES_WEIGHT * unit(spelt) + subwords.RELATIVES_WEIGHT * relatives)
+        )
         for size in subwords.ENDING_LENGTHS:
             alike = [f"\n{other}\n"[-size:] == f"\n{word}\n"[-size:] for other in words]
             if sum(alike) > subwords.LEAST_ENDING_WORDS:
