@@ -39,7 +39,9 @@ class Change:
 def drift(before: Snapshot, after: Snapshot, n: int = 20) -> list[Change]:
     """Up to n words, the most changed first. None that is within the noise is listed."""
     old, new, counts = _shared_words(before, after)
-    blocks = zip(_profiles(before, old), _profiles(after, new), strict=True)
+    # A direction that only one of them has kept is no change.
+    fade = FADE[: min(each.manifest["dimensions"] for each in (before, after))]
+    blocks = zip(_profiles(before, old, fade), _profiles(after, new, fade), strict=True)
     moves = np.concatenate([np.sqrt(np.square(one - other).mean(axis=1)) for one, other in blocks])
     trust = counts / (counts + HALF_TRUSTED_COUNT) * (moves > LEAST_MOVE)
     scores = (_beyond_peers(moves) * trust).astype(np.float32)
@@ -70,15 +72,17 @@ def _shared_words(before: Snapshot, after: Snapshot) -> tuple[I64, I64, F64]:
     return old[order], places[old[order]], counts[order]
 
 
-def _profiles(snapshot: Snapshot, places: I64) -> Iterator[F32]:
+def _profiles(snapshot: Snapshot, places: I64, fade: F32) -> Iterator[F32]:
     """Blocks of each word's cosines with the anchors, in units of those between anchors.
 
     The unit keeps a lower rank or a larger corpus, which raise all cosines, from being a change.
     """
     for start in range(0, len(places), BLOCK_WORDS):
-        rows = snapshot.rows(places[start : start + BLOCK_WORDS])
+        block = places[start : start + BLOCK_WORDS]
         if snapshot.manifest["rank"]:
-            rows = unit(rows[:, : len(FADE)] * FADE[: snapshot.vector_size])
+            rows = unit(snapshot.array("usage")[block, : len(fade)] * fade)
+        else:
+            rows = snapshot.rows(block)
         if not start:  # the first block holds the anchors
             centre = rows.mean(axis=0)
             anchors = unit(rows[:ANCHORS] - centre)

@@ -1,6 +1,6 @@
 """From sums to short vectors: weighting, the SVD, and centring."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +19,17 @@ from ri_stream.space.vectors import index_vectors
 
 EXPONENT = 0.35  # a word's vector is its row of U * S**EXPONENT
 OWN_COLUMN_WEIGHT = 0.4
+USAGE_RANK = 100
 
 
 def reduce_sums(
     sums: Sums, settings: Settings, rank: int, folder: Path, scratch: Path, progress: Progress
-) -> F32:
-    """Unit vectors, in a scratch file. The way from a row to its vector goes into `folder`."""
+) -> tuple[F32, F32]:
+    """Unit vectors and usage, in scratch files. The way from a row to a vector goes into `folder`.
+
+    A word's usage is the start of its row of U * S. It is what drift compares: the steps that make
+    good vectors stress fine directions and spelling, which hide a change of contexts.
+    """
     progress("Weighting", 0, None)
     weighting = Weighting(sums.column_totals, settings.signed)
     weighted = ordered_map(lambda block: weighting.apply(*block), sums.matrix.blocks())
@@ -36,7 +41,9 @@ def reduce_sums(
 
     progress("Projecting", 0, None)
     vectors = scratch_zeros(scratch / "reduced", matrix.height, len(singular))
-    mean = _fill_centred(vectors, matrix.times(basis), sums)
+    stress = singular[:USAGE_RANK] ** (1 - EXPONENT)
+    usage = scratch_zeros(scratch / "usage", matrix.height, len(stress))
+    mean = _fill_centred(vectors, _noting(matrix.times(basis), usage, stress), sums)
     if not settings.signed and matrix.width:
         # A word is also a context. Its column brings it nearer to the words that it stands beside.
         own, shares = _own_columns(sums, settings)
@@ -52,7 +59,15 @@ def reduce_sums(
     save_array(folder / "column_totals.npy", sums.column_totals)
     save_array(folder / "basis.npy", basis)
     save_array(folder / "mean.npy", mean)
-    return vectors
+    return vectors, usage
+
+
+def _noting(blocks: Iterable[F32], usage: F32, stress: F32) -> Iterator[F32]:
+    done = 0
+    for block in blocks:
+        usage[done : done + len(block)] = unit(block[:, : len(stress)] * stress)
+        done += len(block)
+        yield block
 
 
 def _fill_centred(vectors: F32, blocks: Iterable[F32], sums: Sums) -> F32:

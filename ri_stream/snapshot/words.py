@@ -39,7 +39,9 @@ def write_word_vectors(
     rows: Callable[[I64], F32] = sums.matrix.dense
     width, rotation = settings.dimensions, None
     if rank:
-        reduced = reduce_sums(sums, settings, rank, folder, scratch, progress)
+        reduced, usage = reduce_sums(sums, settings, rank, folder, scratch, progress)
+        in_order = (usage[order[span]] for span in spans(*usage.shape))
+        write_array(folder / "usage.npy", usage.shape, np.float16, in_order)
         if options.subwords and not settings.signed:
             progress("Blending subwords", 0, None)
             reduced = subwords.blend(sums.words, sums.counts, reduced, scratch)

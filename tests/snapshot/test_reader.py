@@ -28,7 +28,8 @@ def copy(index, tmp_path):
 
 
 def use_everything(path, row):
-    Snapshot(path).array("coarse"), Snapshot(path).array("coarse_steps")
+    for name in "coarse", "coarse_steps", "usage":
+        Snapshot(path).array(name)
     snapshots = [Snapshot(path), Snapshot(path, thresholded=True)]
     return [
         (each.most_similar(WORD), each.place(row).tolist(), each.text_vector(WORD).tolist())
