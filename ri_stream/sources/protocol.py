@@ -6,7 +6,7 @@ from typing import Protocol
 from ri_stream.store.model import Batch
 
 # A poll returns about this much text at most, which bounds a commit's memory.
-BATCH_BYTES = 4 << 20
+BATCH_BYTES = 8 << 20
 # So many bad records in a row mean a wrong option, and stop the source.
 MAX_REJECTS_IN_A_ROW = 100
 
