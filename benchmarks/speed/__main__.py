@@ -12,6 +12,7 @@ from benchmarks.speed.corpora import Corpora
 
 TRIALS = {
     "ingest": rates.ingest_rates,
+    "variations": rates.variations,
     "kafka": rates.from_kafka,
     "limits": rates.limits,
     "documents": scale.documents,
@@ -26,7 +27,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("trials", nargs="*", help=f"Any of {', '.join(TRIALS)}. By default, all.")
     parser.add_argument("--work", type=Path, required=True, help="On a real disk, with 10 GB free.")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     given = parser.parse_intermixed_args()
     # As after an install and a first run.
     compileall.compile_dir(Path(ri_stream.__file__).parent, quiet=1)

@@ -18,25 +18,32 @@ from tests.support import cli
 
 
 def ingest_rates(corpora: Corpora, rounds: int) -> None:
-    index, text, cyrillic = corpora.work / "index", corpora.wiki_10m(), corpora.cyrillic()
+    index, text = corpora.work / "index", corpora.wiki_10m()
     cbow = peers.command("cbow", corpora.tokenised(), epochs=1, workers=1, out=None)
-    seconds = in_turns(
-        {
-            "gensim CBOW, 1 epoch": lambda: timed(cbow),
-            "from gzip": lambda: timed(ingesting(index, corpora.packed)),
-            "two cores": lambda: timed(ingesting(index, text), cores=2),
-            "Cyrillic": lambda: timed(ingesting(index, cyrillic)),
-            "samples": lambda: timed(ingesting(index, text, "--preset", "samples")),
-            "window": lambda: timed(ingesting(index, text, "--preset", "window")),
-            "one core": lambda: timed(ingesting(index, text)),
-        },
-        rounds,
-    )
-    ours, peer = seconds.pop("one core"), seconds.pop("gensim CBOW, 1 epoch")
-    print(f"One core: {status(index)['tokens'] / ours:,.0f} tokens/s, {peer / ours:.1f} times CBOW")
-    print(f"From gzip: {peer / seconds['from gzip']:.1f} times CBOW")
+    work = {
+        "gensim CBOW, 1 epoch": lambda: timed(cbow),
+        "ingest, from gzip": lambda: timed(ingesting(index, corpora.packed)),
+        "ingest": lambda: timed(ingesting(index, text)),
+    }
+    peer, packed, ours = in_turns(work, rounds).values()
+    print(f"{status(index)['tokens'] / ours:,.0f} tokens/s: {peer / ours:.1f} times CBOW")
+    print(f"From gzip: {peer / packed:.1f} times CBOW")
+
+
+def variations(corpora: Corpora, rounds: int) -> None:
+    index, text, cyrillic = corpora.work / "index", corpora.wiki_10m(), corpora.cyrillic()
+    work = {
+        "one core": lambda: timed(ingesting(index, text)),
+        "two cores": lambda: timed(ingesting(index, text), cores=2),
+        "Cyrillic": lambda: timed(ingesting(index, cyrillic)),
+        "samples": lambda: timed(ingesting(index, text, "--preset", "samples")),
+        "window": lambda: timed(ingesting(index, text, "--preset", "window")),
+    }
+    # Runs of a second vary by more than some of these differences, so there are more of them.
+    seconds = in_turns(work, 3 * rounds)
+    plain = seconds.pop("one core")
     for name, other in seconds.items():
-        print(f"{name}: {ours / other:.2f} times the rate of one core")
+        print(f"{name}: {plain / other:.2f} times the rate of one core")
 
 
 def from_kafka(corpora: Corpora, rounds: int) -> None:

@@ -54,9 +54,10 @@ def shards(corpora: Corpora, rounds: int) -> None:
         timed(ingesting(part, share))
     work = {
         "ingest 40M": lambda: timed(ingesting(single, text)),
+        "ingest 40M, two cores": lambda: timed(ingesting(single, text), cores=2),
         "merge four shards": lambda: timed([*RI_STREAM, "merge", "--out", fresh(merged), *parts]),
     }
-    again, merging = in_turns(work, rounds).values()
+    again, _, merging = in_turns(work, rounds).values()
     assert status(merged, digest=True)["digest"] == status(single, digest=True)["digest"]
     print(f"The same digest. Merging takes {merging / again:.2f} times the time of ingesting")
 
