@@ -13,8 +13,8 @@ import numpy as np
 from ri_stream.native.arrays import I32, I64
 from ri_stream.parallel import ordered_map
 from ri_stream.space import kernels
-from ri_stream.space.codec import MOST_CELL_BYTES
 from ri_stream.space.contribution import Contribution
+from ri_stream.space.dense_row import dense_row, room_for_cells
 from ri_stream.space.rows import BLOCK_BYTES, Block
 from ri_stream.space.settings import Settings
 from ri_stream.space.vectors import EITHER, LEFT, RIGHT, SAMPLE, columns_of, hash_words
@@ -92,17 +92,14 @@ class Accumulation:
         settings, starts = self.settings, self.vocabulary.starts
         weights = np.array(settings.weights, np.int64)
         tables = self._sides * len(self.counts)
-        row = np.zeros(-(-settings.dimensions // 64) * 64, np.int64)
-        touched = np.zeros(len(row) // 64, np.int64)
-        regions = np.zeros(len(touched) // 64 + 1, np.int64)
-        spare = np.empty(2 * len(row) + 64 * kernels.OCCURRENCES_AT_ONCE, np.int32)
-        cells = np.empty(BLOCK_BYTES + MOST_CELL_BYTES * len(row) + SLACK, np.uint8)
+        dense = dense_row(settings.dimensions)
+        cells = room_for_cells(BLOCK_BYTES, settings.dimensions)
         while word < end:
             edges = np.zeros(end - word + 1, np.int32)
             size = kernels.sum_rows(
                 self.ids, places, self.bounds[word : end + 1], self.added[word:end],
                 columns, settings.nonzeros, settings.signed, weights, tables,
-                row, touched, regions, spare, edges, cells, BLOCK_BYTES,
+                *dense, edges, cells, BLOCK_BYTES,
             )  # fmt: skip
             yield Block(
                 self.vocabulary.letters[starts[word] : starts[word + size]],

@@ -3,7 +3,6 @@
 Reading, compacting, backing up, merging and subtracting an index are all this one sum.
 """
 
-import heapq
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -12,107 +11,151 @@ from ri_stream.errors import StoreError
 from ri_stream.native.arrays import I32, I64, U8
 from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import copy_bytes, get, put
-from ri_stream.space.codec import read_cell, write_cell
-from ri_stream.space.rows import Block
+from ri_stream.space.codec import read_cell
+from ri_stream.space.dense_row import Dense, dense_row, note_cell, pack_and_clear, room_for_cells
+from ri_stream.space.rows import BLOCK_BYTES, Block
 from ri_stream.text.numbering import NEWLINE, SLACK
 
-NO_COLUMN = 1 << 62
+# A run's cursor: its next row, its number of rows, and where that row's word starts.
+ROW, END, WORD = range(3)
+CURSOR = 3
 
 
-def add_runs(runs: Iterable[tuple[int, Iterable[Block]]]) -> Iterator[Block]:
-    """The sum of runs, each given with its size: small ones are added first, which is cheapest."""
-    heap = [(size, order, blocks) for order, (size, blocks) in enumerate(runs)]
-    heapq.heapify(heap)
-    while len(heap) > 1:
-        (size, order, one), (other_size, _, other) = heapq.heappop(heap), heapq.heappop(heap)
-        heapq.heappush(heap, (size + other_size, order, _add_two(one, other)))
-    return filter(len, heap[0][2] if heap else ())
+def add_runs(runs: Iterable[Iterable[Block]], dimensions: int) -> Iterator[Block]:
+    streams = [filter(len, run) for run in runs]
+    if len(streams) == 1:
+        yield from streams[0]
+        return
+    heads, dense = _Heads(len(streams)), dense_row(dimensions)
+    cells, sizes = room_for_cells(BLOCK_BYTES, dimensions), np.zeros(2, np.int64)
+    live = list(range(len(streams)))
+    while live := [run for run in live if heads.has_rows(run) or heads.load(run, streams[run])]:
+        letters, counts = (
+            np.empty(heads.letters.size, np.uint8),
+            np.empty(heads.counts.size, np.int64),
+        )
+        edges = np.empty(len(counts) + 1, np.int32)
+        if not _add_rows(
+            heads.letters, heads.counts, heads.edges, heads.cells, heads.cursors,
+            np.array(live), np.empty(len(live), np.int64), *dense,
+            letters, counts, edges, cells, BLOCK_BYTES, sizes,
+        ):  # fmt: skip
+            raise StoreError("A count would pass 64 bits.", "Keep these texts in separate indexes.")
+        rows, spelt = sizes
+        if rows:
+            parts = letters[:spelt], counts[:rows], edges[: rows + 1], cells[: edges[rows] + SLACK]
+            yield Block(*(part.copy() for part in parts))
 
 
-def _add_two(one: Iterable[Block], other: Iterable[Block]) -> Iterator[Block]:
-    lefts, rights = filter(len, one), filter(len, other)
-    left, right = next(lefts, None), next(rights, None)
-    # Each side's next row, and where its word starts.
-    left_at, right_at = np.zeros(2, np.int64), np.zeros(2, np.int64)
-    while left is not None and right is not None:
-        yield _add_blocks(left, left_at, right, right_at)
-        if left_at[0] == len(left):
-            left, left_at[:] = next(lefts, None), 0
-        if right_at[0] == len(right):
-            right, right_at[:] = next(rights, None), 0
-    for block, at, rest in (left, left_at, lefts), (right, right_at, rights):
-        if block is not None:
-            yield block.part(at[0], len(block))
-            yield from rest
+class _Heads:
+    """Each run's present block, as one line of each of four arrays, so that a kernel sees all."""
 
+    def __init__(self, runs: int) -> None:
+        self.letters, self.cells = np.empty((runs, 0), np.uint8), np.empty((runs, 0), np.uint8)
+        self.counts, self.edges = np.empty((runs, 0), np.int64), np.empty((runs, 0), np.int32)
+        self.cursors = np.zeros((runs, CURSOR), np.int64)
 
-def _add_blocks(left: Block, left_at: I64, right: Block, right_at: I64) -> Block:
-    """Adds rows until one of the blocks runs out."""
-    letters = np.empty(len(left.letters) + len(right.letters), np.uint8)
-    counts = np.empty(len(left) + len(right), np.int64)
-    edges = np.zeros(len(counts) + 1, np.int32)
-    cells = np.empty(left.edges[-1] + right.edges[-1] + SLACK, np.uint8)
-    out_at = np.zeros(2, np.int64)
-    if not _merge(
-        left.letters, left.counts, left.edges, left.cells, left_at,
-        right.letters, right.counts, right.edges, right.cells, right_at,
-        letters, counts, edges, cells, out_at,
-    ):  # fmt: skip
-        raise StoreError("A count would pass 64 bits.", "Keep these texts in separate indexes.")
-    rows, size = out_at
-    return Block(letters[:size], counts[:rows], edges[: rows + 1], cells)
+    def has_rows(self, run: int) -> bool:
+        return bool(self.cursors[run, ROW] < self.cursors[run, END])
+
+    def load(self, run: int, blocks: Iterator[Block]) -> bool:
+        if (block := next(blocks, None)) is None:
+            return False
+        parts = {
+            "letters": block.letters,
+            "counts": np.append(block.counts, 0),  # as long as the edges
+            "edges": block.edges,
+            "cells": block.cells[: block.edges[-1] + SLACK],
+        }
+        for name, part in parts.items():
+            lines = getattr(self, name)
+            if len(part) > lines.shape[1]:
+                setattr(self, name, lines := np.pad(lines, ((0, 0), (0, len(part)))))
+            lines[run, : len(part)] = part
+        self.cursors[run] = 0, len(block), 0
+        return True
 
 
 @kernel
-def _merge(
-    a_letters: U8, a_counts: I64, a_edges: I32, a_cells: U8, a_at: I64,
-    b_letters: U8, b_counts: I64, b_edges: I32, b_cells: U8, b_at: I64,
-    letters: U8, counts: I64, edges: I32, cells: U8, at: I64,
+def _add_rows(
+    all_letters: U8, all_counts: I64, all_edges: I32, all_cells: U8, cursors: I64,
+    live: I64, holders: I64, row: I64, touched: I64, regions: I64, spare: I32,
+    letters: U8, counts: I64, edges: I32, cells: U8, enough: int, sizes: I64,
 ) -> int:  # fmt: skip
-    """Returns 0 if a sum overflows."""
-    while a_at[0] < len(a_counts) and b_at[0] < len(b_counts):
-        order = _compare(a_letters, get(a_at, 1), b_letters, get(b_at, 1))
-        a_count, a_start, a_end, a_size = _take(
-            order <= 0, a_letters, a_counts, a_edges, a_at, letters, get(at, 1)
-        )
-        b_count, b_start, b_end, b_size = _take(
-            order >= 0, b_letters, b_counts, b_edges, b_at, letters, get(at, 1)
-        )
-        row = get(at, 0)
-        start = get(edges, row)
-        end = _add_cells(a_cells, a_start, a_end, b_cells, b_start, b_end, cells, start)
-        if end < 0 or _overflows(a_count, b_count):
-            return 0
-        if a_count + b_count or end > start:
-            put(counts, row, a_count + b_count)
-            put(edges, row + 1, end)
-            at[0] += 1
-            at[1] += max(a_size, b_size)
+    """Adds until a run's block is used up, or `enough` bytes. Returns 0 if a sum overflows."""
+    runs = len(cursors) // CURSOR
+    rows = spelt = at = 0
+    edges[0], going_on = 0, True
+    while going_on and at < enough:
+        found, word = _find_next_word(all_letters, len(all_letters) // runs, cursors, live, holders)
+        size = 1
+        while get(all_letters, word + size - 1) != NEWLINE:
+            size += 1
+        count, end = 0, at
+        for holder in range(found):
+            run = get(holders, holder)
+            place = run * (len(all_counts) // runs) + get(cursors, CURSOR * run + ROW)
+            base = run * (len(all_cells) // runs)
+            start, stop = base + get(all_edges, place), base + get(all_edges, place + 1)
+            if found == 1:
+                copy_bytes(cells, at, all_cells, start, stop - start)
+                end += stop - start
+            elif not _add_cells(all_cells, start, stop, (row, touched, regions)):
+                return 0
+            if _overflows(count, get(all_counts, place)):
+                return 0
+            count += get(all_counts, place)
+            cursors[CURSOR * run + ROW] += 1
+            cursors[CURSOR * run + WORD] += size
+            going_on &= cursors[CURSOR * run + ROW] < cursors[CURSOR * run + END]
+        if found > 1:
+            end = pack_and_clear(row, touched, regions, spare, cells, at)
+        if count or end > at:
+            copy_bytes(letters, spelt, all_letters, word, size)
+            put(counts, rows, count)
+            put(edges, rows + 1, end)
+            rows, spelt, at = rows + 1, spelt + size, end
+    sizes[0], sizes[1] = rows, spelt
     return 1
 
 
 @inline
-def _compare(a: U8, a_at: int, b: U8, b_at: int) -> int:
-    while get(a, a_at) == get(b, b_at) != NEWLINE:
-        a_at += 1
-        b_at += 1
-    return get(a, a_at) - get(b, b_at)
+def _find_next_word(
+    letters: U8, line: int, cursors: I64, live: I64, holders: I64
+) -> tuple[int, int]:
+    """Lists the runs that are at the least word. Returns how many, and where that word is."""
+    found = least = 0
+    for number in range(len(live)):
+        run = get(live, number)
+        word = run * line + get(cursors, CURSOR * run + WORD)
+        order = _compare(letters, word, least) if found else -1
+        if order < 0:
+            found, least = 0, word
+        if order <= 0:
+            put(holders, found, run)
+            found += 1
+    return found, least
 
 
 @inline
-def _take(
-    is_next: bool, letters: U8, counts: I64, edges: I32, at: I64, out: U8, out_at: int
-) -> tuple[int, int, int, int]:
-    """Copies a side's word and steps past it. Returns its count, its cells and its size."""
-    if not is_next:
-        return 0, 0, 0, 0
-    row, start, size = get(at, 0), get(at, 1), 1
-    while get(letters, start + size - 1) != NEWLINE:
-        size += 1
-    copy_bytes(out, out_at, letters, start, size)
-    at[0] += 1
-    at[1] += size
-    return get(counts, row), get(edges, row), get(edges, row + 1), size
+def _compare(letters: U8, one: int, other: int) -> int:
+    while get(letters, one) == get(letters, other) != NEWLINE:
+        one += 1
+        other += 1
+    return get(letters, one) - get(letters, other)
+
+
+@inline
+def _add_cells(cells: U8, at: int, end: int, dense: Dense) -> bool:
+    row, touched, regions = dense
+    column = -1
+    while at < end:
+        column, value, at = read_cell(cells, at, column)
+        if _overflows(get(row, column), value):
+            return False
+        put(row, column, get(row, column) + value)
+        note_cell(touched, regions, column)
+    return True
 
 
 @inline
@@ -120,36 +163,3 @@ def _overflows(one: int, other: int) -> bool:
     # Halves cannot overflow, so the compiler cannot assume that away.
     half = (one >> 1) + (other >> 1) + (one & other & 1)
     return half >> 62 != half >> 63
-
-
-@inline
-def _next_cell(cells: U8, at: int, end: int, previous: int) -> tuple[int, int, int]:
-    if at < end:
-        return read_cell(cells, at, previous)
-    return NO_COLUMN, 0, at
-
-
-@inline
-def _add_cells(a: U8, a_at: int, a_end: int, b: U8, b_at: int, b_end: int, out: U8, at: int) -> int:
-    """Returns where the sum ends, or -1 if it overflows."""
-    if a_at == a_end or b_at == b_end:
-        copy_bytes(out, at, a, a_at, a_end - a_at)
-        copy_bytes(out, at, b, b_at, b_end - b_at)
-        return at + a_end - a_at + b_end - b_at
-    previous = -1
-    a_column, a_value, a_at = read_cell(a, a_at, -1)
-    b_column, b_value, b_at = read_cell(b, b_at, -1)
-    while min(a_column, b_column) != NO_COLUMN:
-        column, value = min(a_column, b_column), 0
-        if a_column == column:
-            value = a_value
-            a_column, a_value, a_at = _next_cell(a, a_at, a_end, column)
-        if b_column == column:
-            if _overflows(value, b_value):
-                return -1
-            value += b_value
-            b_column, b_value, b_at = _next_cell(b, b_at, b_end, column)
-        if value:
-            at = write_cell(out, at, previous, column, value)
-            previous = column
-    return at

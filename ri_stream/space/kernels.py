@@ -2,15 +2,14 @@
 
 from ri_stream.native.arrays import I32, I64, U8
 from ri_stream.native.kernel import inline, kernel
-from ri_stream.native.ops import get, popcount, prefetch, put, trailing_zeros
-from ri_stream.space.codec import write_cell
+from ri_stream.native.ops import get, prefetch, put
+from ri_stream.space.dense_row import SPARE, Dense, find_cells, note_cell, pack_and_clear
 
 LOOK_AHEAD = 16
-OCCURRENCES_AT_ONCE = 64
+OCCURRENCES_AT_ONCE = SPARE // 64  # each has up to 64 contexts
 WEIGHT_BITS = 6
 
 Vectors = tuple[I32, int, int]  # every context's columns; how many each has; how many are -1
-Dense = tuple[I64, I64, I64]  # the row, and two levels of bits that say where its cells are
 
 
 @kernel
@@ -56,8 +55,8 @@ def sum_rows(
             vectors = columns, nonzeros, nonzeros // 2 * signed
             _sum_row(ids, places, span, window, vectors, spare, dense, is_rare)
         if not is_rare:
-            _find_cells(row, touched, regions)
-        put(edges, word + 1, _pack_and_clear(row, touched, regions, spare, cells, get(edges, word)))
+            find_cells(row, touched, regions)
+        put(edges, word + 1, pack_and_clear(row, touched, regions, spare, cells, get(edges, word)))
         word += 1
     return word
 
@@ -120,58 +119,4 @@ def _add_index_vectors(
             column = get(columns, context * nonzeros + at)
             put(row, column, get(row, column) + (weight if at < nonzeros - negatives else -weight))
             if note:
-                _set_bit(touched, column)
-                _set_bit(regions, column >> 6)
-
-
-@inline
-def _set_bit(bits: I64, at: int) -> None:
-    put(bits, at >> 6, get(bits, at >> 6) | 1 << (at & 63))
-
-
-@inline
-def _find_cells(row: I64, touched: I64, regions: I64) -> None:
-    for group in range(len(touched)):
-        bits = 0
-        for bit in range(64):
-            bits |= (1 if get(row, 64 * group + bit) else 0) << bit
-        put(touched, group, bits)
-        _set_bit(regions, group)
-
-
-@inline
-def _take_bits(bits: I64, at: int, out: I32, size: int) -> int:
-    """Appends the numbers of one element's set bits, and clears it.
-
-    It writes four at a time, needed or not, since a loop's end is usually mispredicted.
-    """
-    value = get(bits, at)
-    put(bits, at, 0)
-    end = size + popcount(value)
-    while True:
-        for step in range(4):
-            put(out, size + step, 64 * at + trailing_zeros(value))
-            value &= value - 1
-        size += 4
-        if size >= end:
-            return end
-
-
-@inline
-def _pack_and_clear(row: I64, touched: I64, regions: I64, spare: I32, cells: U8, at: int) -> int:
-    """`touched` has a bit for each column, and `regions` a bit for each 64 of them."""
-    groups = 0
-    for region in range(len(regions)):
-        groups = _take_bits(regions, region, spare, groups)
-    end = groups
-    for group in range(groups):
-        end = _take_bits(touched, get(spare, group), spare, end)
-    previous = -1
-    for cell in range(groups, end):
-        column = get(spare, cell)
-        value = get(row, column)
-        if value:
-            put(row, column, 0)
-            at = write_cell(cells, at, previous, column, value)
-            previous = column
-    return at
+                note_cell(touched, regions, column)

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 
+from ri_stream.parallel import ordered_map
 from ri_stream.space.accumulation import Accumulation
 from ri_stream.space.addition import add_runs
 from ri_stream.space.rows import Block
@@ -14,7 +15,7 @@ from ri_stream.store.index import Index
 
 # Commits wait when the journal holds this many folds' worth, which bounds a reader's memory.
 MOST_FOLDS_BEHIND = 2
-FEWEST_TO_COMPACT = 4
+FEWEST_TO_COMPACT = 6
 
 
 class Folder:
@@ -75,7 +76,7 @@ class Folder:
         with self._environment.read() as txn:
             group = next(journal.groups(txn), {})
             heads = [journal.head_of(entry) for entry in group.values()]
-            contributions = [journal.unpack(entry) for entry in group.values()]
+            contributions = list(ordered_map(journal.unpack, group.values()))
         if not group:
             return False
         # 2. Write their sum as a run that nothing lists. A crash leaves the journal as it was.
@@ -96,8 +97,8 @@ class Folder:
         with self._environment.read() as txn:
             chosen = worth_compacting(runs.listed(txn))
         if chosen:
-            terms = [(run.size, runs.read_unhurried(self._environment, run)) for run in chosen]
-            total = self._write(add_runs(terms))
+            terms = [runs.read_unhurried(self._environment, run) for run in chosen]
+            total = self._write(add_runs(terms, self._index.settings.dimensions))
             with self._environment.write() as txn:
                 runs.replace(txn, chosen, total)
         return bool(chosen)

@@ -106,7 +106,8 @@ class State:
 
     def _counts(self) -> Iterator[Block]:
         return self._sum(
-            lambda run: runs.read(self.txn, run, cells=False), lambda sums: [sums.counts_only()]
+            lambda run: runs.read(self.txn, run, cells=False),
+            lambda sums: evenly([sums.counts_only()]),
         )
 
     def _sum(
@@ -115,8 +116,8 @@ class State:
         of_journal: Callable[[Accumulation], Iterable[Block]],
         word: bytes | None = None,
     ) -> Iterator[Block]:
-        terms = [(run.size, of_run(run)) for run in runs.listed(self.txn)]
+        terms = [of_run(run) for run in runs.listed(self.txn)]
         for group in journal.groups(self.txn, word):
             sums = Accumulation(self.settings, [journal.unpack(entry) for entry in group.values()])
-            terms.append((sums.ids.nbytes, of_journal(sums)))
-        return add_runs(terms)
+            terms.append(of_journal(sums))
+        return add_runs(terms, self.settings.dimensions)

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ri_stream.errors import StoreError
-from ri_stream.space import accumulation, rows
+from ri_stream.space import accumulation, addition, rows
 from ri_stream.space.accumulation import Accumulation
 from ri_stream.space.addition import add_runs
 from ri_stream.space.contribution import Contribution
@@ -94,13 +94,10 @@ def test_runs_add_up_however_they_are_cut(many, step):
             cells.setdefault(word, Counter()).update(row)
     expected = {word: (counts[word], {c: v for c, v in cells[word].items() if v}) for word in cells}
     runs = [
-        (
-            len(block),
-            [block.part(at, min(at + step, len(block))) for at in range(0, len(block), step)],
-        )
+        [block.part(at, min(at + step, len(block))) for at in range(0, len(block), step)]
         for block in map(block_of, many)
     ]
-    assert table_of(evenly(add_runs(runs))) == {
+    assert table_of(evenly(add_runs(runs, 2**20))) == {
         word: row for word, row in expected.items() if any(row)
     }
 
@@ -109,7 +106,7 @@ def test_runs_add_up_however_they_are_cut(many, step):
 def test_a_sum_past_64_bits_is_refused_and_never_wraps(row):
     block = block_of({"a": row})
     with pytest.raises(StoreError, match="64 bits"):
-        list(add_runs([(1, [block]), (1, [block])]))
+        list(add_runs([[block], [block]], 8))
 
 
 @settings(max_examples=300)
@@ -131,4 +128,8 @@ def test_frequent_and_rare_words_are_right_across_blocks_and_tasks(preset, monke
     chance, space = random.Random(2), Settings.of(preset)
     texts = [" ".join(f"w{int(chance.paretovariate(0.5))}" for _ in range(60)) for _ in range(150)]
     sums = Accumulation(space, [contribution(space, 1, texts)])
-    assert table_of(evenly(sums.blocks())) == reference.rows(space, texts)
+    expected = reference.rows(space, texts)
+    assert table_of(evenly(sums.blocks())) == expected
+    monkeypatch.setattr(addition, "BLOCK_BYTES", 500)
+    thirds = [Accumulation(space, [contribution(space, 1, texts[at::3])]) for at in range(3)]
+    assert table_of(add_runs([each.blocks() for each in thirds], space.dimensions)) == expected

@@ -30,7 +30,7 @@ def test_commits_and_reads_go_on_beside_folds_and_compactions(tmp_path, monkeypa
         writer.fold()
         with writer.index.read() as state:
             assert state.digest() == reference.digest(Settings(), texts)
-            assert len(runs.listed(state.txn)) < 10
+            assert len(runs.listed(state.txn)) < 12
         assert writer.journal_tokens == 0
 
 

@@ -37,7 +37,7 @@ def merge(out: Path, indexes: Sequence[Path], progress: Progress = silent) -> No
                 _merge_sources(txn, states)
                 rejects = (reject for each in states for reject in bookkeeping.rejects(each.txn))
                 bookkeeping.put_rejects(txn, rejects, sum(draft.totals.rejected.values()))
-            total = add_runs((state.totals.tokens, state.blocks()) for state in states)
+            total = add_runs((state.blocks() for state in states), draft.settings.dimensions)
             draft.add_rows(reported(total, draft.totals.tokens, progress))
             _merge_documents(draft, states)
 

@@ -27,8 +27,9 @@ def subtract(out: Path, later: Path, earlier: Path, progress: Progress = silent)
         with appearing_whole(out) as folder, drafting(folder, new.settings) as draft:
             _subtract_documents(draft, after, before)
             draft.totals = after.totals.plus(before.totals, -1)
-            terms = [(1, after.blocks()), (0, (block.negated() for block in before.blocks()))]
-            draft.add_rows(reported(add_runs(terms), draft.totals.tokens, progress))
+            terms = after.blocks(), (block.negated() for block in before.blocks())
+            difference = add_runs(terms, new.settings.dimensions)
+            draft.add_rows(reported(difference, draft.totals.tokens, progress))
             with draft.write() as txn:
                 for origin, ranges in now.items():
                     ledger.record(txn, origin, ledger.without(ranges, then.get(origin, [])))
