@@ -5,6 +5,7 @@ BIN := .venv/bin
 
 demo: .venv/installed
 	$(BIN)/ri-stream demo
+	@echo "To have the command ri-stream in this shell: . $(BIN)/activate"
 
 test: .venv/installed-dev
 	$(BIN)/pytest

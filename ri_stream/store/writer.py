@@ -33,6 +33,8 @@ class Writer:
     ) -> None:
         """Opens the index, which must have the wanted settings, or creates it with them."""
         path, wanted = Path(path), wanted or {}
+        if path.is_file():
+            raise StoreError(f"{path} is a file, and an index is a directory.", "Check --index.")
         new_settings = None if is_index(path) else Settings.of(**wanted)
         with contextlib.ExitStack() as undo:
             path.mkdir(FOLDER_MODE, parents=True, exist_ok=True)

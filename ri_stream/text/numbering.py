@@ -1,5 +1,7 @@
 """A hash table that gives each new word the next number. The empty word is number 0."""
 
+import os
+
 import numpy as np
 
 from ri_stream.native.arrays import I32, I64, U8
@@ -25,7 +27,11 @@ class Numbering:
         self.starts = np.empty(self.room + 2, np.int32)
         self.letters[0] = NEWLINE
         self.starts[:2] = 0, 1
-        self.arrays = self.letters, self.starts, np.zeros(4 * self.room, np.int64)
+        # The last element salts the hash, so that no text can be written to collide. Numbers
+        # follow the order of the words alone.
+        slots = np.zeros(4 * self.room + 1, np.int64)
+        slots[-1] = int.from_bytes(os.urandom(7))
+        self.arrays = self.letters, self.starts, slots
 
 
 @inline
@@ -33,8 +39,9 @@ def number_words(
     source: U8, edges: I32, letters: U8, starts: I32, slots: I64, words: int, numbers: I32
 ) -> int:
     """Fills in the numbers of the words between the edges. Returns how many are known now."""
+    salt, last_slot = get(slots, len(slots) - 1), len(slots) - 3
     for word in range(len(numbers)):
-        slot = _hash(source, get(edges, word), get(edges, word + 1)) & len(slots) - 2
+        slot = _hash(source, get(edges, word), get(edges, word + 1), salt) & last_slot
         prefetch(slots, slot)
         put(numbers, word, slot)
     for word in range(len(numbers)):
@@ -55,7 +62,7 @@ def number_words(
                 or _same_ending(source, start, end, letters, get(starts, number))
             ):
                 break
-            slot = slot + 2 & len(slots) - 2
+            slot = slot + 2 & last_slot
         put(numbers, word, number)
     return words
 
@@ -69,9 +76,9 @@ def _key(source: U8, start: int, end: int) -> tuple[int, int]:
 
 
 @inline
-def _hash(source: U8, start: int, end: int) -> int:
+def _hash(source: U8, start: int, end: int, salt: int) -> int:
     head, tail = _key(source, start, end)
-    mixed = _stir(_stir(head) ^ tail)
+    mixed = _stir(_stir(head ^ salt) ^ tail)
     while end - start > KEY_BYTES:
         end -= 8
         mixed = _stir(mixed ^ load64(source, end))
