@@ -11,8 +11,6 @@ import sys
 import time
 from pathlib import Path
 
-METHODS = ("cbow", "skipgram", "fasttext")
-
 
 def train(method: str, tokens: Path, epochs: int, workers: int, out: Path | None) -> None:
     from gensim.models import FastText, Word2Vec

@@ -43,8 +43,8 @@ def add_runs(runs: Iterable[Iterable[Block]], dimensions: int) -> Iterator[Block
             raise StoreError("A count would pass 64 bits.", "Keep these texts in separate indexes.")
         rows, spelt = sizes
         if rows:
-            parts = letters[:spelt], counts[:rows], edges[: rows + 1], cells[: edges[rows] + SLACK]
-            yield Block(*(part.copy() for part in parts))
+            packed = cells[: edges[rows] + SLACK].copy()
+            yield Block(letters[:spelt], counts[:rows], edges[: rows + 1], packed)
 
 
 class _Heads:
