@@ -1,14 +1,32 @@
-"""Small steps on dense matrices."""
+"""Room for dense matrices, and small steps on them."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ri_stream.native.arrays import F32, I64
 
 BLOCK_CELLS = 1 << 20
+CACHE_LINE = 64
+
+
+def aligned_zeros(rows: int, width: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
+    """Starts on a cache line, so that no vector load straddles two."""
+    cells = np.zeros(rows * width + CACHE_LINE, dtype)
+    skipped = -cells.ctypes.data % CACHE_LINE // cells.itemsize
+    return cells[skipped : skipped + rows * width].reshape(rows, width)
+
+
+def scratch_zeros(path: Path, rows: int, width: int) -> F32:
+    """A matrix that lives in a file, since it grows with the vocabulary."""
+    with path.open("wb") as file:
+        # Written out, for a full disk is an error here, but a crash in a mapped hole.
+        for span in spans(rows, width):
+            file.write(bytes(4 * width * (span.stop - span.start)))
+    return np.asarray(np.memmap(path, np.float32, "r+", shape=(rows, width)))
 
 
 def unit(vectors: NDArray[Any]) -> F32:

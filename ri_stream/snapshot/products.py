@@ -1,8 +1,13 @@
-"""The two kernels behind the SVD: a sparse matrix times a dense one, and a transpose."""
+"""The kernels behind the SVD: a sparse matrix times a dense one, and a transpose."""
 
-from ri_stream.native.arrays import F32, I32, I64
-from ri_stream.native.kernel import float_kernel, kernel
-from ri_stream.native.ops import get, put
+import numpy as np
+
+from ri_stream.native.arrays import F32, I8, I32, I64
+from ri_stream.native.kernel import float_kernel, inline, kernel
+from ri_stream.native.ops import get, prefetch, put
+from ri_stream.snapshot.dense import CACHE_LINE
+
+FETCHED_LINES = 6  # a whole row at the default rank
 
 
 @float_kernel
@@ -33,6 +38,61 @@ def add_product(
                 for k in range(rank):
                     total[k] += p * a[k]
                 at += 1
+
+
+@float_kernel
+def shorten(dense: F32, short: I8, steps: F32) -> None:
+    """Makes dense[row] about steps[row] * short[row]."""
+    for row in range(len(steps)):
+        rank = len(dense) // len(steps)
+        source, target, largest = dense[row * rank :], short[row * rank :], np.float32(1e-30)
+        for k in range(rank):
+            largest = max(largest, abs(source[k]))
+        steps[row], scale = largest / np.float32(127), np.float32(127) / largest
+        for k in range(rank):
+            target[k] = np.int32(np.rint(source[k] * scale))
+
+
+@float_kernel
+def add_rough_product(
+    starts: I64, columns: I32, values: F32, cursors: I64,
+    short: I8, steps: F32, out: F32, rank: int, band: int,
+) -> None:  # fmt: skip
+    """`add_product` from shortened rows, which are small enough to be fetched ahead."""
+    for step in range((len(steps) + band - 1) // band):
+        for row in range(len(cursors)):
+            at = end = get(cursors, row)
+            while end < get(starts, row + 1) and get(columns, end) < (step + 1) * band:
+                end += 1
+            put(cursors, row, end)
+            total, following = out[row * rank :], get(cursors, min(row + 1, len(cursors) - 1))
+            while at < end:
+                _fetch_four(columns, at + 4 if at + 4 < end else following, short, rank)
+                a, p = _term(columns, values, steps, at, end)
+                b, q = _term(columns, values, steps, at + 1, end)
+                c, r = _term(columns, values, steps, at + 2, end)
+                d, s = _term(columns, values, steps, at + 3, end)
+                w, x = short[a * rank :], short[b * rank :]
+                y, z = short[c * rank :], short[d * rank :]
+                for k in range(rank):
+                    pair = p * np.float32(w[k]) + q * np.float32(x[k])
+                    total[k] += pair + r * np.float32(y[k]) + s * np.float32(z[k])
+                at += 4
+
+
+@inline
+def _term(columns: I32, values: F32, steps: F32, at: int, end: int) -> tuple[int, np.float32]:
+    """A cell's column and weight. Past the end, the last column with no weight."""
+    column = get(columns, min(at, end - 1))
+    return column, np.float32(values[min(at, end - 1)] * steps[column] * np.float32(at < end))
+
+
+@inline
+def _fetch_four(columns: I32, at: int, short: I8, rank: int) -> None:
+    for cell in range(4):
+        start = get(columns, min(at + cell, len(columns) - 1)) * rank
+        for line in range(FETCHED_LINES):
+            prefetch(short, start + CACHE_LINE * line)
 
 
 @kernel

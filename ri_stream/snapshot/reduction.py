@@ -8,9 +8,9 @@ import numpy as np
 from ri_stream.native.arrays import F32, I32
 from ri_stream.parallel import ordered_map
 from ri_stream.progress import Progress
-from ri_stream.snapshot.dense import spans, unit
+from ri_stream.snapshot.dense import scratch_zeros, spans, unit
 from ri_stream.snapshot.folder import save_array
-from ri_stream.snapshot.sparse import SparseMatrix, scratch_zeros
+from ri_stream.snapshot.sparse import SparseMatrix
 from ri_stream.snapshot.spool import Sums
 from ri_stream.snapshot.svd import randomized_svd
 from ri_stream.snapshot.weighting import Weighting

@@ -4,17 +4,17 @@ Every sum is added up in one fixed order, so the number of threads changes no bi
 """
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ri_stream.native.arrays import F32, I32, I64
+from ri_stream.native.arrays import F32, I8, I32, I64
 from ri_stream.parallel import cores, ordered_map
 from ri_stream.snapshot import products
-from ri_stream.snapshot.dense import spans
+from ri_stream.snapshot.dense import aligned_zeros
 
 BLOCK_ROWS = 8192
 BLOCK_CELLS = 1 << 23
@@ -70,15 +70,18 @@ class SparseMatrix:
         """A @ dense, in consecutive blocks of rows."""
         for starts in self._row_spans(BLOCK_CELLS):
             out = aligned_zeros(len(starts) - 1, dense.shape[1])
-            self._add_product(starts, dense, out)
+            self._add(products.add_product, starts, [dense], out)
             yield out
 
-    def add_gram_times(self, dense: F32, out: F32) -> None:
-        """out += A.T @ A @ dense, without ever holding A @ dense."""
-        for starts, image in zip(self._row_spans(BLOCK_CELLS), self.times(dense), strict=True):
+    def add_rough_gram_times(self, dense: F32, out: F32) -> None:
+        """out += A.T @ A @ dense, to about a part in 200, without ever holding A @ dense."""
+        short = _shortened(dense)
+        for starts in self._row_spans(BLOCK_CELLS):
+            image = aligned_zeros(len(starts) - 1, dense.shape[1])
+            self._add(products.add_rough_product, starts, short, image)
             # Reading scattered rows is twice as fast as adding to them, which pays for the sort.
             turned = self._transposed(starts)
-            turned._add_product(turned.cells.starts, image, out)
+            turned._add(products.add_rough_product, turned.cells.starts, _shortened(image), out)
 
     def _row_spans(self, cells: int) -> Iterator[I64]:
         starts, first = self.cells.starts, 0
@@ -94,32 +97,24 @@ class SparseMatrix:
         products.transpose(starts, *self.cells[1:], edges, rows, values)
         return SparseMatrix(Block(edges[:-1], rows, values), len(starts) - 1)
 
-    def _add_product(self, starts: I64, dense: F32, out: F32) -> None:
+    def _add(
+        self, kernel: Callable[..., None], starts: I64, factor: Sequence[NDArray[Any]], out: F32
+    ) -> None:
         def add(rows: tuple[int, int]) -> None:
             own, into = starts[rows[0] : rows[1] + 1], out[rows[0] : rows[1]]
-            cursors, rank = own[:-1].copy(), dense.shape[1]
-            products.add_product(own, *self.cells[1:], cursors, dense, into, rank, self._band)
+            kernel(own, *self.cells[1:], own[:-1].copy(), *factor, into, out.shape[1], self._band)
 
-        if dense.size:
+        if factor[0].size:
             cuts = np.searchsorted(starts, np.linspace(starts[0], starts[-1], cores() + 1))
             list(ordered_map(add, itertools.pairwise(cuts)))
 
 
-def aligned_zeros(rows: int, width: int) -> F32:
-    """Starts on a cache line, so that no vector load straddles two."""
-    cells = np.zeros(rows * width + 16, np.float32)
-    skipped = -cells.ctypes.data % 64 // 4
-    return cells[skipped : skipped + rows * width].reshape(rows, width)
+def _shortened(dense: F32) -> tuple[I8, F32]:
+    rows, width = dense.shape
+    short, steps = aligned_zeros(rows, width, np.int8), np.empty(rows, np.float32)
+    products.shorten(dense, short, steps)
+    return short, steps
 
 
 def _mapped(path: Path, dtype: DTypeLike) -> NDArray[Any]:
     return np.asarray(np.memmap(path, dtype, "r")) if path.stat().st_size else np.empty(0, dtype)
-
-
-def scratch_zeros(path: Path, rows: int, width: int) -> F32:
-    """A matrix that lives in a file, since it grows with the vocabulary."""
-    with path.open("wb") as file:
-        # Written out, for a full disk is an error here, but a crash in a mapped hole.
-        for span in spans(rows, width):
-            file.write(bytes(4 * width * (span.stop - span.start)))
-    return np.asarray(np.memmap(path, np.float32, "r+", shape=(rows, width)))

@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 from ri_stream.native.arrays import F32, I32, I64
 from ri_stream.native.kernel import float_kernel
 from ri_stream.native.ops import get
-from ri_stream.snapshot.dense import spans, unit
+from ri_stream.snapshot.dense import scratch_zeros, spans, unit
 from ri_stream.snapshot.grams import Grams, beginnings, endings, later_grams
-from ri_stream.snapshot.sparse import scratch_zeros
 from ri_stream.snapshot.spelling import EDGE, LONGEST_QUERY, Spellings
 
 PIECE_LENGTHS = (4, 5, 6)  # a word's edges count as characters
