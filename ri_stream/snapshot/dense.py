@@ -1,5 +1,6 @@
 """Room for dense matrices, and small steps on them."""
 
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -20,13 +21,13 @@ def aligned_zeros(rows: int, width: int, dtype: DTypeLike = np.float32) -> NDArr
     return cells[skipped : skipped + rows * width].reshape(rows, width)
 
 
-def scratch_zeros(path: Path, rows: int, width: int) -> F32:
-    """A matrix that lives in a file, since it grows with the vocabulary."""
-    with path.open("wb") as file:
+def scratch_zeros(scratch: Path, rows: int, width: int) -> F32:
+    """A matrix that grows with the vocabulary, in a file that lasts as long as it does."""
+    with tempfile.TemporaryFile(dir=scratch) as file:
         # Written out, for a full disk is an error here, but a crash in a mapped hole.
         for span in spans(rows, width):
             file.write(bytes(4 * width * (span.stop - span.start)))
-    return np.asarray(np.memmap(path, np.float32, "r+", shape=(rows, width)))
+        return np.asarray(np.memmap(file, np.float32, "r+", shape=(rows, width)))
 
 
 def unit(vectors: NDArray[Any]) -> F32:

@@ -55,7 +55,7 @@ def write_document_vectors(
 def _weighted_matrix(spooled: Spooled, min_count: int) -> tuple[list[str], F64, SparseMatrix]:
     """The terms in order, their IDF, and a row of log(1 + tf) x IDF for each document."""
     words = sorted(spooled.frequent_words(MOST_TERMS))
-    counts = SparseMatrix.spool(spooled.folder / "counts", len(words), spooled.count_terms(words))
+    counts = SparseMatrix.spool(spooled.folder, len(words), spooled.count_terms(words))
     totals, holders = np.zeros(len(words)), np.zeros(len(words))
     for block in counts.blocks():
         totals += np.bincount(block.columns, block.values, len(words))
@@ -65,7 +65,7 @@ def _weighted_matrix(spooled: Spooled, min_count: int) -> tuple[list[str], F64, 
     idf = np.log((spooled.count + 1) / holders[kept])
     new_columns = np.where(kept, np.cumsum(kept) - 1, -1)
     weighted = (_weigh(block, new_columns, idf) for block in counts.blocks())
-    matrix = SparseMatrix.spool(spooled.folder / "weighted", len(idf), weighted)
+    matrix = SparseMatrix.spool(spooled.folder, len(idf), weighted)
     return list(itertools.compress(words, kept)), idf, matrix
 
 

@@ -7,6 +7,7 @@ from ri_stream.native.kernel import float_kernel, inline, kernel
 from ri_stream.native.ops import get, prefetch, put
 from ri_stream.snapshot.dense import CACHE_LINE
 
+LOOK_AHEAD = 16
 FETCHED_LINES = 6  # a whole row at the default rank
 
 
@@ -55,44 +56,32 @@ def shorten(dense: F32, short: I8, steps: F32) -> None:
 
 @float_kernel
 def add_rough_product(
-    starts: I64, columns: I32, values: F32, cursors: I64,
-    short: I8, steps: F32, out: F32, rank: int, band: int,
-) -> None:  # fmt: skip
+    starts: I64, columns: I32, values: F32, short: I8, steps: F32, out: F32, rank: int
+) -> None:
     """`add_product` from shortened rows, which are small enough to be fetched ahead."""
-    for step in range((len(steps) + band - 1) // band):
-        for row in range(len(cursors)):
-            at = end = get(cursors, row)
-            while end < get(starts, row + 1) and get(columns, end) < (step + 1) * band:
-                end += 1
-            put(cursors, row, end)
-            total, following = out[row * rank :], get(cursors, min(row + 1, len(cursors) - 1))
-            while at < end:
-                _fetch_four(columns, at + 4 if at + 4 < end else following, short, rank)
-                a, p = _term(columns, values, steps, at, end)
-                b, q = _term(columns, values, steps, at + 1, end)
-                c, r = _term(columns, values, steps, at + 2, end)
-                d, s = _term(columns, values, steps, at + 3, end)
-                w, x = short[a * rank :], short[b * rank :]
-                y, z = short[c * rank :], short[d * rank :]
-                for k in range(rank):
-                    pair = p * np.float32(w[k]) + q * np.float32(x[k])
-                    total[k] += pair + r * np.float32(y[k]) + s * np.float32(z[k])
-                at += 4
+    for row in range(len(starts) - 1):
+        end, total = get(starts, row + 1), out[row * rank :]
+        for at in range(get(starts, row), end, 4):
+            a, p = _term(columns, values, short, steps, rank, at, end)
+            b, q = _term(columns, values, short, steps, rank, at + 1, end)
+            c, r = _term(columns, values, short, steps, rank, at + 2, end)
+            d, s = _term(columns, values, short, steps, rank, at + 3, end)
+            for k in range(rank):
+                pair = p * np.float32(a[k]) + q * np.float32(b[k])
+                total[k] += pair + r * np.float32(c[k]) + s * np.float32(d[k])
 
 
 @inline
-def _term(columns: I32, values: F32, steps: F32, at: int, end: int) -> tuple[int, np.float32]:
-    """A cell's column and weight. Past the end, the last column with no weight."""
-    column = get(columns, min(at, end - 1))
-    return column, np.float32(values[min(at, end - 1)] * steps[column] * np.float32(at < end))
-
-
-@inline
-def _fetch_four(columns: I32, at: int, short: I8, rank: int) -> None:
-    for cell in range(4):
-        start = get(columns, min(at + cell, len(columns) - 1)) * rank
-        for line in range(FETCHED_LINES):
-            prefetch(short, start + CACHE_LINE * line)
+def _term(
+    columns: I32, values: F32, short: I8, steps: F32, rank: int, at: int, end: int
+) -> tuple[I8, np.float32]:
+    """A cell's shortened row and its weight, which is 0 past the end."""
+    later = get(columns, min(at + LOOK_AHEAD, len(columns) - 1))
+    prefetch(steps, later)
+    for line in range(FETCHED_LINES):
+        prefetch(short, later * rank + line * CACHE_LINE)
+    column, value = get(columns, min(at, end - 1)), values[min(at, end - 1)]
+    return short[column * rank :], np.float32(value * steps[column] * np.float32(at < end))
 
 
 @kernel

@@ -33,22 +33,22 @@ def reduce_sums(
     progress("Weighting", 0, None)
     weighting = Weighting(sums.column_totals, settings.signed)
     weighted = ordered_map(lambda block: weighting.apply(*block), sums.matrix.blocks())
-    matrix = SparseMatrix.spool(scratch / "weighted", weighting.width, weighted)
+    matrix = SparseMatrix.spool(scratch, weighting.width, weighted)
     basis, singular = randomized_svd(matrix, rank, seed=settings.seed, progress=progress)
     if not len(singular):
         basis, singular = np.zeros((matrix.width, 1), np.float32), np.ones(1, np.float32)
     basis *= singular ** (EXPONENT - 1)
 
     progress("Projecting", 0, None)
-    vectors = scratch_zeros(scratch / "reduced", matrix.height, len(singular))
+    vectors = scratch_zeros(scratch, matrix.height, len(singular))
     stress = singular[:USAGE_RANK] ** (1 - EXPONENT)
-    usage = scratch_zeros(scratch / "usage", matrix.height, len(stress))
+    usage = scratch_zeros(scratch, matrix.height, len(stress))
     mean = _fill_centred(vectors, _noting(matrix.times(basis), usage, stress), sums)
     if not settings.signed and matrix.width:
         # A word is also a context. Its column brings it nearer to the words that it stands beside.
         own, shares = _own_columns(sums, settings)
         rows = weighting.numbers[own]
-        columns = scratch_zeros(scratch / "columns", *vectors.shape)
+        columns = scratch_zeros(scratch, *vectors.shape)
         blocks = (basis[rows[span]] * singular for span in spans(*vectors.shape))
         _fill_centred(columns, blocks, sums)
         for span in spans(*vectors.shape):

@@ -4,9 +4,10 @@ Every sum is added up in one fixed order, so the number of threads changes no bi
 """
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from tempfile import TemporaryFile
+from typing import IO, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -20,6 +21,8 @@ BLOCK_ROWS = 8192
 BLOCK_CELLS = 1 << 23
 BAND = 8192
 CELLS_PER_VISIT = 4
+
+Factor = TypeVar("Factor")
 
 
 class Block(NamedTuple):
@@ -39,10 +42,13 @@ class SparseMatrix:
         self._band = max(BAND, CELLS_PER_VISIT * width * self.height // (len(cells.values) + 1))
 
     @classmethod
-    def spool(cls, path: Path, width: int, blocks: Iterable[Iterable[Any]]) -> "SparseMatrix":
-        """Writes (starts, columns, values) blocks to files named after `path`, and maps them."""
-        paths = [path.with_name(f"{path.name}.{part}") for part in Block._fields]
-        with paths[0].open("wb") as ends, paths[1].open("wb") as at, paths[2].open("wb") as of:
+    def spool(cls, scratch: Path, width: int, blocks: Iterable[Iterable[Any]]) -> "SparseMatrix":
+        """Writes (starts, columns, values) blocks to files that last as long as the matrix."""
+        with (
+            TemporaryFile(dir=scratch) as ends,
+            TemporaryFile(dir=scratch) as at,
+            TemporaryFile(dir=scratch) as of,
+        ):
             written = 0
             ends.write(np.int64(0).tobytes())
             for starts, columns, values in blocks:
@@ -50,7 +56,8 @@ class SparseMatrix:
                 at.write(np.ascontiguousarray(columns, np.int32).data)
                 of.write(np.ascontiguousarray(values, np.float32).data)
                 written += len(columns)
-        return cls(Block(*map(_mapped, paths, (np.int64, np.int32, np.float32))), width)
+            cells = Block(*map(_mapped, (ends, at, of), (np.int64, np.int32, np.float32)))
+        return cls(cells, width)
 
     def blocks(self, cells: int = 1 << 18) -> Iterator[Block]:
         """The rows again, in blocks of about so many cells."""
@@ -70,7 +77,7 @@ class SparseMatrix:
         """A @ dense, in consecutive blocks of rows."""
         for starts in self._row_spans(BLOCK_CELLS):
             out = aligned_zeros(len(starts) - 1, dense.shape[1])
-            self._add(products.add_product, starts, [dense], out)
+            _spread(self._add_product, starts, out, dense)
             yield out
 
     def add_rough_gram_times(self, dense: F32, out: F32) -> None:
@@ -78,10 +85,10 @@ class SparseMatrix:
         short = _shortened(dense)
         for starts in self._row_spans(BLOCK_CELLS):
             image = aligned_zeros(len(starts) - 1, dense.shape[1])
-            self._add(products.add_rough_product, starts, short, image)
+            _spread(self._add_rough_product, starts, image, short)
             # Reading scattered rows is twice as fast as adding to them, which pays for the sort.
             turned = self._transposed(starts)
-            turned._add(products.add_rough_product, turned.cells.starts, _shortened(image), out)
+            _spread(turned._add_rough_product, turned.cells.starts, out, _shortened(image))
 
     def _row_spans(self, cells: int) -> Iterator[I64]:
         starts, first = self.cells.starts, 0
@@ -97,16 +104,23 @@ class SparseMatrix:
         products.transpose(starts, *self.cells[1:], edges, rows, values)
         return SparseMatrix(Block(edges[:-1], rows, values), len(starts) - 1)
 
-    def _add(
-        self, kernel: Callable[..., None], starts: I64, factor: Sequence[NDArray[Any]], out: F32
-    ) -> None:
-        def add(rows: tuple[int, int]) -> None:
-            own, into = starts[rows[0] : rows[1] + 1], out[rows[0] : rows[1]]
-            kernel(own, *self.cells[1:], own[:-1].copy(), *factor, into, out.shape[1], self._band)
+    def _add_product(self, starts: I64, out: F32, dense: F32) -> None:
+        cursors, rank = starts[:-1].copy(), out.shape[1]
+        products.add_product(starts, *self.cells[1:], cursors, dense, out, rank, self._band)
 
-        if factor[0].size:
-            cuts = np.searchsorted(starts, np.linspace(starts[0], starts[-1], cores() + 1))
-            list(ordered_map(add, itertools.pairwise(cuts)))
+    def _add_rough_product(self, starts: I64, out: F32, short: tuple[I8, F32]) -> None:
+        products.add_rough_product(starts, *self.cells[1:], *short, out, out.shape[1])
+
+
+def _spread(add: Callable[[I64, F32, Factor], None], starts: I64, out: F32, factor: Factor) -> None:
+    """Gives each core rows with an equal share of the cells."""
+
+    def add_rows(rows: tuple[int, int]) -> None:
+        add(starts[rows[0] : rows[1] + 1], out[rows[0] : rows[1]], factor)
+
+    if out.size:
+        cuts = np.searchsorted(starts, np.linspace(starts[0], starts[-1], cores() + 1))
+        list(ordered_map(add_rows, itertools.pairwise(cuts)))
 
 
 def _shortened(dense: F32) -> tuple[I8, F32]:
@@ -116,5 +130,6 @@ def _shortened(dense: F32) -> tuple[I8, F32]:
     return short, steps
 
 
-def _mapped(path: Path, dtype: DTypeLike) -> NDArray[Any]:
-    return np.asarray(np.memmap(path, dtype, "r")) if path.stat().st_size else np.empty(0, dtype)
+def _mapped(file: IO[bytes], dtype: DTypeLike) -> NDArray[Any]:
+    file.flush()
+    return np.asarray(np.memmap(file, dtype, "r")) if file.tell() else np.empty(0, dtype)

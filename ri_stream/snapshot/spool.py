@@ -36,5 +36,5 @@ def spool_sums(blocks: Iterator[Rows], width: int, scratch: Path, progress: Prog
             np.add.at(totals, rows.columns, np.abs(rows.values, dtype=np.float64))
             yield rows.starts, rows.columns, rows.values
 
-    matrix = SparseMatrix.spool(scratch / "sums", width, noted())
+    matrix = SparseMatrix.spool(scratch, width, noted())
     return Sums(words, np.concatenate(counts), matrix, totals)

@@ -41,8 +41,8 @@ SLIP_WEIGHT = 2.0
 def blend(words: list[str], counts: I64, vectors: F32, scratch: Path) -> F32:
     """New vectors, in a scratch file, from unit vectors of contexts alone."""
     spellings, width = Spellings(words), vectors.shape[1]
-    mixed = scratch_zeros(scratch / "mixed", *vectors.shape)
-    relatives = scratch_zeros(scratch / "relatives", *vectors.shape)
+    mixed = scratch_zeros(scratch, *vectors.shape)
+    relatives = scratch_zeros(scratch, *vectors.shape)
     for length in PIECE_LENGTHS:
         for find, weight in ((beginnings, BEGINNING_WEIGHT), (later_grams, 1.0)):
             grams = find(spellings, length)

@@ -41,8 +41,8 @@ def test_products_equal_dense_ones_across_blocks_and_bands(height, width, rank, 
 
 def test_spooled_blocks_come_back_as_the_same_matrix(tmp_path):
     dense = scattered(0, 50, 30, 0.1)
-    matrix = SparseMatrix.spool(tmp_path / "a", 30, map(cells_of, np.array_split(dense, 7)))
-    again = SparseMatrix.spool(tmp_path / "b", 30, matrix.blocks(cells=4))
+    matrix = SparseMatrix.spool(tmp_path, 30, map(cells_of, np.array_split(dense, 7)))
+    again = SparseMatrix.spool(tmp_path, 30, matrix.blocks(cells=4))
     np.testing.assert_array_equal(again.dense(np.arange(50)), dense.astype(np.float32))
 
 
