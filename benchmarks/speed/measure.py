@@ -18,11 +18,26 @@ CORES = sorted(os.sched_getaffinity(0))[:2]
 
 
 def timed(command: Sequence[object], cores: int = 1) -> float:
-    pinned = ["taskset", "-c", ",".join(map(str, CORES[:cores])), *map(str, command)]
     os.sync()  # so that an earlier step's writes are not paid for here
     began = time.perf_counter()
-    subprocess.run(pinned, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(_pinned(command, CORES[:cores]), check=True, stdout=subprocess.DEVNULL)
     return time.perf_counter() - began
+
+
+def timed_side_by_side(commands: Sequence[Sequence[object]]) -> float:
+    """Each on a core of its own, which shows how far the cores get in each other's way."""
+    os.sync()
+    began = time.perf_counter()
+    processes = [
+        subprocess.Popen(_pinned(command, [core]), stdout=subprocess.DEVNULL)
+        for core, command in zip(CORES, commands, strict=True)
+    ]
+    assert {process.wait() for process in processes} == {0}, commands
+    return time.perf_counter() - began
+
+
+def _pinned(command: Sequence[object], cores: Sequence[int]) -> list[str]:
+    return ["taskset", "-c", ",".join(map(str, cores)), *map(str, command)]
 
 
 def peak_mib(command: Sequence[object]) -> float:

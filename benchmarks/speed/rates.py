@@ -6,7 +6,15 @@ import numpy as np
 
 from benchmarks import peers
 from benchmarks.speed.corpora import Corpora
-from benchmarks.speed.measure import CORES, RI_STREAM, in_turns, ingesting, status, timed
+from benchmarks.speed.measure import (
+    CORES,
+    RI_STREAM,
+    in_turns,
+    ingesting,
+    status,
+    timed,
+    timed_side_by_side,
+)
 from ri_stream.native.arrays import I32, I64
 from ri_stream.native.kernel import kernel
 from ri_stream.native.ops import get, put
@@ -32,9 +40,14 @@ def ingest_rates(corpora: Corpora, rounds: int) -> None:
 
 def variations(corpora: Corpora, rounds: int) -> None:
     index, text, cyrillic = corpora.work / "index", corpora.wiki_10m(), corpora.cyrillic()
+
+    def both() -> list[list[object]]:
+        return [ingesting(index, text), ingesting(corpora.work / "other", text)]
+
     work = {
         "one core": lambda: timed(ingesting(index, text)),
         "two cores": lambda: timed(ingesting(index, text), cores=2),
+        "two separate ingests, for each": lambda: timed_side_by_side(both()) / 2,
         "Cyrillic": lambda: timed(ingesting(index, cyrillic)),
         "samples": lambda: timed(ingesting(index, text, "--preset", "samples")),
         "window": lambda: timed(ingesting(index, text, "--preset", "window")),

@@ -57,7 +57,8 @@ def shards(corpora: Corpora, rounds: int) -> None:
         "ingest 40M, two cores": lambda: timed(ingesting(single, text), cores=2),
         "merge four shards": lambda: timed([*RI_STREAM, "merge", "--out", fresh(merged), *parts]),
     }
-    again, _, merging = in_turns(work, rounds).values()
+    again, on_two, merging = in_turns(work, rounds).values()
+    print(f"Two cores: {again / on_two:.2f} times the rate of one")
     assert status(merged, digest=True)["digest"] == status(single, digest=True)["digest"]
     print(f"The same digest. Merging takes {merging / again:.2f} times the time of ingesting")
 

@@ -1,5 +1,6 @@
 """The `ri-stream` command. Expected failures are printed here, and nowhere else."""
 
+import atexit
 import gc
 import importlib
 import logging
@@ -41,6 +42,7 @@ def main() -> None:
     # A batch is thousands of small objects without cycles, which the collector would go over
     # again and again.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # or it goes over every module's objects on the way out
     # Otherwise OpenBLAS's idle threads spin, from numpy's import on, on the cores that we need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     logs.configure("text")

@@ -48,7 +48,7 @@ class Accumulation:
     def blocks(self) -> Iterator[Block]:
         places, columns = self._places(), self._columns
         steps = np.arange(self.bounds[1], self.bounds[-1], OCCURRENCES_A_TASK)
-        cuts = np.unique([*np.searchsorted(self.bounds, steps), len(self.counts)]).tolist()
+        cuts = sorted({*np.searchsorted(self.bounds, steps).tolist(), len(self.counts)})
         tasks = itertools.pairwise(cuts)
         # A long lead keeps the cores busy while the caller waits for the disk.
         done = ordered_map(lambda task: list(self._sum(places, columns, *task)), tasks, lead=8)
@@ -78,7 +78,7 @@ class Accumulation:
             return columns_of(settings, self.contexts, SAMPLE)
         hashes = hash_words(self.vocabulary)
         columns = np.empty((3, len(hashes), settings.nonzeros), np.int32)
-        for side in np.unique(self._sides):
+        for side in set(self._sides.ravel().tolist()):
             columns[side] = columns_of(settings, hashes, side)
         return columns
 

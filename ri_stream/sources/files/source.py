@@ -4,10 +4,12 @@ import logging
 import math
 import time
 from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ri_stream.errors import RiStreamError, UsageError
+from ri_stream.parallel import cores
 from ri_stream.sources.files.cursor import MOMENT, Cursor, Steps
 from ri_stream.sources.files.finding import STDIN, Found, format_of, is_pipe, source_name, walk
 from ri_stream.sources.files.reader import Reader
@@ -25,6 +27,12 @@ PAUSE_SECONDS = 0.2
 PAUSE_FACTOR = 20
 
 Due = tuple[Found, Path]  # a file, and the path that led to it
+
+
+class Haul(NamedTuple):
+    batches: list[Batch]
+    is_last: bool = False
+    fault: Exception | None = None
 
 
 class FileSource:
@@ -50,24 +58,20 @@ class FileSource:
         self._left_out: set[str] = set()
         self._fault: Exception | None = None
         self._steps = self._read()
+        # A haul that is read ahead is dropped at a stop, so it must be there to be read again.
+        self._reads_ahead = cores() > 1 and index is not None and not (follow or self._pipes)
+        self._helper = ThreadPoolExecutor(1, "read")
+        self._ahead: Future[Haul] | None = None
 
     def poll(self, seconds: float) -> list[Batch]:
         if self._fault:
             raise self._fault
-        batches: list[Batch] = []
-        size, deadline = 0, time.monotonic() + seconds
-        try:
-            for batch in self._steps:
-                if batch:
-                    batches.append(batch)
-                    size += _size_of(batch)
-                if size >= BATCH_BYTES or time.monotonic() >= deadline:
-                    return batches
-            self.exhausted = True
-        except (RiStreamError, OSError) as fault:
-            self._fault = fault
-            if not batches:
-                raise
+        haul = self._ahead.result() if self._ahead else self._haul(seconds)
+        batches, self.exhausted, self._fault = haul
+        goes_on = self._reads_ahead and not (haul.is_last or haul.fault)
+        self._ahead = self._helper.submit(self._haul, seconds) if goes_on else None
+        if self._fault and not batches:
+            raise self._fault
         return batches
 
     def committed(self, batches: list[Batch]) -> None:
@@ -76,7 +80,22 @@ class FileSource:
                 self._visits.committed(batch.position)
 
     def close(self) -> None:
+        self._helper.shutdown()
         self._steps.close()
+
+    def _haul(self, seconds: float) -> Haul:
+        batches: list[Batch] = []
+        size, deadline = 0, time.monotonic() + seconds
+        try:
+            for batch in self._steps:
+                if batch:
+                    batches.append(batch)
+                    size += _size_of(batch)
+                if size >= BATCH_BYTES or time.monotonic() >= deadline:
+                    return Haul(batches)
+        except (RiStreamError, OSError) as fault:
+            return Haul(batches, fault=fault)
+        return Haul(batches, is_last=True)
 
     def _read(self) -> Generator[Batch | None, None, None]:
         yield from self._round(first=True)

@@ -150,3 +150,13 @@ def test_a_poll_that_was_never_committed_is_read_again(tmp_path, index, clean):
         assert 0 < len(first[0].texts) < len(lines)
         assert next(polls)
     assert ingest_files(index, path) == digest_of(clean, *lines)
+
+
+def test_text_read_ahead_of_a_stop_is_read_again(tmp_path, index, clean, monkeypatch):
+    monkeypatch.setattr("ri_stream.sources.files.source.cores", lambda: 2)
+    monkeypatch.setattr("ri_stream.sources.files.source.BATCH_BYTES", 1)
+    paths = [saved(tmp_path / f"{name}.txt", f"{name} word\n") for name in "abcd"]
+    with Writer(index) as writer, source_of(writer, *paths) as source:
+        writer.commit(source.poll(10))
+    assert digest(index) == digest_of(tmp_path / "first", "a word")
+    assert ingest_files(index, *paths) == digest_of(clean, *(f"{name} word" for name in "abcd"))
