@@ -10,9 +10,10 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from ri_stream.durable import sync
 from ri_stream.errors import SnapshotError
 from ri_stream.progress import Progress, silent
-from ri_stream.snapshot.folder import seal, sync
+from ri_stream.snapshot.folder import seal
 from ri_stream.snapshot.lsi import spool_documents, write_document_vectors
 from ri_stream.snapshot.options import SnapshotOptions
 from ri_stream.snapshot.shelf import Shelf

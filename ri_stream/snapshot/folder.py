@@ -13,6 +13,7 @@ from crc32c import crc32c
 from numpy.lib import format as npy
 from numpy.typing import DTypeLike, NDArray
 
+from ri_stream.durable import sync
 from ri_stream.errors import SnapshotError
 
 FORMAT = 1
@@ -50,14 +51,6 @@ def seal(folder: Path, description: dict[str, Any], mode: int) -> None:
         sync(path)
     folder.chmod(mode)
     sync(folder)
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:

@@ -11,8 +11,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from ri_stream.durable import sync
 from ri_stream.errors import SnapshotError
-from ri_stream.snapshot.folder import Folder, sync
+from ri_stream.snapshot.folder import Folder
 from ri_stream.snapshot.options import SnapshotOptions
 
 # The number orders snapshots, even if the clock is set back.

@@ -148,11 +148,3 @@ class Environment:
 def _identity(path: Path) -> tuple[int, int]:
     status = (path / DATA_FILE).stat()
     return status.st_dev, status.st_ino
-
-
-def sync_folder(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

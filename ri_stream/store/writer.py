@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from ri_stream.durable import sync
 from ri_stream.errors import StoreError
 from ri_stream.space.settings import Settings
 from ri_stream.store import documents
 from ri_stream.store.commit import Commit
-from ri_stream.store.environment import DATA_FILE, Environment, sync_folder
+from ri_stream.store.environment import DATA_FILE, Environment
 from ri_stream.store.folding import Folder
 from ri_stream.store.index import Index, is_index, write_header
 from ri_stream.store.ledger import Author
@@ -129,5 +130,5 @@ def _create(path: Path, settings: Settings) -> None:
         write_header(txn, settings)
     (scratch / DATA_FILE).rename(path / DATA_FILE)
     shutil.rmtree(scratch)
-    sync_folder(path)
-    sync_folder(path.absolute().parent)
+    sync(path)
+    sync(path.absolute().parent)

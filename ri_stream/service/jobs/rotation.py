@@ -8,8 +8,8 @@ import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ri_stream.durable import sync
 from ri_stream.errors import StoreError
-from ri_stream.snapshot.folder import sync
 from ri_stream.store.combine import backup
 from ri_stream.store.index import Index
 

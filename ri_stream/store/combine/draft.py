@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from ri_stream.durable import sync
 from ri_stream.errors import StoreError
 from ri_stream.progress import Progress
 from ri_stream.space.accumulation import Accumulation
@@ -16,7 +17,7 @@ from ri_stream.space.settings import Settings
 from ri_stream.store import bookkeeping, documents, runs
 from ri_stream.store.changes import Changes
 from ri_stream.store.documents import Version
-from ri_stream.store.environment import Environment, Transaction, sync_folder
+from ri_stream.store.environment import Environment, Transaction
 from ri_stream.store.index import write_header
 from ri_stream.store.model import Totals
 from ri_stream.store.writer import FOLDER_MODE
@@ -44,9 +45,9 @@ def appearing_whole(out: Path) -> Iterator[Path]:
         shutil.rmtree(scratch / "out", ignore_errors=True)
         (scratch / "out").mkdir(FOLDER_MODE)
         yield scratch / "out"
-        sync_folder(scratch / "out")
+        sync(scratch / "out")
         (scratch / "out").rename(out)
-        sync_folder(out.parent)
+        sync(out.parent)
     finally:
         shutil.rmtree(scratch)
         os.close(lock)
@@ -112,7 +113,7 @@ def drafting(folder: Path, settings: Settings, identity: str | None = None) -> I
         draft.flush()
         with draft.write() as txn:
             bookkeeping.put_totals(txn, draft.totals)
-    sync_folder(folder)
+    sync(folder)
 
 
 def reported(blocks: Iterable[Block], tokens: int, progress: Progress) -> Iterator[Block]:
