@@ -19,7 +19,7 @@ def examples(page):
     return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.S | re.M))
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
 def test_the_examples_of_a_page_run(page, tmp_path, request):
     environment = dict(os.environ)
     if "KAFKA_BOOTSTRAP" in examples(page):
