@@ -52,7 +52,7 @@ class Accumulation:
         tasks = itertools.pairwise(cuts)
         # A long lead keeps the cores busy while the caller waits for the disk.
         done = ordered_map(lambda task: list(self._sum(places, columns, *task)), tasks, lead=8)
-        yield from itertools.chain.from_iterable(done)
+        return itertools.chain.from_iterable(done)
 
     def counts_only(self) -> Block:
         letters = self.vocabulary.letters[1 : self.vocabulary.starts[-1]]

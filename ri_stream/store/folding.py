@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 
-from ri_stream.parallel import ordered_map
+from ri_stream.parallel import cores, ordered_map
 from ri_stream.space.accumulation import Accumulation
 from ri_stream.space.addition import add_runs
 from ri_stream.space.rows import Block
@@ -31,6 +31,7 @@ class Folder:
             last_run = max((run.number for run in runs.listed(txn)), default=0)
             heads = {key: journal.head_of(entry) for key, entry in txn.items(keys.JOURNAL)}
         self._tally(1, heads.values())
+        self._sorted_early: dict[tuple[bytes, ...], Iterator[Block]] = {}
         self._run_numbers = itertools.count(last_run + 1)
         self._entry_numbers = itertools.count(int.from_bytes(max(heads, default=b"")) + 1)
         self._compacting = Chore("compact", self._compact)
@@ -52,7 +53,10 @@ class Folder:
             self._folding.wake()
 
     def fold_now(self, only_if_due: bool) -> None:
+        if not only_if_due and cores() > 1:
+            self._sort_second_group()
         self._folding.do(self._fold, lambda: not only_if_due or self._is_behind(1))
+        self._sorted_early.clear()
         self._compacting.do(self._compact)
 
     def close(self) -> None:
@@ -70,19 +74,27 @@ class Folder:
                 self._weight += sign * head.weight
                 self.journal_tokens += sign * head.tokens
 
+    def _sort_second_group(self) -> None:
+        """Sorting takes one core, so it is best done while the first group is being summed."""
+        with self._environment.read() as txn:
+            for group in itertools.islice(journal.groups(txn), 1, 2):
+                self._sorted_early[tuple(group)] = self._sum(group)
+
+    def _sum(self, group: dict[bytes, memoryview]) -> Iterator[Block]:
+        contributions = list(ordered_map(journal.unpack, group.values()))
+        return Accumulation(self._index.settings, contributions).blocks()
+
     def _fold(self) -> bool:
         began = time.perf_counter()
         # 1. Read the oldest entries.
         with self._environment.read() as txn:
             group = next(journal.groups(txn), {})
+            if not group:
+                return False
             heads = [journal.head_of(entry) for entry in group.values()]
-            contributions = list(ordered_map(journal.unpack, group.values()))
-        if not group:
-            return False
+            blocks = self._sorted_early.pop(tuple(group), None) or self._sum(group)
         # 2. Write their sum as a run that nothing lists. A crash leaves the journal as it was.
-        sums = Accumulation(self._index.settings, contributions)
-        del contributions
-        run = self._write(sums.blocks())
+        run = self._write(blocks)
         # 3. Swap the entries for the run, in one transaction.
         with self._environment.write() as txn:
             for key in group:
