@@ -26,3 +26,7 @@ class StoreError(RiStreamError):
 
 class SnapshotError(RiStreamError):
     """A snapshot that cannot be made or opened."""
+
+
+class DeliveryError(RiStreamError):
+    """A bucket or a topic that cannot take or give what is published."""

@@ -18,10 +18,7 @@ from ri_stream.snapshot.format.remembered import resolve_options
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.sources.objects import BatchBuilder, plain, with_times
 from ri_stream.sources.protocol import BATCH_BYTES
-from ri_stream.sources.records import (
-    BadRecord,
-    checked_id,
-)
+from ri_stream.sources.records import BadRecord, checked_id
 from ri_stream.status import index_status
 from ri_stream.store import index as stored
 from ri_stream.store.check import check

@@ -1,6 +1,7 @@
 """Results on standard output, and progress on a terminal. Users' text stays text in both."""
 
 import contextlib
+import dataclasses
 import json
 import sys
 from collections.abc import Iterator, Sequence
@@ -20,7 +21,7 @@ def printable(text: str) -> str:
 
 
 def print_json(value: object) -> None:
-    click.echo(json.dumps(value, allow_nan=False))
+    click.echo(json.dumps(value, allow_nan=False, default=dataclasses.asdict))
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:

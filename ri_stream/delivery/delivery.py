@@ -29,6 +29,10 @@ class Published:
     vectors: int = 0
     tombstones: int = 0
 
+    @property
+    def records(self) -> int:
+        return self.vectors + self.tombstones
+
 
 @dataclass(frozen=True)
 class Delivery:
@@ -77,9 +81,7 @@ class Delivery:
         progress(f"Publishing to {self.topic.name}", 0, None)
         opened = Snapshot(snapshot) if snapshot else None
         sent = self.topic.publish(opened, name, index / STATE_DIRECTORY)
-        if any(sent):
-            vectors, tombstones = (f"{count:,}" for count in sent)
-            log.info(
-                "Sent %s vectors and %s tombstones to %s", vectors, tombstones, self.topic.name
-            )
-        return Published(*sent)
+        if sent.records:
+            counts = f"{sent.vectors:,} vectors and {sent.tombstones:,} tombstones"
+            log.info("Sent %s to %s", counts, self.topic.name)
+        return sent

@@ -9,7 +9,6 @@ import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -17,8 +16,9 @@ from crc32c import crc32c
 from numpy.lib.format import open_memmap
 
 from ri_stream.delivery.checksums import file_crc32c
-from ri_stream.delivery.errors import DeliveryError
+from ri_stream.delivery.delivery import Published
 from ri_stream.durable import locked
+from ri_stream.errors import DeliveryError
 from ri_stream.native.arrays import F32
 from ri_stream.snapshot.format.files import write_array
 from ri_stream.snapshot.reader import Snapshot
@@ -38,11 +38,6 @@ class VectorRecord(msgspec.Struct):
     vector: list[float]
     space: str
     snapshot: str
-
-
-class Sent(NamedTuple):
-    vectors: int
-    tombstones: int
 
 
 class CopyHeader(msgspec.Struct):
@@ -111,7 +106,7 @@ class VectorTopic:
     config: ClientConfig
     timeout: float
 
-    def publish(self, snapshot: Snapshot | None, snapshot_name: str, state: Path) -> Sent:
+    def publish(self, snapshot: Snapshot | None, snapshot_name: str, state: Path) -> Published:
         """Without a snapshot, every word is deleted. The local copy is kept under `state`."""
         state.mkdir(0o700, parents=True, exist_ok=True)
         copy, new = state / "topic", state / "topic.new"
@@ -120,7 +115,7 @@ class VectorTopic:
             before = self._describe()
             known = _load_copy(copy, before)
             if known and known[0].snapshot == _identity(snapshot):
-                return Sent(0, 0)
+                return Published()
             new.mkdir()
             contents = TopicContents(snapshot, new / "vectors.npy")
             if known:
@@ -131,7 +126,7 @@ class VectorTopic:
             after = self._describe()
             shutil.rmtree(copy, ignore_errors=True)
             # Otherwise another process has written too, and the next call reads the topic.
-            if after.id == before.id and _length(after) == _length(before) + sum(sent):
+            if after.id == before.id and _length(after) == _length(before) + sent.records:
                 _save_copy(new, after, _identity(snapshot), contents)
                 new.rename(copy)
             shutil.rmtree(new, ignore_errors=True)
@@ -161,7 +156,7 @@ class VectorTopic:
             if record.key is not None:
                 contents.apply(record.key, record.partition, value)
 
-    def _send(self, contents: TopicContents, snapshot: Snapshot | None, name: str) -> Sent:
+    def _send(self, contents: TopicContents, snapshot: Snapshot | None, name: str) -> Published:
         vectors = 0
         with TopicProducer(self.config, self.name, self.timeout) as producer:
             for key, partition in contents.extra:
@@ -174,7 +169,7 @@ class VectorTopic:
                 producer.send(word.encode(), value, partition=contents.partitions[row])
                 contents.vectors[row] = vector
                 vectors += 1
-        return Sent(vectors, len(contents.extra))
+        return Published(vectors, len(contents.extra))
 
 
 def _length(info: TopicState) -> int:

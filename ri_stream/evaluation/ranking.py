@@ -6,7 +6,7 @@ import numpy as np
 
 from ri_stream.evaluation.score import Score, accuracy, mean
 from ri_stream.native.arrays import I64
-from ri_stream.query.neighbours import Ranking, ranking_weights
+from ri_stream.query.neighbours import ranking_weights
 from ri_stream.snapshot.linalg.dense import spans
 from ri_stream.snapshot.vectors import WordVectors
 
@@ -15,16 +15,14 @@ TOP = 10
 SCORES_AT_ONCE = 1 << 24
 
 
-def ranking_scores(
-    vectors: WordVectors, pairs: Sequence[I64 | None], by: Ranking = "confidence"
-) -> list[Score]:
+def ranking_scores(vectors: WordVectors, pairs: Sequence[I64 | None]) -> list[Score]:
     """Where each word of a pair stands among all the neighbours of the other.
 
     A pair is two indexes, or None if it is not covered.
     """
     covered = [pair for pair in pairs if pair is not None and pair[0] != pair[1]]
     both_ways = np.array(covered + [pair[::-1] for pair in covered], np.int64).reshape(-1, 2)
-    ranks, total = list(_ranks(vectors, both_ways, by)), 2 * len(pairs)
+    ranks, total = list(_ranks(vectors, both_ways)), 2 * len(pairs)
     in_top = [rank <= TOP for rank in ranks] + [None] * (total - len(ranks))
     return [
         accuracy(f"partner in top {TOP}", KIND, in_top),
@@ -32,7 +30,7 @@ def ranking_scores(
     ]
 
 
-def _ranks(vectors: WordVectors, pairs: I64, by: Ranking) -> Iterator[int]:
+def _ranks(vectors: WordVectors, pairs: I64) -> Iterator[int]:
     """The second word's rank, from 1, among the neighbours of the first. It loses every tie."""
     words, counts = np.unique(pairs[:, 0]), vectors.counts
     step = max(1, SCORES_AT_ONCE // max(1, len(vectors)))
@@ -41,7 +39,7 @@ def _ranks(vectors: WordVectors, pairs: I64, by: Ranking) -> Iterator[int]:
         blocks = spans(len(vectors), vectors.vector_size)
         cosines = np.hstack([queries @ vectors.unit_rows(block).T for block in blocks])
         for word, scores in zip(words[start : start + step], cosines, strict=True):
-            scores *= ranking_weights(vectors, None if counts is None else int(counts[word]), by)
+            scores *= ranking_weights(vectors, None if counts is None else int(counts[word]))
             scores[word] = -np.inf
             for partner in pairs[pairs[:, 0] == word, 1]:
                 yield int(np.count_nonzero(scores >= scores[partner]))

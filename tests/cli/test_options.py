@@ -50,6 +50,10 @@ def test_every_option_has_help_a_variable_and_a_key_of_its_own(name):
     assert CliRunner().invoke(group, [name, "--help"]).exit_code == 0
 
 
+def test_the_list_of_commands_has_whole_summaries():
+    assert "..." not in CliRunner().invoke(group, ["--help"]).output.partition("Commands:")[2]
+
+
 def test_a_flag_outranks_a_variable_a_table_and_a_top_key_in_turn(parse, monkeypatch):
     top = 'index = "a"\nmin_count = 1\n'
     table = top + "[snapshot]\nmin-count = 2\n[run]\nmin-count = 9\n"

@@ -23,7 +23,7 @@ def taken(*arguments):
 def test_snapshot_beside_a_writer_prints_its_path(tmp_path):
     index = toy.add(tmp_path / "index", [*toy.samples(100), "rare words"])
     with Writer(index):
-        printed = cli("snapshot", "--index", index, "--rank", 8, "--min-count", 1).stdout
+        printed = cli("snapshot", index, "--rank", 8, "--min-count", 1).stdout
     snapshot = Snapshot(printed.strip())
     assert snapshot.path.parent == index / "snapshots"
     assert (snapshot.vector_size, "rare" in snapshot) == (8, True)

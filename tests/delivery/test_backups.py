@@ -1,8 +1,8 @@
 import pytest
 
 from ri_stream.delivery.backups import BucketRotation, LocalRotation, back_up, fetched
-from ri_stream.delivery.errors import DeliveryError
 from ri_stream.delivery.location import S3Address
+from ri_stream.errors import DeliveryError
 from ri_stream.store.index import Index
 from ri_stream.store.model import Batch
 from ri_stream.store.writer import Writer

@@ -8,10 +8,9 @@ import pytest
 
 from ri_stream.delivery import mirror
 from ri_stream.delivery.delivery import Delivery
-from ri_stream.delivery.errors import DeliveryError
 from ri_stream.delivery.location import S3Address, parse_location
 from ri_stream.delivery.snapshots import LocalDirectories, open_published
-from ri_stream.errors import SnapshotError, UsageError
+from ri_stream.errors import DeliveryError, SnapshotError, UsageError
 from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.reader import Snapshot
 from tests.daemon.running import sentences

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from ri_stream.delivery.delivery import Delivery, Published
-from ri_stream.delivery.errors import DeliveryError
 from ri_stream.delivery.topic import VectorTopic
+from ri_stream.errors import DeliveryError
 from ri_stream.snapshot.build.pipeline import take_snapshot
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.sources.kafka.config import client_config

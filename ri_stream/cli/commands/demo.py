@@ -1,5 +1,3 @@
-"""`ri-stream demo`."""
-
 import contextlib
 import json
 import logging

@@ -1,13 +1,10 @@
-"""`ri-stream drift`."""
-
 import logging
-from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from ri_stream.cli.options.core import command, json_option, option
-from ri_stream.cli.options.span import span_options
+from ri_stream.cli.options.core import command, json_option
+from ri_stream.cli.options.query import number_option, span_options
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.output import print_json, print_table, progress_bar
 from ri_stream.errors import UsageError
@@ -25,7 +22,7 @@ HEADER = ("Word", "Score", "Neighbours before", "Neighbours after")
 @command("drift")
 @target_options("INDEX|BEFORE [AFTER]", maximum=1)
 @span_options
-@option("-n", "--number", "n", type=click.IntRange(1), default=20, help="How many words to list.")
+@number_option(20, "How many words to list.")
 @json_option
 def main(target: Target, since: str | None, until: str | None, n: int, as_json: bool) -> None:
     """List the words whose use has changed, with the neighbours that went (-) and came (+).
@@ -38,7 +35,7 @@ def main(target: Target, since: str | None, until: str | None, n: int, as_json: 
     if found.warning:
         log.warning("%s", found.warning)
     if as_json:
-        print_json([*map(asdict, found.changes)])
+        print_json(found.changes)
         return
     log.info("Compared %s words in %s with %s.", f"{found.compared:,}", found.after, found.before)
     rows = [

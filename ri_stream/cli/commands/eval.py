@@ -1,5 +1,3 @@
-"""`ri-stream eval`."""
-
 import logging
 
 import click
@@ -39,7 +37,7 @@ def main(target: Target, kind: str | None, thresholded: bool, as_json: bool) -> 
                 "%s has no score: the vectors hold too few of its %s.", score.name, needs
             )
     if as_json:
-        print_json([score.as_dict() for score in scores])
+        print_json(scores)
     else:
         print_table([HEADER, *(row for score in scores for row in _rows(score))])
 

@@ -1,5 +1,3 @@
-"""`ri-stream export`."""
-
 import logging
 from pathlib import Path
 

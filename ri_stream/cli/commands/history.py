@@ -1,12 +1,8 @@
-"""`ri-stream history`."""
-
 import logging
-from dataclasses import asdict, replace
+from dataclasses import replace
 
-import click
-
-from ri_stream.cli.options.core import command, json_option, option
-from ri_stream.cli.options.span import span_options
+from ri_stream.cli.options.core import command, json_option
+from ri_stream.cli.options.query import number_option, span_options
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.options.vectors import report_terms
 from ri_stream.cli.output import print_json, print_table, progress_bar
@@ -21,7 +17,7 @@ HEADER = ("Period", "Count", "Per million", "Neighbours")
 @command("history")
 @target_options("INDEX WORD", minimum=1, maximum=1)
 @span_options
-@option("-n", "--number", "n", type=click.IntRange(1), default=5, help="How many neighbours.")
+@number_option(5, "How many neighbours.")
 @json_option
 def main(target: Target, since: str | None, until: str | None, n: int, as_json: bool) -> None:
     """Print a word's count and neighbours in each period, and mark where its use changed.
@@ -40,7 +36,7 @@ def main(target: Target, since: str | None, until: str | None, n: int, as_json: 
     if snapshot is None:
         log.warning("There are no neighbours until the index has a snapshot.")
     if as_json:
-        print_json([*map(asdict, found.periods)])
+        print_json(found.periods)
         return
     rows, shown = [HEADER], None
     for each in (each for each in found.periods if each.count):

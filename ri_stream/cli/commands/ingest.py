@@ -1,5 +1,3 @@
-"""`ri-stream ingest`."""
-
 import contextlib
 import time
 from pathlib import Path

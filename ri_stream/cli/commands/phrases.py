@@ -1,12 +1,10 @@
-"""`ri-stream phrases`."""
-
-import dataclasses
 import logging
 import sys
 
 import click
 
-from ri_stream.cli.options.core import command, json_option, option
+from ri_stream.cli.options.core import command, json_option
+from ri_stream.cli.options.query import number_option
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.output import print_json, print_table
 from ri_stream.query.phrases import top_phrases
@@ -18,20 +16,20 @@ log = logging.getLogger(__name__)
 
 @command("phrases")
 @target_options("SNAP")
-@option("-n", "--number", type=click.IntRange(1), default=100, help="How many phrases to list.")
+@number_option(100, "How many phrases to list.")
 @json_option
-def main(target: Target, number: int, as_json: bool) -> None:
+def main(target: Target, n: int, as_json: bool) -> None:
     """List a snapshot's phrases, the most frequent first.
 
     A terminal shows their counts and scores too. A file or pipe gets a phrase a line, which a new
     index takes as --phrases.
     """
     snapshot = Snapshot(target.path)
-    phrases = top_phrases(snapshot, number)
+    phrases = top_phrases(snapshot, n)
     if not phrases:
         log.warning("This snapshot has no phrases. %s", _why_none(snapshot))
     if as_json:
-        print_json([dataclasses.asdict(phrase) for phrase in phrases])
+        print_json(phrases)
     elif sys.stdout.isatty():
         print_table([(each.phrase, f"{each.count:,}", f"{each.score:.2f}") for each in phrases])
     else:

@@ -1,5 +1,3 @@
-"""`ri-stream preview`."""
-
 from pathlib import Path
 from typing import Any
 

@@ -1,5 +1,3 @@
-"""`ri-stream run`."""
-
 import logging
 import platform
 from collections.abc import Mapping

@@ -1,12 +1,10 @@
-"""`ri-stream search`."""
-
-import dataclasses
 import logging
 
 import click
 
 from ri_stream.cli.hits import print_hits
 from ri_stream.cli.options.core import command, json_option, option
+from ri_stream.cli.options.query import number_option, span_options
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.output import print_json
 from ri_stream.query.search import Ranking, search_documents
@@ -18,15 +16,14 @@ log = logging.getLogger(__name__)
 @command("search")
 @target_options("SNAP [QUERY]...", maximum=None)
 @option("--like", metavar="ID", help="Search by this document, in place of a text.")
-@option("-n", "--number", "n", type=click.IntRange(1), default=10, help="How many to list.")
+@number_option(10, "How many to list.")
 @option(
     "--by",
     type=click.Choice(["blend", "cosine"]),
     default="blend",
     help="Rank by meaning and keywords together, or by the cosine of plain LSI.",
 )
-@option("--since", metavar="T", help="Only documents from this time or age on, such as 7d.")
-@option("--until", metavar="T", help="Only documents before this time or age.")
+@span_options
 @json_option
 def main(
     target: Target,
@@ -43,6 +40,6 @@ def main(
     if result.unknown:
         log.warning("No document has these words: %s", ", ".join(result.unknown))
     if as_json:
-        print_json([dataclasses.asdict(hit) for hit in result.hits])
+        print_json(result.hits)
     else:
         print_hits(result.hits)

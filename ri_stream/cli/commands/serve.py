@@ -1,5 +1,3 @@
-"""`ri-stream serve`."""
-
 from ri_stream.cli.options.core import command
 from ri_stream.cli.options.http import http_group
 from ri_stream.cli.options.target import Target, target_options

@@ -1,5 +1,3 @@
-"""`ri-stream similar`."""
-
 import contextlib
 import logging
 from collections.abc import Sequence
@@ -10,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ri_stream.cli.options.core import command, json_option, option
+from ri_stream.cli.options.query import number_option
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.options.vectors import open_vectors, report_terms, thresholded_option
 from ri_stream.cli.output import print_json, print_table
@@ -26,7 +25,7 @@ log = logging.getLogger(__name__)
 
 @command("similar")
 @target_options("SNAP [WORD]", maximum=1)
-@option("-n", "--number", type=click.IntRange(1), default=10, help="How many words to print.")
+@number_option(10, "How many words to print.")
 @option("--plus", multiple=True, metavar="WORD", help="Add this word to the query. Repeatable.")
 @option("--minus", multiple=True, metavar="WORD", help="Subtract this word. Repeatable.")
 @option(
@@ -47,7 +46,7 @@ log = logging.getLogger(__name__)
 @json_option
 def main(
     target: Target,
-    number: int,
+    n: int,
     plus: tuple[str, ...],
     minus: tuple[str, ...],
     by: Ranking,
@@ -74,7 +73,7 @@ def main(
             plus,
             minus,
             index,
-            n=number,
+            n=n,
             by=by,
             min_count=min_count,
             guess=guess,
@@ -85,7 +84,7 @@ def main(
         log.warning("There is no word to list. Add more text, or lower --min-count.")
     is_guess = any(term.kind == "guess" for term in answer.terms)
     if as_json:
-        about = {"terms": [*map(asdict, answer.terms)], **({"guess": True} if is_guess else {})}
+        about = {"terms": answer.terms, **({"guess": True} if is_guess else {})}
         print_json([{**asdict(each), **about} for each in answer.neighbours])
     else:
         mark = "(guess)" * is_guess

@@ -1,5 +1,3 @@
-"""`ri-stream snapshot`."""
-
 import contextlib
 import logging
 from dataclasses import dataclass
@@ -7,16 +5,11 @@ from pathlib import Path
 
 import click
 
-from ri_stream.cli.options.core import (
-    PATH,
-    command,
-    index_option,
-    json_option,
-    option,
-    option_group,
-)
-from ri_stream.cli.options.delivery import delivery_options
+from ri_stream.cli.options.core import PATH, command, json_option, option, option_group
+from ri_stream.cli.options.delivery import PublishOptions, publish_options
+from ri_stream.cli.options.kafka import KafkaOptions, kafka_connection_options
 from ri_stream.cli.options.snapshot import snapshot_option_group
+from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.output import print_json, print_table, progress_bar
 from ri_stream.delivery.delivery import Delivery
 from ri_stream.errors import SnapshotError, UsageError
@@ -53,19 +46,21 @@ request_options = option_group(
 
 
 @command("snapshot")
-@index_option
+@target_options("INDEX")
 @request_options
 @snapshot_option_group
-@delivery_options
+@publish_options
+@kafka_connection_options
 @option("--list", "listing", is_flag=True, help="List the index's snapshots, and take none.")
 @option("--pin", metavar="NAME", help="Spare this snapshot from pruning, and take none.")
 @option("--unpin", metavar="NAME", help="Let this snapshot be pruned, and take none.")
 @json_option
 def main(
-    index: Path,
+    target: Target,
     request: Request,
     snapshot_options: dict[str, object],
-    delivery: Delivery,
+    publish: PublishOptions,
+    kafka: KafkaOptions,
     listing: bool,
     pin: str | None,
     unpin: str | None,
@@ -78,8 +73,8 @@ def main(
     """
     if sum((request.out is not None, listing, pin is not None, unpin is not None)) > 1:
         raise UsageError("--out, --list, --pin and --unpin exclude each other.", "Give one.")
-    directory = SnapshotDirectory(index)
-    with Index(index) as opened:
+    directory, delivery = SnapshotDirectory(target.path), publish.connect(kafka)
+    with Index(target.path) as index:
         if listing:
             return _list(directory, as_json)
         if pin is not None:
@@ -89,7 +84,7 @@ def main(
             path = directory.resolve(Path(unpin).name)
             directory.unpin(path.name)
         else:
-            path = _take(opened, request, snapshot_options, delivery)
+            path = _take(index, request, snapshot_options, delivery)
     return print_json({"path": str(path)}) if as_json else click.echo(path)
 
 
@@ -132,7 +127,7 @@ def _list(directory: SnapshotDirectory, as_json: bool) -> None:
         created, pinned = taken_at(name).isoformat(), directory.is_pinned(name)
         found.append(_Listed(name, created, pinned, space, name not in served))
     if as_json:
-        print_json([vars(each) for each in found])
+        print_json(found)
     else:
         print_table([each.row() for each in found])
 

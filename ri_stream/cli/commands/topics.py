@@ -1,11 +1,8 @@
-"""`ri-stream topics`."""
-
-import dataclasses
-
 import click
 
 from ri_stream.cli.hits import print_hits
 from ri_stream.cli.options.core import command, json_option, option
+from ri_stream.cli.options.query import number_option
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.output import print_json, printable, progress_bar
 from ri_stream.query.documents import state_beside
@@ -18,14 +15,7 @@ TITLES_SHOWN = 3
 @command("topics")
 @target_options("SNAP")
 @option("-k", "--topics", "k", type=click.IntRange(1, MAX_TOPICS), default=10, help="How many.")
-@option(
-    "-n",
-    "--number",
-    "n",
-    type=click.IntRange(1),
-    default=10,
-    help="How many words and documents to list for each.",
-)
+@number_option(10, "How many words and documents to list for each.")
 @option(
     "--open",
     "opened",
@@ -43,7 +33,7 @@ def main(target: Target, k: int, n: int, opened: int | None, as_json: bool) -> N
         hits = model.documents(snapshot, opened, n, state=state) if opened else []
         topics = [] if opened else model.topics(snapshot, n, state)
     if as_json:
-        print_json([dataclasses.asdict(each) for each in hits or topics])
+        print_json(hits or topics)
         return
     print_hits(hits)
     for number, topic in enumerate(topics, 1):

@@ -1,12 +1,9 @@
-"""`ri-stream trending`."""
-
 import logging
-from dataclasses import asdict
 
 import click
 
 from ri_stream.cli.options.core import command, json_option, option
-from ri_stream.cli.options.span import span_options
+from ri_stream.cli.options.query import number_option, span_options
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.options.vectors import report_terms
 from ri_stream.cli.output import print_json, print_table, progress_bar
@@ -23,7 +20,7 @@ MAX_REPEATED_WORDS = 6
 @target_options("INDEX")
 @span_options
 @option("--near", metavar="WORD", help="List only words that are near this one in meaning.")
-@option("-n", "--number", "n", type=click.IntRange(1), default=20, help="How many words to list.")
+@number_option(20, "How many words to list.")
 @json_option
 def main(
     target: Target, since: str | None, until: str | None, near: str | None, n: int, as_json: bool
@@ -41,7 +38,7 @@ def main(
     if not found.span.tokens:
         log.warning("The span holds no text.")
     if as_json:
-        print_json([*map(asdict, found.words)])
+        print_json(found.words)
         return
     log.info("Compared %s with %s.", found.span, found.baseline)
     if not found.words:

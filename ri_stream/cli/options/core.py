@@ -145,11 +145,17 @@ def command(name: str) -> Callable[[Callable[..., None]], click.Command]:
             help="How logs are written.",
         ),
     )
-    return lambda function: common(click.command(name)(function))
+
+    def decorate(function: Callable[..., None]) -> click.Command:
+        # Click would cut the summary to the width of one line.
+        summary = (function.__doc__ or "").partition("\n")[0]
+        built: click.Command = common(click.command(name, short_help=summary)(function))
+        return built
+
+    return decorate
 
 
 def _set_log_format(context: click.Context, _: click.Parameter, style: str) -> None:
-    context.meta["log_format"] = style
     is_daemon = context.command.name in ("run", "serve")
     logs.configure("timed" if style == "text" and is_daemon else style)
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ri_stream.cli.options.core import option, option_group
-from ri_stream.cli.options.kafka import KafkaOptions, kafka_connection_options, topic_name
+from ri_stream.cli.options.kafka import KafkaOptions, topic_name
 from ri_stream.delivery.delivery import Delivery
 from ri_stream.delivery.location import Location, parse_location
 from ri_stream.errors import UsageError
@@ -66,11 +66,3 @@ publish_options = option_group(
         help="How many snapshots pruning keeps, besides pinned ones and one a day for a week.",
     ),
 )
-
-
-def _connect(publish: PublishOptions, kafka: KafkaOptions) -> Delivery:
-    return publish.connect(kafka)
-
-
-# For a command that has no Kafka options of its own.
-delivery_options = option_group("delivery", _connect, publish_options, kafka_connection_options)

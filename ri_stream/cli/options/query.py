@@ -1,6 +1,8 @@
-"""The options that choose a span of time for a query."""
+"""The options that queries share."""
 
 from typing import Any
+
+import click
 
 from ri_stream.cli.options.core import Decorator, option, together
 
@@ -8,3 +10,7 @@ span_options: Decorator[Any] = together(
     option("--since", metavar="T", help="From this time on: ISO 8601, or an age such as 7d."),
     option("--until", metavar="T", help="Up to this time, which is left out."),
 )
+
+
+def number_option(default: int, meaning: str) -> Decorator[Any]:
+    return option("-n", "--number", "n", type=click.IntRange(1), default=default, help=meaning)
