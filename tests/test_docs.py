@@ -1,7 +1,6 @@
 """The manual is true: its Python examples run, and its links lead somewhere."""
 
 import doctest
-import os
 import re
 import subprocess
 import sys
@@ -20,13 +19,10 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
-def test_the_examples_of_a_page_run(page, tmp_path, request):
-    environment = dict(os.environ)
-    if "KAFKA_BOOTSTRAP" in examples(page):
-        environment["KAFKA_BOOTSTRAP"] = request.getfixturevalue("broker").address
+def test_the_examples_of_a_page_run(page, tmp_path):
     (tmp_path / "example.py").write_text(examples(page))
     command = [sys.executable, "example.py"]
-    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     for promised in re.findall(r"^print\(.*\)  # (.*)$", examples(page), re.M):
         assert promised in done.stdout.splitlines()

@@ -1,4 +1,4 @@
-"""What a snapshot's manifest.json says. docs/snapshots.md describes the format."""
+"""What a snapshot's manifest.json says. docs/storage.md describes the format."""
 
 from dataclasses import dataclass, field
 from typing import Any
