@@ -22,15 +22,18 @@ def ordered_map(
     work: Callable[[Item], Result], items: Iterable[Item], lead: int = 2
 ) -> Iterator[Result]:
     """Like `map`, with `lead` items for each thread worked on ahead."""
-    threads = cores()
-    if threads == 1:
-        yield from map(work, items)
-        return
-    with ThreadPoolExecutor(threads) as pool:
+    return map(work, items) if cores() == 1 else work_ahead(work, items, lead * cores())
+
+
+def work_ahead(
+    work: Callable[[Item], Result], items: Iterable[Item], count: int
+) -> Iterator[Result]:
+    """Works on `count` items ahead even on one core, for a caller that waits for the disk."""
+    with ThreadPoolExecutor(cores()) as pool:
         ahead: deque[Future[Result]] = deque()
         for item in items:
             ahead.append(pool.submit(work, item))
-            if len(ahead) > lead * threads:
+            if len(ahead) > count:
                 yield ahead.popleft().result()
         while ahead:
             yield ahead.popleft().result()

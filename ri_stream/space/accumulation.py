@@ -59,15 +59,15 @@ class Accumulation:
         self.bounds = np.concatenate([[0], np.cumsum(added + removed)])
 
     def blocks(self) -> Iterator[Block]:
+        return itertools.chain.from_iterable(ordered_map(list, self.parts()))
+
+    def parts(self) -> list[Iterator[Block]]:
+        """The same blocks, as stretches that different threads can sum."""
         positions, columns = self._positions(), self._columns
-        steps = np.arange(self.bounds[1], self.bounds[-1], OCCURRENCES_PER_TASK)
+        count = self.bounds[-1] // OCCURRENCES_PER_TASK + 1
+        steps = np.linspace(self.bounds[1], self.bounds[-1], count, endpoint=False, dtype=int)
         cuts = sorted({*np.searchsorted(self.bounds, steps).tolist(), len(self.counts)})
-        tasks = list(itertools.pairwise(cuts))
-        if len(tasks) == 1:
-            return self._sum(positions, columns, *tasks[0])
-        # Working far ahead keeps the cores busy while the caller waits for the disk.
-        done = ordered_map(lambda task: list(self._sum(positions, columns, *task)), tasks, lead=8)
-        return itertools.chain.from_iterable(done)
+        return [self._sum(positions, columns, *span) for span in itertools.pairwise(cuts)]
 
     def counts_only(self) -> Block:
         return self._block_of(self.counts)

@@ -4,8 +4,9 @@ The first lets a reader trust a neighbouring key without reading that key's valu
 """
 
 import struct
-import zlib
 from pathlib import Path
+
+from zlib_ng.zlib_ng import crc32
 
 from ri_stream.errors import StoreError
 from ri_stream.store import keys
@@ -42,7 +43,7 @@ def is_key_intact(key: bytes, value: memoryview) -> bool:
 def crc(*parts: bytes | memoryview) -> bytes:
     checksum = 0
     for part in parts:
-        checksum = zlib.crc32(part, checksum)
+        checksum = crc32(part, checksum)
     return checksum.to_bytes(CRC_BYTES, "little")
 
 
@@ -52,7 +53,7 @@ def has_crc(data: memoryview) -> bool:
 
 
 def trailer(key: bytes, payload: bytes | memoryview) -> bytes:
-    of_key = zlib.crc32(key)
+    of_key = crc32(key)
     # A block of rows is read in parts, which have their own CRCs. The last ties it to its key.
     covered = payload[-CRC_BYTES:] if key[0] == ROWS_BYTE else payload
-    return TRAILER.pack(of_key, zlib.crc32(covered, of_key))
+    return TRAILER.pack(of_key, crc32(covered, of_key))

@@ -18,8 +18,10 @@ def merge_vocabularies(vocabularies: Sequence[Vocabulary]) -> tuple[Vocabulary, 
     words, new_ids = 0, [np.zeros(len(each) + 1, np.int32) for each in vocabularies]
     for each, ids in zip(vocabularies, new_ids, strict=True):
         words = _assign_all(each.utf8, each.starts, table, words, ids)
-    order = np.arange(words + 1, dtype=np.int32)
-    _sort(table.utf8, table.starts, order, np.empty_like(order))
+    # NumPy's sort is vectorised, and the first eight bytes tell most words apart.
+    eights = np.ndarray(len(table.utf8) - 7, ">u8", table.utf8, strides=(1,))
+    order = np.argsort(eights[table.starts[: words + 1]].astype(np.uint64)).astype(np.int32)
+    _sort_ties(table.utf8, table.starts, order, np.empty_like(order))
     ranks = np.empty_like(order)
     ranks[order] = np.arange(words + 1)
     merged = Vocabulary(
@@ -50,6 +52,18 @@ def _precedes(utf8: U8, first: int, second: int) -> int:
 
 
 @kernel
+def _sort_ties(utf8: U8, starts: I32, order: I32, scratch: I32) -> None:
+    """Sorts each stretch of words that have the same first eight bytes."""
+    first = 0
+    while first < len(order):
+        prefix, end = load64(utf8, get(starts, get(order, first))), first + 1
+        while end < len(order) and load64(utf8, get(starts, get(order, end))) == prefix:
+            end += 1
+        _sort(utf8, starts, order[first:end], scratch)
+        first = end
+
+
+@inline
 def _sort(utf8: U8, starts: I32, order: I32, merged: I32) -> None:
     """A merge sort, from the bottom up."""
     width = 1

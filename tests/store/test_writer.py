@@ -16,18 +16,6 @@ from tests import reference
 from tests.store.helpers import command, command_json, edits, records, samples, status, write
 
 
-@pytest.mark.parametrize("commits", range(1, 8))
-def test_a_group_that_is_sorted_early_is_folded_once(tmp_path, monkeypatch, commits):
-    batches = [samples(f"a w{number} b") for number in range(commits)]
-    before = status(write(tmp_path, *batches))["digest"]
-    monkeypatch.setattr(journal, "FOLD_WEIGHT", 2 * journal.MIN_WEIGHT)
-    monkeypatch.setattr("ri_stream.store.lsm.compaction.cores", lambda: 2)
-    with Writer(tmp_path) as writer:
-        writer.fold()
-        assert writer.journal_tokens == 0
-    assert status(tmp_path)["digest"] == before
-
-
 def test_commits_and_reads_go_on_beside_folds_and_compactions(tmp_path, monkeypatch):
     monkeypatch.setattr(journal, "FOLD_WEIGHT", 3 * journal.MIN_WEIGHT)
     chance, folds = random.Random(0), []

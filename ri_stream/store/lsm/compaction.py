@@ -9,7 +9,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from ri_stream.parallel import cores, ordered_map
 from ri_stream.space.rows import Block
 from ri_stream.store.index import Index
 from ri_stream.store.lsm import journal, rollups, runs
@@ -44,7 +43,6 @@ class Compactor:
             with self._environment.write() as txn:
                 runs.replace(txn, leftovers, [])
         self._count(1, heads.values())
-        self._sorted_early: dict[int, tuple[list[bytes], list[NewRun]]] = {}
         # Those that the last fold added to. A rollup of them would soon be outdated.
         self._busy_periods: set[int | None] = set()
         self._run_numbers = itertools.count(last_run + 1)
@@ -72,10 +70,7 @@ class Compactor:
         self._compacting.wake()
 
     def fold_now(self, only_if_due: bool) -> None:
-        if not only_if_due and cores() > 1:
-            self._sort_second_group()
         self._folding.do(self._fold_if_due if only_if_due else self._fold)
-        self._sorted_early.clear()
         self._busy_periods = set()
         self._compacting.do(self._compact)
 
@@ -94,21 +89,6 @@ class Compactor:
                 self._weight += sign * head.weight
                 self.journal_tokens += sign * head.tokens
 
-    def _sort_second_group(self) -> None:
-        """Sorting takes one core, so it is best done while the first group is being summed."""
-        with self._environment.read() as txn:
-            for group in itertools.islice(journal.groups(journal.read(txn)), 1, 2):
-                self._sorted_early[group[0].number] = [e.key for e in group], self._sum(group)
-
-    def _sum(self, group: Sequence[Entry]) -> list[NewRun]:
-        unpacked = zip(group, ordered_map(Entry.unpack, group), strict=True)
-        periods = [
-            (period, [contribution for _, contribution in found])
-            for period, found in itertools.groupby(unpacked, lambda pair: pair[0].period)
-        ]
-        sums = ordered_map(lambda each: accumulate(self._settings, *each), periods)
-        return list(itertools.chain.from_iterable(sums))
-
     def _fold_if_due(self) -> bool:
         return self._delete_expired_entries() or (self._is_behind(1) and self._fold())
 
@@ -121,8 +101,7 @@ class Compactor:
             if not (group := next(journal.groups(journal.read(txn)), [])):
                 return False
             heads = {entry.key: entry.head for entry in group}
-            sorted_keys, new = self._sorted_early.pop(group[0].number, ([], []))
-            new = new if sorted_keys == list(heads) else self._sum(group)
+            new = accumulate(self._settings, ((each.period, each.unpack()) for each in group))
         # 2. Write their sums as runs that nothing lists. A crash leaves the journal as it was.
         written = self._write(new)
         # 3. Swap the entries for the runs, in one transaction.

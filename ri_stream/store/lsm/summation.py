@@ -2,9 +2,11 @@
 
 import itertools
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
 
+from ri_stream.parallel import ordered_map, work_ahead
 from ri_stream.space.accumulation import Accumulation
 from ri_stream.space.addition import add_runs
 from ri_stream.space.contribution import Contribution
@@ -17,16 +19,31 @@ from ri_stream.store.lsm.runs import NewRun, Run, Table, read_in_steps
 # Each run that is being added holds a block in memory.
 MAX_OPEN_RUNS = 96
 SPOOL_MEMORY_BYTES = 32 << 20
+# Enough to keep the cores busy while a transaction waits for the disk.
+PARTS_AHEAD = 16
 
 
 def accumulate(
-    settings: Settings, period: int | None, contributions: Sequence[Contribution]
-) -> list[NewRun]:
-    sums = Accumulation(settings, contributions)
-    new = [NewRun(period, Table.ROWS, sums.blocks())]
-    if period is not None:
-        new.append(NewRun(period, Table.SAMPLE_COUNTS, [sums.sample_counts()]))
-    return new
+    settings: Settings, dated: Iterable[tuple[int | None, Contribution]]
+) -> Iterator[NewRun]:
+    """The runs of each period. It takes the contributions now, and sums them on demand."""
+    periods: dict[int | None, list[Contribution]] = defaultdict(list)
+    for period, contribution in dated:
+        periods[period].append(contribution)
+
+    def parts_of(period: int | None) -> list[NewRun]:
+        sums = Accumulation(settings, periods.pop(period))
+        parts = [NewRun(period, Table.ROWS, blocks) for blocks in sums.parts()]
+        if period is not None:
+            parts.append(NewRun(period, Table.SAMPLE_COUNTS, [sums.sample_counts()]))
+        return parts
+
+    parts = itertools.chain.from_iterable(ordered_map(parts_of, list(periods)))
+    done = work_ahead(lambda part: part._replace(blocks=list(part.blocks)), parts, PARTS_AHEAD)
+    return (
+        NewRun(*run, itertools.chain.from_iterable(part.blocks for part in some))
+        for run, some in itertools.groupby(done, lambda part: (part.period, part.table))
+    )
 
 
 def add_stored(environment: Environment, stored: Sequence[Run], dimensions: int) -> NewRun:

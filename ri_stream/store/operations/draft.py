@@ -168,15 +168,11 @@ class Draft:
     def _flush(self) -> None:
         with self.write() as txn:
             documents.store(txn, self._documents, self.settings.period is not None)
-        changes, by_period = Changes(self.settings), defaultdict(list)
+        changes = Changes(self.settings)
         for sign, changed in self._changed.items():
             changes.count_documents(sign, changed)
             changed.clear()
-        for period, contribution in changes.contributions:
-            by_period[period].append(contribution)
-        if by_period:
-            sums = (accumulate(self.settings, *each) for each in by_period.items())
-            self._add_runs(itertools.chain.from_iterable(sums))
+        self._add_runs(accumulate(self.settings, changes.contributions))
         self.totals = self.totals.plus(changes.totals)
         for start, size in changes.periods.items():
             self._periods[start] = self._periods[start].plus(size)
