@@ -2,27 +2,40 @@
 
     python -m benchmarks.query_speed SNAPSHOT [--grow-to 1000000]
 
-Everything runs on one core. The sides take turns, and medians are reported. --grow-to times the
-ranked answer of the API in a larger, made-up vocabulary: noisy copies of the snapshot's vectors,
-with counts by Zipf's law. A million words take 2 GB of memory.
+Everything runs on one core. The sides take turns, and medians are reported. --grow-to times
+`/v1/similar` in a larger, made-up vocabulary: noisy copies of the snapshot's words and phrases,
+with counts by Zipf's law. It also compares the answers with those of a full scan. A million terms
+take 1.5 GB of temporary files.
 """
 
 import argparse
 import functools
+import http.client
+import json
+import math
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
+from unittest import mock
+from urllib.parse import urlencode
 
 import numpy as np
 from gensim.models import KeyedVectors
 from threadpoolctl import threadpool_limits
 
 from ri_stream.query.neighbours import RANKINGS, neighbours
-from ri_stream.snapshot.linalg import prefilter
+from ri_stream.snapshot import nearest
+from ri_stream.snapshot.format.files import MANIFEST, save_array, write_array, write_manifest
 from ri_stream.snapshot.linalg.dense import normalize, spans
+from ri_stream.snapshot.linalg.prefilter import Prefilter
+from ri_stream.snapshot.phrases import PHRASES_FILE
 from ri_stream.snapshot.reader import Snapshot
+from tests.http.serving import serving
 
 NOISE = 1.3  # a copy has a cosine of 0.6 with its original
 ZIPF_EXPONENT = 1.3  # as in ten million words of Wikipedia
@@ -48,30 +61,57 @@ def print_table(title, times):
         print(f"| {name} | {taken:.2f} | {taken / baseline:.2f}× |")
 
 
-def grown(snapshot, size):
-    """The snapshot, in memory, with so many words."""
-    draw, known = np.random.default_rng(0), len(snapshot)
-    vectors = np.empty((size, snapshot.vector_size), np.float32)
-    quantized, scales = np.empty(vectors.shape, np.uint8), np.empty(size, np.float32)
-    for span in spans(*vectors.shape):
+def grow_rows(folder, keys_file, prefix, keys, vectors, size):
+    """Writes the files of so many words, or of so many phrases."""
+    draw, known = np.random.default_rng(0), len(keys)
+
+    def block(span):
         at = np.arange(span.start, span.stop)
-        noise = normalize(draw.standard_normal((len(at), snapshot.vector_size), np.float32))
-        block = normalize(snapshot.rows(at % known) + NOISE * noise * (at >= known)[:, None])
-        vectors[span], quantized[span] = block, prefilter.quantize(block)
-        scales[span] = prefilter.scales_of(block)
-    counts = (5 * (size / np.arange(1, size + 1)) ** ZIPF_EXPONENT).astype(np.int64)
-    snapshot._arrays.update(vectors=vectors, coarse=quantized, coarse_steps=scales, counts=counts)
-    snapshot._matrix = vectors
-    snapshot.index_to_key += [f"word{at}" for at in range(known, size)]
-    return snapshot
+        noise = normalize(draw.standard_normal((len(at), vectors.shape[1]), np.float32))
+        return normalize(vectors[at % known] + NOISE * noise * (at >= known)[:, None])
+
+    shape = size, vectors.shape[1]
+    write_array(folder / f"{prefix}vectors.npy", shape, np.float32, map(block, spans(*shape)))
+    counts = 5 * (size / np.arange(1, size + 1)) ** ZIPF_EXPONENT
+    save_array(folder / f"{prefix}counts.npy", counts.astype(np.int64))
+    names = (keys[at % known] + f"x{at}" * (at >= known) for at in range(size))
+    (folder / keys_file).write_text("".join(name + "\n" for name in names), encoding="utf-8")
 
 
-def time_ranked(snapshot):
-    sides = {by: functools.partial(neighbours, snapshot, by=by) for by in RANKINGS[::-1]}
-    draw = np.random.default_rng(0)
-    for title, size in {"the 30,000 most frequent": 30_000, "all": len(snapshot)}.items():
-        words = [snapshot.index_to_key[at] for at in draw.integers(size, size=60)]
-        print_table(f"{len(snapshot):,} words, queries from {title}", medians(sides, words, 3))
+def grow(snapshot, size, folder):
+    """Writes a snapshot with so many terms, of which the same share are phrases."""
+    phrases = size * len(snapshot.phrases) // (len(snapshot) + len(snapshot.phrases))
+    shutil.copytree(snapshot.path, folder)
+    grow_rows(folder, "words.txt", "", snapshot.index_to_key, snapshot.vectors, size - phrases)
+    grow_rows(
+        folder, PHRASES_FILE, "phrase_", snapshot.phrases.keys, snapshot.phrase_vectors, phrases
+    )
+    save_array(folder / "phrase_exact.npy", np.zeros(phrases, bool))
+    Prefilter.of(np.load(folder / "vectors.npy", mmap_mode="r")).save(folder)
+    (folder / MANIFEST).unlink()
+    write_manifest(folder, replace(snapshot.info, words=size - phrases, phrases=phrases), 0o700)
+
+
+def time_served(folder):
+    snapshot, draw = Snapshot(folder), np.random.default_rng(0)
+    with serving(folder) as api:
+        connection = http.client.HTTPConnection(api.base_url.host, api.base_url.port)
+
+        def ask(word, by):
+            connection.request("GET", "/v1/similar?" + urlencode({"word": word, "by": by}))
+            return [each["word"] for each in json.load(connection.getresponse())]
+
+        def scan(word, by):
+            with mock.patch.multiple(nearest, PREFILTER_AFTER_CELLS=math.inf, HEAD_ROWS=math.inf):
+                return [each.word for each in neighbours(snapshot, word, by=by).neighbours]
+
+        sides = {by: functools.partial(ask, by=by) for by in RANKINGS[::-1]}
+        terms = f"{len(snapshot):,} words and {len(snapshot.phrases):,} phrases"
+        for title, size in {"the 30,000 most frequent": 30_000, "all": len(snapshot)}.items():
+            words = [snapshot.index_to_key[at] for at in draw.integers(size, size=60)]
+            same = [ask(word, by) == scan(word, by) for word in words for by in RANKINGS]
+            print_table(f"{terms}, queries from {title}", medians(sides, words, 3))
+            print(f"\n{sum(same)} of {len(same)} answers are those of a full scan.")
 
 
 def main():
@@ -83,7 +123,9 @@ def main():
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     threadpool_limits(1)
     if given.grow_to:
-        time_ranked(grown(Snapshot(path), given.grow_to))
+        with tempfile.TemporaryDirectory() as work:
+            grow(Snapshot(path), given.grow_to, Path(work) / "grown")
+            time_served(Path(work) / "grown")
         return
 
     real, thresholded = Snapshot(path), Snapshot(path, thresholded=True)

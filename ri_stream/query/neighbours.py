@@ -1,6 +1,7 @@
 """Nearest neighbours, as the command line, the API and the page give them."""
 
 import bisect
+import operator
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
@@ -10,7 +11,7 @@ import numpy as np
 from ri_stream.errors import UsageError
 from ri_stream.native.arrays import F32, I64
 from ri_stream.query.terms import Term, resolve
-from ri_stream.snapshot.linalg.dense import normalize, top_k
+from ri_stream.snapshot.linalg.dense import normalize
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.vectors import BadQuery, WordVectors
 from ri_stream.text.tokens import join_phrase
@@ -125,7 +126,7 @@ def nearest(
         return []
     weights = ranking_weights(vectors, count, by)
     if counts is not None:
-        weights = weights[: bisect.bisect(counts, -min_count, key=lambda each: -each)]
+        weights = weights[: _seen(counts, min_count)]
     query = normalize(vector)
     indexes, cosines = vectors.nearest(query, n + len(skip) + SPARE_WORDS * phrases, weights)
     found = [
@@ -161,19 +162,25 @@ def _nearest_phrases(
     min_count: int,
 ) -> list[tuple[float, Neighbour]]:
     """Each with the key that it is ranked by."""
-    phrases, rows = snapshot.phrases, snapshot.phrase_vectors
-    cosines = np.clip((normalize(rows) if snapshot.thresholded else rows) @ query, -1, 1)
-    keys = cosines.copy()
+    phrases = snapshot.phrases
+    weights = np.ones(len(phrases), np.float32)
     if by == "confidence":
-        keys *= _confidence(phrases.counts, count) * np.where(phrases.exact, 1, ESTIMATE_WEIGHT)
-    keys[phrases.counts < min_count] = -np.inf
+        weights = _confidence(phrases.counts, count)
+        weights[~phrases.exact] *= ESTIMATE_WEIGHT
+    weights = weights[: _seen(phrases.counts, min_count)]
+    indexes, cosines = snapshot.nearest_phrases(query, n + SPARE_PHRASES, weights)
     found = []
-    for at in top_k(keys, min(n + SPARE_PHRASES, int(np.isfinite(keys).sum()))).tolist():
+    for at, cosine in zip(indexes.tolist(), cosines.tolist(), strict=True):
         # An estimate is made of its words' contexts, so it is near them whatever it means.
         is_inflated = by == "confidence" and any(word in skip for word in phrases.words(at))
-        neighbour = Neighbour(phrases.keys[at], float(cosines[at]), int(phrases.counts[at]))
-        found.append((float(keys[at]) * (OVERLAP_WEIGHT if is_inflated else 1), neighbour))
+        key = cosine * float(weights[at]) * (OVERLAP_WEIGHT if is_inflated else 1)
+        found.append((key, Neighbour(phrases.keys[at], cosine, int(phrases.counts[at]))))
     return found
+
+
+def _seen(counts: I64, times: int) -> int:
+    """How many terms were seen so often. The most frequent come first."""
+    return bisect.bisect(counts, -times, key=operator.neg)
 
 
 def ranking_weights(vectors: WordVectors, count: int | None, by: Ranking = "confidence") -> F32:
@@ -187,7 +194,10 @@ def _confidence(counts: I64, count: int | None) -> F32:
     trusted = TRUSTED_COUNT_RATIO * count if count else MAX_TRUSTED_COUNT
     trusted = min(max(trusted, MIN_TRUSTED_COUNT), MAX_TRUSTED_COUNT)
     table = (np.arange(trusted + 1) / trusted) ** CONFIDENCE_EXPONENT
-    return table.astype(np.float32).take(counts, mode="clip")
+    # The counts descend, so each weight is one run. That spares reading them all.
+    fewer = np.searchsorted(counts[::-1], np.arange(1, trusted + 1))
+    runs = np.diff(fewer, prepend=0, append=len(counts))
+    return np.repeat(table[::-1].astype(np.float32), runs[::-1])
 
 
 def similarity(

@@ -1,8 +1,6 @@
 """Opens a snapshot for queries."""
 
-import bisect
 import functools
-import operator
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -17,8 +15,8 @@ from ri_stream.snapshot.format import ternary
 from ri_stream.snapshot.format.files import SnapshotFiles
 from ri_stream.snapshot.format.locate import open_snapshot
 from ri_stream.snapshot.guess import guess
-from ri_stream.snapshot.linalg import prefilter
-from ri_stream.snapshot.linalg.dense import normalize, top_k
+from ri_stream.snapshot.linalg.dense import normalize
+from ri_stream.snapshot.nearest import NearestRows
 from ri_stream.snapshot.phrases import Phrases
 from ri_stream.snapshot.vectors import Indexes, UnknownWord, WordVectors
 from ri_stream.space.settings import Settings
@@ -32,9 +30,6 @@ __all__ = ["Snapshot", "UnknownWord"]
 
 # A word with this share of all tokens counts half in a text's vector.
 HALF_WEIGHT_SHARE = 1e-3
-# Loading the prefilter's kernel takes about as long as plain scans of this many cells.
-PREFILTER_AFTER_CELLS = 300_000_000
-HEAD_WORDS = 30_000
 
 
 class Snapshot(WordVectors):
@@ -59,7 +54,6 @@ class Snapshot(WordVectors):
         self.settings = Settings(**self.info.settings)
         self.min_count, self.space = self.info.options.min_count, self.info.space
         self._arrays: dict[str, NDArray[Any]] = {}
-        self._cells_scanned = 0
         words = str(self.content("words.txt"), "utf-8").split("\n")[:-1]
         super().__init__(words, self._stored_matrix(), Tokenizer.of(self.settings))
 
@@ -114,25 +108,23 @@ class Snapshot(WordVectors):
         return self._ternary.cosines(vector) if self.thresholded else self._matrix @ vector
 
     def nearest(self, query: F32, n: int, weights: F32) -> tuple[I64, F32]:
-        size = len(weights)
-        if self.thresholded or n >= size // 16:
-            return super().nearest(query, n, weights)
-        if size > 2 * max(HEAD_WORDS, n) and weights[-1] < weights[0]:
-            # No cosine is above 1, so a word whose weight is below the head's results is out.
-            indexes, cosines = self.nearest(query, n, weights[: max(HEAD_WORDS, n)])
-            floor = cosines[-1] * weights[indexes[-1]]
-            size = bisect.bisect(weights, -floor, key=operator.neg)
-            weights = weights[:size]
-        self._cells_scanned += size * self.vector_size
-        if self._cells_scanned > max(PREFILTER_AFTER_CELLS, self._matrix.size):
-            quantized, scales = self.array("coarse")[:size], self.array("coarse_steps")[:size]
-            indexes = prefilter.candidates(quantized, scales * weights, query, n)
-        else:
-            indexes = np.sort(top_k(self._matrix[:size] @ query * weights, 2 * n))
-        # Scored again in one way, so that an answer does not depend on how it was found.
-        cosines = np.einsum("ij,j->i", self._matrix[indexes], query)
-        chosen = top_k(cosines * weights[indexes], n)
-        return indexes[chosen], np.clip(cosines[chosen], -1, 1)
+        return (super().nearest if self.thresholded else self._word_rows.find)(query, n, weights)
+
+    def nearest_phrases(self, query: F32, n: int, weights: F32) -> tuple[I64, F32]:
+        rows = self._thresholded_phrase_rows if self.thresholded else self._phrase_rows
+        return rows.find(query, n, weights)
+
+    @functools.cached_property
+    def _word_rows(self) -> NearestRows:
+        return NearestRows(self.array("vectors"), self.files)
+
+    @functools.cached_property
+    def _phrase_rows(self) -> NearestRows:
+        return NearestRows(self.phrases.vectors)
+
+    @functools.cached_property
+    def _thresholded_phrase_rows(self) -> NearestRows:
+        return NearestRows(normalize(self._thresholded_phrases))
 
     @functools.cached_property
     def phrases(self) -> Phrases:

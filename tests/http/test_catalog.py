@@ -141,7 +141,7 @@ def test_maps_and_descriptors_stay_level_however_many_snapshots_are_asked(direct
     "corrupt",
     [
         lambda folder: damage(folder / "vectors.npy"),
-        lambda folder: damage(folder / "coarse.npy"),
+        lambda folder: damage(folder / "coarse_cells.npy"),
         lambda folder: (folder / "words.txt").unlink(),
         lambda folder: (folder / "manifest.json").write_text("{"),
     ],

@@ -5,7 +5,7 @@ from ri_stream.errors import UsageError
 from ri_stream.query.embed import embed
 from ri_stream.query.neighbours import complete, neighbours
 from ri_stream.query.terms import resolve, resolve_all
-from ri_stream.snapshot import reader
+from ri_stream.snapshot import nearest as search
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.vectors import UnknownWord, WordVectors
 from ri_stream.store.index import Index
@@ -52,8 +52,8 @@ def test_shortcuts_change_no_ranked_answer(tmp_path, monkeypatch):
     texts = topical(0, 3, 300, words=300).values()
     snapshot = snapshot_of(tmp_path / "index", list(texts), rank=10)
     plain = [neighbours(snapshot, word, n=3) for word in snapshot]
-    monkeypatch.setattr(reader, "HEAD_WORDS", 100)
-    monkeypatch.setattr(reader, "PREFILTER_AFTER_CELLS", 0)
+    monkeypatch.setattr(search, "HEAD_ROWS", 100)
+    monkeypatch.setattr(search, "PREFILTER_AFTER_CELLS", 0)
     assert [neighbours(snapshot, word, n=3) for word in snapshot] == plain
 
 

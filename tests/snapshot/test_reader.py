@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from ri_stream.errors import InputError, SnapshotError
-from ri_stream.snapshot import reader
+from ri_stream.snapshot import nearest
 from ri_stream.snapshot.reader import Snapshot, UnknownWord
 from tests.snapshot import toy
 from tests.snapshot.toy import GROUPS, WORD, words_of
@@ -130,10 +130,10 @@ def test_thresholded_analogy_is_exact(index):
 def test_prefilter_changes_no_answer(index, monkeypatch):
     snapshot = Snapshot(index)
     plain = [snapshot.most_similar(word, topn=4) for word in snapshot]
-    monkeypatch.setattr(reader, "PREFILTER_AFTER_CELLS", 0)
-    assert "coarse" not in snapshot._arrays
+    monkeypatch.setattr(nearest, "PREFILTER_AFTER_CELLS", 0)
+    assert "coarse_cells.npy" in snapshot.files._unchecked
     assert [snapshot.most_similar(word, topn=4) for word in snapshot] == plain
-    assert "coarse" in snapshot._arrays
+    assert "coarse_cells.npy" not in snapshot.files._unchecked
 
 
 def test_open_snapshot_outlives_its_folder(index, copy):

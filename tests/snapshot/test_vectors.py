@@ -1,4 +1,5 @@
 import pickle
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -7,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ri_stream.errors import InputError
-from ri_stream.snapshot.linalg import prefilter
+from ri_stream.snapshot import nearest
 from ri_stream.snapshot.linalg.dense import normalize, top_k
+from ri_stream.snapshot.linalg.prefilter import Prefilter
 from ri_stream.snapshot.spelling import Spellings
 from ri_stream.snapshot.vectors import UnknownWord, WordVectors
 from ri_stream.text.tokens import Tokenizer
@@ -27,14 +29,33 @@ def test_top_n_is_exact_and_ties_go_to_the_more_frequent_word(size, n, levels):
     assert top_k(scores, n).tolist() == sorted(range(size), key=lambda at: -scores[at])[:n]
 
 
-@given(st.integers(1, 500), st.integers(1, 70), st.integers(1, 20), st.sampled_from([0.01, 1]))
-def test_prefilter_never_rules_out_one_of_the_nearest(words, width, n, spread):
+@given(st.integers(1, 500), st.integers(1, 70), st.sampled_from([0.01, 1]), st.sampled_from([1, 5]))
+def test_prefilter_bounds_every_cosine(words, width, spread, power):
     draw = np.random.default_rng([words, width])
-    vectors = normalize(draw.normal(size=width) + spread * draw.normal(size=(words, width)))
+    vectors = draw.normal(size=width) + spread * draw.normal(size=(words, width))
+    vectors = normalize(vectors**power * (draw.random(width) < 0.9))
     vectors[::7] = 0
-    query = normalize(draw.normal(size=width))
-    kept = prefilter.candidates(prefilter.quantize(vectors), prefilter.scales_of(vectors), query, n)
-    assert set(top_k(vectors @ query, n)) <= set(kept)
+    copy, weights = Prefilter.of(vectors), draw.random(words - words // 3, np.float32)
+    # Equal cells make the largest sums.
+    for query in normalize([draw.normal(size=width), np.ones(width), -np.ones(width), vectors[-1]]):
+        slack = copy.bounds(query, weights) - vectors[: len(weights)] @ query * weights
+        assert (slack >= 0).all()
+        assert (slack <= 2.1 * copy.errors[: len(weights)] + 0.05).all()
+
+
+@given(st.integers(1, 3000), st.integers(0, 30), st.sampled_from([0, 10**9]), st.floats(0, 1))
+def test_nearest_rows_are_those_of_a_full_scan(words, n, prefilter_after, discount):
+    draw = np.random.default_rng([words, n])
+    vectors = normalize(draw.normal(size=(words, 24)))
+    vectors[::9] = vectors[-1]
+    weights = (np.linspace(1, 0.01, words) ** discount * draw.choice([0.95, 1], words)).astype("f4")
+    rows = nearest.NearestRows(vectors)
+    with mock.patch.multiple(nearest, PREFILTER_AFTER_CELLS=prefilter_after, HEAD_ROWS=200):
+        for query in vectors[draw.integers(words, size=3)]:
+            cosines = np.einsum("ij,j->i", vectors, query)
+            indexes, found = rows.find(query, n, weights)
+            assert indexes.tolist() == top_k(cosines * weights, n).tolist()
+            assert found == pytest.approx(cosines[indexes], abs=1e-6)
 
 
 MATRIX = np.random.default_rng(0).normal(size=(500, 20)).astype(np.float32)

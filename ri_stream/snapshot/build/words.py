@@ -17,8 +17,8 @@ from ri_stream.snapshot.build.subspace import COLD_PASSES
 from ri_stream.snapshot.format import ternary
 from ri_stream.snapshot.format.files import save_array, write_array
 from ri_stream.snapshot.format.projection import Projection
-from ri_stream.snapshot.linalg import prefilter
 from ri_stream.snapshot.linalg.dense import normalize, spans
+from ri_stream.snapshot.linalg.prefilter import Prefilter
 
 REDUCED_DENSITY = 0.55
 
@@ -82,14 +82,10 @@ def _shared_words(words: list[str], build: Build) -> tuple[I64, F32]:
 
 
 def _write_compact_copies(rank: int | None, density: float, build: Build) -> int:
-    """Writes the vectors at a byte and at two bits a cell. Returns the width of the latter."""
+    """Writes the vectors at four and at two bits a cell. Returns the width of the latter."""
     folder, stored = build.folder, np.load(build.folder / "vectors.npy", mmap_mode="r")
     blocks = [np.asarray(stored[span]) for span in spans(*stored.shape)]
-    write_array(
-        folder / "coarse.npy", stored.shape, np.uint8, ordered_map(prefilter.quantize, blocks)
-    )
-    scales = map(prefilter.scales_of, blocks)
-    write_array(folder / "coarse_steps.npy", stored.shape[:1], np.float32, scales)
+    Prefilter.of(stored).save(folder)
 
     rotation = None
     if rank:

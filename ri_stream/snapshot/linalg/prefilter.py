@@ -1,40 +1,146 @@
-"""An exact search that reads a quarter of the bytes: a copy at one byte a cell rules words out."""
+"""An exact search that reads an eighth of the bytes: a copy at four bits a cell rules rows out.
+
+A row's cosine is at most its copy's, plus the distance between the two (Cauchy-Schwarz).
+"""
+
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ri_stream.native.arrays import F32, I64, U8
+from ri_stream.native.arrays import F32, I16, I32, I64, U16
 from ri_stream.native.kernel import float_kernel
-from ri_stream.snapshot.linalg.dense import top_k
+from ri_stream.native.ops import get, prefetch, put
+from ri_stream.snapshot.format.files import SnapshotFiles, save_array
+from ri_stream.snapshot.linalg.dense import spans, top_k
 
-ZERO = 128  # the byte that stands for 0
-# Rounding moves a cell by half a step at most. The rest covers the error of float32.
-MAX_ERROR = 0.51
+BITS, CELLS = 4, 4  # of a cell, and in one 16-bit integer
+LEVELS = 1 << BITS
+MIDDLE = (LEVELS - 1) / 2
+# In standard deviations. About this step rounds a normal distribution best.
+STEP = 0.35
+LANES = 4  # the integers of a row that are summed in 16 bits
+GROUP = LANES * CELLS
+BLOCK = 64  # rows that lie side by side, so that a scan vectorises
+# How far ahead memory is asked for, and a cache line. The first two are in 16-bit integers.
+AHEAD, CACHE_LINE, ROWS_AHEAD = 2048, 32, 2
+SAMPLE_ROWS = 4096
+FLOAT_ERROR = 1e-4  # covers the rounding of float32 in a cosine
 
 
-def scales_of(vectors: F32) -> F32:
-    """For each vector, what one step of its bytes is worth."""
-    scales: F32 = np.abs(vectors).max(axis=1) / np.float32(ZERO - 1)
-    return scales
+class Prefilter(NamedTuple):
+    """For rows of length 1 at most."""
+
+    cells: U16  # blocks x integers of a row x BLOCK
+    steps: F32  # what a level is worth, in each dimension
+    errors: F32  # each row's distance from its copy
+
+    @classmethod
+    def of(cls, vectors: F32) -> Self:
+        height, width = vectors.shape
+        sample = vectors[:: height // SAMPLE_ROWS + 1]
+        steps = STEP * np.sqrt((np.square(sample).sum(axis=0) + 1 / width) / (len(sample) + 1))
+        blocks, padded = -(-height // BLOCK), -(-width // GROUP) * GROUP
+        cells = np.empty((blocks, padded // CELLS, BLOCK), np.uint16)
+        errors = np.empty(height, np.float32)
+        for span in spans(blocks, padded * BLOCK):
+            rows = slice(span.start * BLOCK, span.stop * BLOCK)
+            exact = vectors[rows] / steps + np.float32(MIDDLE)
+            rounded = np.rint(exact).clip(0, LEVELS - 1)
+            errors[rows] = np.sqrt(np.square(exact - rounded) @ np.square(steps))
+            levels = np.zeros((len(cells[span]) * BLOCK, padded), np.uint8)
+            levels[: len(rounded), :width] = rounded
+            packed = sum(levels[:, at::CELLS].astype(np.uint16) << BITS * at for at in range(CELLS))
+            cells[span] = np.reshape(packed, (-1, BLOCK, padded // CELLS)).transpose(0, 2, 1)
+        return cls(cells, steps, errors)
+
+    def save(self, folder: Path) -> None:
+        for name, array in self._asdict().items():
+            save_array(folder / f"coarse_{name}.npy", array)
+
+    @classmethod
+    def read(cls, files: SnapshotFiles) -> Self | None:
+        """None for a snapshot of format 1."""
+        if not files.has("coarse_cells.npy"):
+            return None
+        return cls(*(files.array(f"coarse_{name}") for name in cls._fields))
+
+    def candidates(self, vectors: F32, query: F32, n: int, weights: F32) -> tuple[I64, F32]:
+        """Rows in ascending order, with cosine times weight. The n highest are among them."""
+
+        def keys(indexes: I64) -> F32:
+            cosines = np.empty(len(indexes), np.float32)
+            _dots(vectors, indexes, query, cosines)
+            return cosines * weights[indexes]
+
+        bounds = self.bounds(query, weights)
+        floor = np.sort(keys(top_k(bounds, 3 * n)))[-n]
+        indexes = np.flatnonzero(bounds >= floor - FLOAT_ERROR)
+        return indexes, keys(indexes)
+
+    def bounds(self, query: F32, weights: F32) -> F32:
+        """For each of the first rows, at least its weight times its cosine with a unit vector."""
+        scaled = np.zeros(self.cells.shape[1] * CELLS)
+        scaled[: len(query)] = query * self.steps
+        # No sum of a group may leave 16 bits, even if each factor is rounded up.
+        largest = np.abs(scaled).reshape(-1, GROUP).sum(axis=1).max()
+        unit = largest / (np.iinfo(np.int16).max // LEVELS - GROUP) or 1.0
+        factors = np.rint(scaled / unit).astype(np.int64).reshape(-1, CELLS)
+        rounded = unit * factors.ravel()[: len(query)] / self.steps
+        # The query's own rounding changes a cosine by its distance from the query at most.
+        offset = np.linalg.norm(query - rounded) + FLOAT_ERROR - unit * MIDDLE * factors.sum()
+        # A shift leaves the later cells above a cell. Their own factors take them out again.
+        factors[:, 1:] -= LEVELS * factors[:, :-1]
+        bounds = np.empty(len(weights), np.float32)
+        rounding = _Query(factors.astype(np.int16), unit, offset, float(np.linalg.norm(rounded)))
+        _scan(self, rounding, weights, np.empty(BLOCK, np.int16), np.empty(BLOCK, np.int32), bounds)
+        return bounds
 
 
-def quantize(vectors: F32) -> U8:
-    scales = scales_of(vectors)[:, None]
-    return (np.rint(vectors / np.where(scales > 0, scales, 1)) + ZERO).astype(np.uint8)
+class _Query(NamedTuple):
+    """A query in integers. A row's estimate is its levels times the factors, in units."""
 
-
-def candidates(quantized: U8, scales: F32, query: F32, n: int) -> I64:
-    """Words among which the n nearest are sure to be, in ascending order."""
-    dots = np.empty(len(scales), np.float32)
-    _dots(quantized, query, dots)
-    error = MAX_ERROR * np.abs(query).sum()
-    lower = (dots - error) * scales
-    return np.flatnonzero((dots + error) * scales >= lower[top_k(lower, n)[-1]])
+    factors: I16
+    unit: float
+    offset: float
+    length: float
 
 
 @float_kernel
-def _dots(quantized: U8, query: F32, out: F32) -> None:
-    for word in range(len(out)):
-        cells, total = quantized[word * len(query) :], np.float32(0)
-        for k in range(len(query)):
-            total += query[k] * (np.float32(cells[k]) - np.float32(ZERO))
-        out[word] = total
+def _dots(vectors: F32, indexes: I64, query: F32, out: F32) -> None:
+    width = len(query)
+    for at in range(len(indexes)):
+        coming = get(indexes, min(at + ROWS_AHEAD, len(indexes) - 1)) * width
+        for k in range(0, width, CACHE_LINE // 2):
+            prefetch(vectors, coming + k)
+        vector, total = vectors[get(indexes, at) * width :], np.float32(0)
+        for k in range(width):
+            total += vector[k] * query[k]
+        out[at] = total
+
+
+@float_kernel
+def _scan(copy: Prefilter, query: _Query, weights: F32, part: I16, sums: I32, out: F32) -> None:
+    cells, factors, groups = copy.cells, query.factors, len(query.factors) // GROUP
+    for first in range(0, len(out), BLOCK):
+        for row in range(BLOCK):
+            sums[row] = 0
+        for group in range(groups):
+            start = (first * groups + group * BLOCK) * LANES
+            for line in range(0, LANES * BLOCK, CACHE_LINE):
+                prefetch(cells, start + AHEAD + line)
+            # A loop with only 16-bit numbers in it takes twice as many rows at a time.
+            for row in range(BLOCK):
+                total = 0
+                for lane in range(LANES):
+                    packed = get(cells, start + lane * BLOCK + row)
+                    for cell in range(CELLS):
+                        factor = get(factors, group * GROUP + lane * CELLS + cell)
+                        total += factor * (packed >> BITS * cell)
+                put(part, row, total)
+            for row in range(BLOCK):
+                sums[row] += part[row]
+        errors, scales, bounds = copy.errors[first:], weights[first:], out[first:]
+        for row in range(min(BLOCK, len(bounds))):
+            estimate = np.float32(query.unit) * np.float32(sums[row]) + np.float32(query.offset)
+            bounds[row] = (estimate + np.float32(query.length) * errors[row]) * scales[row]
