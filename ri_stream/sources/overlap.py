@@ -4,84 +4,80 @@ Documents need no such check: equal ids become one.
 """
 
 import contextlib
-import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-
-import msgspec
+from typing import NamedTuple
 
 from ri_stream.errors import InputError
-from ri_stream.sources.files.catalog import BRANCH, FORK_BYTES, Branch, Catalog, Checkpoint
+from ri_stream.sources.files.catalog import FORK_BYTES, Catalog, Checkpoint
+from ri_stream.sources.files.finding import path_of
+from ri_stream.sources.files.tree import Tree
 from ri_stream.store import ledger
 from ri_stream.store.index import Index
 
 
-@dataclass(frozen=True)
-class CountedFile:
-    index: Index
-    source: str
-    branch: bytes = b""
-    end: Checkpoint | None = None
+class CountedFile(NamedTuple):
+    catalog: Catalog
+    end: Checkpoint
 
     def __str__(self) -> str:
-        return f"{self.source.removeprefix('file:')} in {self.index.path}"
+        return f"{path_of(self.end.source)} in {self.catalog.index.path}"
 
 
 def require_distinct_files(paths: Sequence[Path]) -> None:
     with contextlib.ExitStack() as stack:
-        indexes = [stack.enter_context(Index(path, growth=0)) for path in paths]
-        for one, other in itertools.chain(_equal_files(indexes), _continued_files(indexes)):
+        catalogs = [Catalog(stack.enter_context(Index(path, growth=0))) for path in paths]
+        for one, other in itertools.chain(_continued_files(catalogs), _equal_files(catalogs)):
+            by_size = bool(one.end.sha256) != bool(other.end.sha256)
             raise InputError(
-                f"{one} is the same text as {other}, or its beginning. A merge would count that"
-                " text twice.",
+                f"{one} is the same text as {other},"
+                f" {'as far as their sizes show' if by_size else 'or its beginning'}. A merge"
+                " would count that text twice.",
                 "Make one of the indexes again without that file, or add --count-copies.",
             )
 
 
-def _equal_files(indexes: Sequence[Index]) -> Iterator[tuple[CountedFile, CountedFile]]:
-    """By the hash of the whole, which is all that format 1 has. One path is the ledger's matter."""
-    seen: dict[str, CountedFile] = {}
-    for index in indexes:
-        with index.read() as state:
-            coverages, positions = ledger.read(state.txn), state.positions()
-        for at in positions.values():
-            coverage = coverages.get(at.origin, ledger.Coverage())
-            if at.marks.get("counted") == "plain" and coverage.counted:
-                first = seen.setdefault(at.marks["sha256"], file := CountedFile(index, at.source))
-                if first.index is not index and first.source != at.source:
-                    yield first, file
-
-
-def _continued_files(indexes: Sequence[Index]) -> Iterator[tuple[CountedFile, CountedFile]]:
-    """Files with the same first record are sorted by their records, so a beginning comes first."""
-    trees = {index: _branches(index) for index in indexes}
-    alike: dict[bytes, list[CountedFile]] = defaultdict(list)
-    for index, tree in trees.items():
-        for branch in tree.values():
-            if (end := branch.end) and end.counted == "plain":
-                root = branch
-                while root.parent:
-                    root = tree[root.parent]
-                alike[root.id[:FORK_BYTES]].append(CountedFile(index, end.source, branch.id, end))
-    catalog = functools.cache(Catalog)
+def _equal_files(catalogs: Sequence[Catalog]) -> Iterator[tuple[CountedFile, CountedFile]]:
+    """Format 1 has only a hash of the whole, of its own kind. One path is the ledger's matter."""
+    alike: dict[tuple[int, int], list[CountedFile]] = defaultdict(list)
+    for catalog in catalogs if any(each.format_1 for each in catalogs) else ():
+        with catalog.index.read() as state:
+            counted = {at for at, coverage in ledger.read(state.txn).items() if coverage.counted}
+        for end in catalog.checkpoints():
+            if end.counted == "plain" and end.position().origin in counted:
+                alike[end.offset, end.lines].append(CountedFile(catalog, end))
     for files in alike.values():
-        if len({file.index for file in files}) < 2:
+        for old, other in itertools.product([file for file in files if file.end.sha256], files):
+            is_other = old.catalog is not other.catalog and old.end.source != other.end.source
+            if is_other and other.end.sha256 in ("", old.end.sha256):
+                yield old, other
+
+
+def _continued_files(catalogs: Sequence[Catalog]) -> Iterator[tuple[CountedFile, CountedFile]]:
+    """Files with the same first record are sorted by their records, so a beginning comes first."""
+    alike: dict[bytes, list[CountedFile]] = defaultdict(list)
+    for catalog in catalogs:
+        branches = {branch.id: branch for branch in Tree(catalog).branches()}
+        for branch in branches.values():
+            if (root := branch).end.counted == "plain":
+                while root.parent:
+                    root = branches[root.parent]
+                alike[root.id[:FORK_BYTES]].append(CountedFile(catalog, branch.end))
+    for files in alike.values():
+        if len({file.catalog for file in files}) < 2:
             continue
-        records = [(catalog(f.index).hashes(f.end).tobytes(), f) for f in files if f.end]
+        records = [(Tree(file.catalog).hashes(file.end).tobytes(), file) for file in files]
         beginnings: list[tuple[bytes, CountedFile]] = []
         for hashes, file in sorted(records, key=lambda each: each[0]):
             beginnings = [each for each in beginnings if hashes.startswith(each[0])]
             for _, other in beginnings:
                 # If one index knows both files, it has already counted their text only once.
-                if file.branch not in trees[other.index] and other.branch not in trees[file.index]:
+                if not (_knows(file, other) or _knows(other, file)):
                     yield other, file
             beginnings.append((hashes, file))
 
 
-def _branches(index: Index) -> dict[bytes, Branch]:
-    with index.read() as state:
-        stored = state.file_values(BRANCH)
-        return {id: msgspec.msgpack.decode(value, type=Branch) for id, value in stored}
+def _knows(one: CountedFile, other: CountedFile) -> bool:
+    return bool(Tree(one.catalog).branch_of(other.end))

@@ -101,7 +101,7 @@ def _add_file(preview: Preview, path: Path, options: ReadOptions, settings: Sett
         layout, line = reader.layout(), 1
         try:
             for block in split_blocks(itertools.chain([head], chunks), layout, Ending.FINAL):
-                if block.oversize:
+                if block.part:
                     raise too_large()
                 if for_fields:
                     preview.add_fields_of(block.records, for_fields)

@@ -80,6 +80,8 @@ class Commit:
                 metadata.put_stream(txn, position, batch.held)
                 counted = ledger.without([(batch.start, position.offset)], batch.lost)
                 ledger.record(txn, position.origin, ledger.Coverage(counted, batch.lost))
+            for forgotten in batch.forgotten:
+                ledger.forget(txn, forgotten)
             for source, options in batch.options.items():
                 metadata.put_options(txn, source, options)
             for source, topic in batch.topics.items():

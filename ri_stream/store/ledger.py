@@ -7,7 +7,8 @@ import uuid
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ri_stream.store import keys
+from ri_stream.store import keys, metadata
+from ri_stream.store.model import Position
 from ri_stream.store.transaction import Transaction
 
 Ranges = Sequence[tuple[int, int]]  # half-open, sorted, and apart
@@ -56,8 +57,17 @@ def read(txn: Transaction) -> dict[str, Coverage]:
 
 def record(txn: Transaction, origin: str, coverage: Coverage) -> None:
     key = keys.LEDGER + keys.hashed(origin)
-    if any(total := _coverage(txn.get_json(key, [origin])[1:]).plus(coverage)):
-        txn.put_json(key, (origin, *total))
+    if any(coverage):
+        stored = txn.get_json(key)
+        txn.put_json(key, (origin, *(_coverage(stored[1:]).plus(coverage) if stored else coverage)))
+
+
+def forget(txn: Transaction, position: Position) -> None:
+    """Removes a file's range, with its position and its options."""
+    metadata.put_stream(txn, position, held=[])  # takes its held rejects out of their counts
+    txn.delete(keys.LEDGER + keys.hashed(position.origin))
+    txn.delete(keys.POSITION + keys.hashed(position.stream))
+    txn.delete(keys.OPTIONS + keys.hashed(position.source))
 
 
 def _coverage(stored: list[list[list[int]]]) -> Coverage:

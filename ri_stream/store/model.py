@@ -92,6 +92,7 @@ class Batch:
     lost: list[tuple[int, int]] = field(default_factory=list)
     # The file source's own keys and values. None deletes a key.
     file_state: dict[bytes, bytes | None] = field(default_factory=dict)
+    forgotten: list[Position] = field(default_factory=list)  # of files that have expired
 
 
 class Size(NamedTuple):

@@ -10,12 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest, xxh32_intdigest
 
+from ri_stream.sources.files.tree import common_length
 from ri_stream.store.model import Edit
 
 PHRASE_COUNT = 12
 SAMPLED_BYTES, SEARCHED_BYTES = 1 << 10, 64 << 10
 
 _FOLDED = re.sub(rb"[^a-z0-9\x80-\xff]", b" ", bytes(range(256)).lower())
+_ENCODE = msgspec.msgpack.encode
 _VERSION = operator.attrgetter("id", "text", "time", "title", "link")
 
 
@@ -24,8 +26,7 @@ def overlap(
 ) -> tuple[float, float]:
     """The share of each one's records that the other has. A line that repeats shows nothing."""
     if skip_prefix:
-        size = min(len(old), len(new))
-        prefix = int(np.flatnonzero(np.append(old[:size] != new[:size], True))[0])
+        prefix = common_length(old, new)
         old, new = old[prefix:], new[prefix:]
     values, counts = np.unique(old, return_counts=True)
     unique = values[counts == 1]
@@ -35,7 +36,7 @@ def overlap(
 
 def sample_phrases(head: bytes) -> tuple[int, ...]:
     """They outlast an edit of every line, such as a change of case."""
-    words = _words(head[:SAMPLED_BYTES])
+    words = _words(head)
     return _phrases(words, len(words) // PHRASE_COUNT + 1)
 
 
@@ -49,19 +50,16 @@ def _words(text: bytes) -> list[bytes]:
 
 
 def _phrases(words: list[bytes], step: int) -> tuple[int, ...]:
-    starts = range(0, len(words) - 2, step)
-    return tuple(xxh32_intdigest(b" ".join(words[at : at + 3])) for at in starts)
+    phrases = zip(words[::step], words[1::step], words[2::step], strict=False)
+    return tuple(map(xxh32_intdigest, map(b" ".join, phrases)))
 
 
 def version_hashes(edits: Sequence[Edit]) -> bytes:
     """For each, a hash of its id and a hash of all that it says."""
-    pairs = np.empty((len(edits), 2), "<u8")
-    ids = map(str.encode, map(operator.attrgetter("id"), edits))
-    pairs[:, 0] = array("Q", map(xxh3_64_intdigest, ids))
-    pairs[:, 1] = array(
-        "Q", map(xxh3_64_intdigest, map(msgspec.msgpack.encode, map(_VERSION, edits)))
-    )
-    return pairs.tobytes()
+    hashes = array("Q", bytes(16 * len(edits)))
+    hashes[::2] = array("Q", [xxh3_64_intdigest(edit.id.encode()) for edit in edits])
+    hashes[1::2] = array("Q", map(xxh3_64_intdigest, map(_ENCODE, map(_VERSION, edits))))
+    return hashes.tobytes()
 
 
 class Difference:
@@ -78,11 +76,11 @@ class Difference:
     def changed(self, edits: list[Edit]) -> list[Edit]:
         if not len(self._changed):
             return []
-        hashes = np.frombuffer(version_hashes(edits), "<u8")[1::2]
+        hashes = np.frombuffer(version_hashes(edits), np.uint64)[1::2]
         nearest = self._changed.take(np.searchsorted(self._changed, hashes), mode="clip")
         return [edits[at] for at in np.flatnonzero(nearest == hashes)]
 
 
 def _latest(versions: bytes) -> NDArray[np.uint64]:
-    pairs = np.frombuffer(versions, "<u8").reshape(-1, 2)[::-1]
+    pairs = np.frombuffer(versions, np.uint64).reshape(-1, 2)[::-1]
     return pairs[np.unique(pairs[:, 0], return_index=True)[1]]

@@ -1,6 +1,6 @@
 """Which files a path stands for, what their names say of them, and in which order they are read."""
 
-import contextlib
+import logging
 import os
 import re
 import stat
@@ -8,12 +8,13 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ri_stream.errors import InputError
+from msgspec import Struct
+
+log = logging.getLogger(__name__)
 
 STDIN = Path("-")
-COMPRESSIONS = ("gz", "bz2", "xz", "zst")
 FORMAT_OF = {
     **dict.fromkeys(("", ".txt", ".text", ".md", ".rst", ".log"), "text"),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
@@ -25,18 +26,11 @@ FORMAT_OF = {
 # Editors' backups and unfinished downloads.
 TEMPORARY = ("~", "#", ".bak", ".orig", ".swp", ".tmp", ".part", ".partial", ".crdownload")
 
-_COMPRESSED = re.compile(rf"\.({'|'.join(COMPRESSIONS)})$", re.IGNORECASE)
+COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst)$", re.IGNORECASE)
 # What rotation adds to a name: a small number, or a date with or without a time.
 _ROTATION = r"(?:\.(?:0|[1-9]\d{0,2})|[._-]\d{4}-?\d\d-?\d\d[\dT:._-]*)"
-_ONLY_ROTATION = re.compile(_ROTATION)
 _ROTATED = re.compile(rf"(?<=.){_ROTATION}$")
-
-
-class Truncated(InputError):
-    """A file that ends too early, perhaps because it is still being written."""
-
-    def __init__(self, name: str, where: str) -> None:
-        super().__init__(f"{name} ends in the middle of {where}.", "Get a complete copy.")
+_NUMBER = re.compile(r"(\d+)")
 
 
 class Stamp(NamedTuple):
@@ -51,24 +45,46 @@ class Stamp(NamedTuple):
     def of(cls, status: os.stat_result) -> "Stamp":
         return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
 
+    @classmethod
+    def at(cls, path: str) -> "Stamp | None":
+        try:
+            return cls.of(os.stat(path))  # noqa: PTH116
+        except OSError:
+            return None
+
     def age(self) -> float:
         """The seconds since it was written to."""
         return abs(time.time() - self.modified / 1e9)
+
+
+class Folder(Struct):
+    """One that was given as a source."""
+
+    source: str
+    options: dict[str, Any]  # what its new files inherit
+    first_seen: int  # nanoseconds
+    is_stored: bool = False  # these options are in a batch
+    has_warned: bool = False
+
+    def includes(self, name: str) -> bool:
+        if self.options.get("format") or format_of(name):
+            return True
+        if not self.has_warned:
+            message = "Files of unknown kinds, such as %s, are not read. --format reads every file."
+            log.warning(message, name)
+        self.has_warned = True
+        return False
 
 
 class Found(NamedTuple):
     name: str  # as it was reached, which gives its extension
     real: str  # with links resolved
     stamp: Stamp
-
-    @property
-    def source(self) -> str:
-        return source_name("file", self.real)
+    folder: Folder | None = None
 
     @classmethod
-    def at(cls, name: str) -> "Found":
-        path = Path(name)
-        return cls(name, str(path.resolve()), Stamp.of(path.stat()))
+    def at(cls, name: str, folder: Folder | None = None) -> "Found":
+        return cls(name, os.path.realpath(name), Stamp.of(Path(name).stat()), folder)
 
 
 def source_name(kind: str, path: str) -> str:
@@ -77,11 +93,6 @@ def source_name(kind: str, path: str) -> str:
 
 def path_of(source: str) -> str:
     return source.removeprefix("file:")
-
-
-def compression_of(name: str | Path) -> str | None:
-    match = _COMPRESSED.search(str(name))
-    return match[1].lower() if match else None
 
 
 def extension_of(name: str | Path) -> str:
@@ -101,106 +112,90 @@ def is_rotated(name: str) -> bool:
 
 def is_rotation_of(name: str, original: str) -> bool:
     """As app.log.1.gz and app-2026-01-31.log are of app.log."""
-    name, (stem, suffix) = _uncompressed(name), os.path.splitext(_uncompressed(original))  # noqa: PTH122
-    added = name.removeprefix(stem) if name.startswith(stem) else ""
-    if added.startswith(suffix) and _ONLY_ROTATION.fullmatch(added.removeprefix(suffix)):
-        return True
-    return added.endswith(suffix) and bool(_ONLY_ROTATION.fullmatch(added.removesuffix(suffix)))
+    stem, suffix = os.path.splitext(_uncompressed(original))  # noqa: PTH122
+    added = rf"{re.escape(suffix)}{_ROTATION}|{_ROTATION}{re.escape(suffix)}"
+    name = _uncompressed(name)
+    return name.startswith(stem) and bool(re.fullmatch(added, name.removeprefix(stem)))
 
 
 def is_pipe(path: Path) -> bool:
     """Whether it can be read only once. Raises OSError if it is not there."""
-    if path == STDIN:
-        return True
-    mode = path.stat().st_mode
-    return not (stat.S_ISREG(mode) or stat.S_ISDIR(mode))
-
-
-def is_ignored(basename: str) -> bool:
-    return basename.startswith(".") or basename.lower().endswith(TEMPORARY)
+    return path == STDIN or stat.S_IFMT(path.stat().st_mode) not in (stat.S_IFREG, stat.S_IFDIR)
 
 
 def walk(
-    folder: Path, index: Path | None, on_error: Callable[[OSError], None] | None = None
+    path: Path,
+    folder: Folder,
+    index: Path | None = None,
+    on_error: Callable[[OSError], None] | None = None,
 ) -> Iterator[Found]:
-    """The files in and below a folder, without hidden and temporary ones and the index's."""
-    avoided = f"{index.resolve()}{os.sep}" if index else "\0"
-    entered: set[str] = set()
-    folders = [(str(folder), str(folder.resolve()))]
-    while folders:
-        name, real = folders.pop()
-        if real in entered:
+    """A folder's files at or below a path. `index` has its links resolved."""
+    avoided = f"{index}{os.sep}" if index else "\0"
+    pending, entered = [(str(path), os.path.realpath(path))], set()
+    while pending:
+        name, real = pending.pop()
+        if real in entered or (real + os.sep).startswith(avoided):
             continue
-        entered.add(real)
-        prefix = real.rstrip(os.sep) + os.sep
         try:
-            entries = list(os.scandir(name))
-        except OSError as error:
-            _report(error, on_error)
-            continue
-        for entry in entries:
-            target = os.path.realpath(entry) if entry.is_symlink() else prefix + entry.name
-            if entry.name.startswith(".") or (target + os.sep).startswith(avoided):
-                continue
-            try:
-                status = entry.stat()
-            except OSError as error:
-                _report(error, on_error)
-                continue
+            status = os.stat(name)  # noqa: PTH116
             if stat.S_ISDIR(status.st_mode):
-                folders.append((entry.path, target))
-            elif stat.S_ISREG(status.st_mode) and not is_ignored(entry.name):
-                yield Found(entry.path, target, Stamp.of(status))
+                entered.add(real)
+                prefix = real.rstrip(os.sep) + os.sep
+                pending += [
+                    (each.path, os.path.realpath(each) if each.is_symlink() else prefix + each.name)
+                    for each in os.scandir(name)
+                    if not each.name.startswith(".")
+                ]
+            elif stat.S_ISREG(status.st_mode) and not name.lower().endswith(TEMPORARY):
+                yield Found(name, real, Stamp.of(status), folder)
+        except FileNotFoundError:
+            pass  # it has gone since it was listed
+        except OSError as error:
+            if not on_error:
+                raise
+            on_error(error)
 
 
-def siblings(real: str, modified_since: int) -> list[Found]:
+def siblings(file: Found, modified_since: int) -> list[Found]:
     """The files beside this one that it may have been rotated to, oldest first."""
-    folder, _, name = real.rpartition(os.sep)
-    stem, found = name.partition(".")[0], []
-    with contextlib.suppress(OSError):
-        for other in os.listdir(folder or os.sep):  # noqa: PTH208
-            if stem in other and other != name and not is_ignored(other):
-                with contextlib.suppress(OSError):
-                    path = Path(folder or os.sep, other)
-                    if path.is_file() and path.stat().st_mtime_ns >= modified_since:
-                        found.append(Found.at(str(path)))
-    return in_order(found)
+    path, found = Path(file.real), []
+    stem = path.name.partition(".")[0]
+    for name in os.listdir(path.parent) if os.access(path.parent, os.R_OK) else ():  # noqa: PTH208
+        if stem in name and not name.startswith(".") and not name.lower().endswith(TEMPORARY):
+            other = path.with_name(name)
+            if other != path and other.is_file():
+                found.append(Found.at(str(other), file.folder))
+    return in_order(each for each in found if each.stamp.modified >= modified_since)
 
 
-def in_order(files: Iterable[Found], copied_until: int = -1) -> list[Found]:
+def in_order(files: Iterable[Found]) -> list[Found]:
     """In the order in which they were written, so that a document's latest version wins.
 
-    Files from before `copied_until` were perhaps copied in any order, so among those a numbered
-    series, such as day-9 and day-10, follows its numbers.
+    Those from before their folder was first seen were perhaps copied in any order, so among them
+    a numbered series, such as day-9 and day-10, follows its numbers.
     """
-    ordered = sorted(files, key=lambda found: (found.stamp.modified, _by_number(found)))
-    series: dict[str, list[int]] = defaultdict(list)
-    for place, found in enumerate(ordered):
-        if found.stamp.modified <= copied_until and not is_rotated(found.name):
-            series[re.sub(r"\d+", "0", _COMPRESSED.sub("", found.name))].append(place)
+    keyed = ((found.stamp.modified, _by_number(found.name), found) for found in files)
+    ordered = sorted(keyed, key=lambda each: each[:2])
+    series: dict[tuple[str | int, ...], list[int]] = defaultdict(list)
+    for place, (modified, (parts, _), found) in enumerate(ordered):
+        if found.folder and modified <= found.folder.first_seen and not is_rotated(found.name):
+            series[parts[::2]].append(place)
     for places in series.values():
-        members = sorted((ordered[place] for place in places), key=_by_number)
-        for place, found in zip(places, members, strict=True):
-            ordered[place] = found
-    return ordered
+        members = sorted((ordered[place] for place in places), key=lambda each: each[1])
+        for place, member in zip(places, members, strict=True):
+            ordered[place] = member
+    return [found for _, _, found in ordered]
 
 
-def _by_number(found: Found) -> tuple[str, int]:
+def _by_number(name: str) -> tuple[tuple[str | int, ...], int]:
     """Rotated logs come before the current one, and app.log.2 comes before app.log.1."""
-    name = _COMPRESSED.sub("", found.name)
-    rotation = re.search(r"\.(\d{1,3})$", name)
-    name = name[: rotation.start()] if rotation else name
-    padded = re.sub(r"\d+", lambda number: number[0].zfill(20), name)
-    return padded, -1 - int(rotation[1]) if rotation else 0
+    name = COMPRESSED.sub("", name)
+    stem, dot, last = name.rpartition(".")
+    is_numbered = dot and last.isdecimal() and len(last) <= 3
+    parts: list[Any] = _NUMBER.split(stem if is_numbered else name)
+    parts[1::2] = map(int, parts[1::2])
+    return tuple(parts), -1 - int(last) if is_numbered else 0
 
 
 def _uncompressed(name: str | Path) -> str:
-    return _COMPRESSED.sub("", str(name).rpartition(os.sep)[2])
-
-
-def _report(error: OSError, on_error: Callable[[OSError], None] | None) -> None:
-    """What has gone since it was listed is no error."""
-    if not isinstance(error, FileNotFoundError):
-        if not on_error:
-            raise error
-        on_error(error)
+    return COMPRESSED.sub("", str(name).rpartition(os.sep)[2])

@@ -7,7 +7,8 @@ that one bad element is one reject.
 import re
 from collections.abc import Iterator
 
-from ri_stream.sources.files.finding import Truncated, extension_of
+from ri_stream.sources.files.finding import extension_of
+from ri_stream.sources.files.signatures import Truncated
 
 # Passes whole strings and scalars. It stops at a quote whose string goes on in the next chunk.
 _NEXT = rb'(?:[^"\[\]{}%b]++|"(?:[^"\\]++|\\.)*+")*+(.?)'

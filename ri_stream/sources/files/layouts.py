@@ -4,11 +4,11 @@ import enum
 import io
 import itertools
 import re
+from array import array
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 
 import msgpack
+from xxhash import xxh3_64_intdigest
 
 from ri_stream.sources.records import (
     MAX_RECORD_BYTES,
@@ -40,16 +40,19 @@ class Ending(enum.Enum):
     FINAL = enum.auto()
 
 
-@dataclass
 class Block:
-    records: list[bytes]  # with their separators
-    is_open: bool = False  # the file ends in these records, and later text may extend them
-    oversize: bool = False  # one part of a record that is too large to hold
+    def __init__(self, records: list[bytes], is_open: bool = False, part: int = 0) -> None:
+        self.records = records  # with their separators
+        self.is_open = is_open  # the file ends in these records, and later text may extend them
+        self.part = part  # counts from 1 the parts of a record that is too large to hold
+        self.is_waiting = False  # the file ends in a record that does not count yet
+        self.stripped = [] if part else list(filter(None, map(bytes.rstrip, records)))
 
-    @cached_property
-    def stripped(self) -> list[bytes]:
-        """Those that are not blank, without their separators."""
-        return list(filter(None, map(bytes.rstrip, self.records)))
+    def hashes(self) -> "array[int]":
+        """What a file is known by. Blank and oversize records have none."""
+        # Only a block's first record can be larger than a chunk.
+        is_oversize = bool(self.stripped) and len(self.stripped[0]) > MAX_RECORD_BYTES
+        return array("Q", map(xxh3_64_intdigest, self.stripped[is_oversize:]))
 
 
 class Layout:
@@ -87,26 +90,27 @@ class Layout:
 
 
 def split_blocks(chunks: Iterator[bytes], layout: Layout, ending: Ending) -> Iterator[Block]:
-    """An empty last block says that the file ends in a record that must wait."""
-    pending, oversize = b"", False
+    pending, part = b"", 0
     for chunk in chunks:
         pending += chunk
         while pending and (records := layout.split(pending, final=False)):
             pending = pending[sum(map(len, records)) :]
-            if oversize:
-                yield Block([records.pop(0)], oversize=True)
-                yield Block([b""])
-                oversize = False
+            if part:
+                yield Block([records.pop(0)], part=part + 1)
+                yield Block([b""])  # the position may pass it now
+                part = 0
             if records:
                 yield Block(records)
         if len(pending) > MAX_RECORD_BYTES + SEPARATOR_BYTES:
             if not layout.can_skip:
                 raise too_large()
-            yield Block([pending[:-SEPARATOR_BYTES]], oversize=True)
-            pending, oversize = pending[-SEPARATOR_BYTES:], True
+            yield Block([pending[:-SEPARATOR_BYTES]], part=(part := part + 1))
+            pending = pending[-SEPARATOR_BYTES:]
     if pending:
-        counts = not oversize and (ending is Ending.FINAL or layout.is_complete(pending, ending))
-        yield Block(layout.split(pending, final=True) if counts else [], is_open=True)
+        counts = not part and (ending is Ending.FINAL or layout.is_complete(pending, ending))
+        block = Block(layout.split(pending, final=True) if counts else [], is_open=True)
+        block.is_waiting = not block.records and not pending.isspace()
+        yield block
 
 
 def split_lines(data: bytes, final: bool) -> list[bytes]:

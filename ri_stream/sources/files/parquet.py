@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from ri_stream.errors import InputError, UsageError
-from ri_stream.sources.files.finding import Truncated
+from ri_stream.sources.files.signatures import Truncated
 from ri_stream.sources.options import ReadOptions
 from ri_stream.sources.records import MAX_CONTAINERS, MAX_RECORD_BYTES
 

@@ -12,8 +12,17 @@ from typing import Any
 
 from ri_stream.errors import InputError
 from ri_stream.sources.files.content import Content, open_content
-from ri_stream.sources.files.finding import STDIN, format_of, in_order, is_pipe, source_name, walk
-from ri_stream.sources.files.reader import ALL_FILTERED, OnBad, Reader, file_options
+from ri_stream.sources.files.finding import (
+    STDIN,
+    Folder,
+    Found,
+    in_order,
+    is_pipe,
+    source_name,
+    walk,
+)
+from ri_stream.sources.files.open_file import OpenFile
+from ri_stream.sources.files.reader import ALL_FILTERED, OnBad, Reader, require_times, with_format
 from ri_stream.sources.options import ReadOptions, resolve
 from ri_stream.sources.records import Sample
 from ri_stream.space.settings import Settings
@@ -30,52 +39,27 @@ def read_samples(
     settings: Settings | None = None,
 ) -> Iterator[list[Sample]]:
     """About a megabyte at a time. A sample with an id and no text deletes its document."""
-    options = resolve("", given, None, change=False)
+    options, settings = resolve("", given, None, change=False), settings or Settings()
     for path in files_in(paths, options):
-        for batch in read_whole(
-            path, options, settings or Settings(), "skip" if skip_bad else "stop"
-        ):
+        for batch in _read_whole(path, options, settings, "skip" if skip_bad else "stop"):
             for reject in batch.rejects:
                 log.warning("Left out %s, record %d: %s.", path, reject.offset, reject.detail)
-            yield samples_of(batch)
-
-
-def samples_of(batch: Batch) -> list[Sample]:
-    times = batch.times or itertools.repeat(None)
-    plain = [Sample(text, None, time) for text, time in zip(batch.texts, times, strict=False)]
-    return plain + [
-        Sample(each.text, each.id, each.time, each.title, each.link) for each in batch.edits
-    ]
+            times = batch.times or itertools.repeat(None)
+            samples = list(map(Sample, batch.texts, itertools.repeat(None), times))
+            yield samples + [Sample(e.text, e.id, e.time, e.title, e.link) for e in batch.edits]
 
 
 def files_in(paths: Sequence[Path], options: ReadOptions) -> list[Path]:
     """Each once, with a folder's files in its place."""
     files: dict[str, Path] = {}
+    folder = Folder("", options.as_dict(), time.time_ns())
     for path in paths:
         if is_pipe(path) or not path.is_dir():
             files.setdefault(str(path.resolve()), path)
             continue
-        for found in in_order(walk(path, None), time.time_ns()):
-            if options.format or format_of(found.name):
-                files.setdefault(found.real, Path(found.name))
-            else:
-                log.warning(
-                    "%s is of an unknown kind, and is not read without --format.", found.name
-                )
+        for found in in_order(each for each in walk(path, folder) if folder.includes(each.name)):
+            files.setdefault(found.real, Path(found.name))
     return list(files.values())
-
-
-def read_whole(
-    path: Path, options: ReadOptions, settings: Settings, on_bad: OnBad
-) -> Iterator[Batch]:
-    """Nothing is read again, so no reject is held back."""
-    with opened(path, options, settings, on_bad) as (reader, chunks):
-        reported = 0
-        for step in reader.read(chunks):
-            batch = step.batch
-            batch.rejects = [each for each in batch.rejects + batch.held if each.offset > reported]
-            reported, batch.held = max([reported, *(each.offset for each in batch.rejects)]), []
-            yield batch
 
 
 def read_pipe(
@@ -83,7 +67,7 @@ def read_pipe(
 ) -> Iterator[Batch]:
     has_samples = has_filtered = False
     try:
-        for batch in read_whole(path, options, settings, on_bad):
+        for batch in _read_whole(path, options, settings, on_bad):
             has_samples |= bool(batch.texts) or len(batch.edits) > batch.filtered
             has_filtered |= bool(batch.filtered)
             yield batch
@@ -103,12 +87,27 @@ def opened(
     path: Path, options: ReadOptions, settings: Settings, on_bad: OnBad
 ) -> Iterator[tuple[Reader, Iterator[bytes]]]:
     name = name_of(path)
-    options = file_options(name, options, settings)
-    with io.FileIO(os.dup(0) if path == STDIN else path) as file:
-        if is_pipe(path):
-            chunks, unit = open_content(name, io.BufferedReader(file), options, options.encoding)
-        else:
-            content = Content(name, file.fileno(), os.fstat(file.fileno()).st_size, options)
-            chunks, unit = content.chunks(), content.unit
-        stream = "stdin" if path == STDIN else source_name("pipe", name)
-        yield Reader(name, stream, options, settings, unit, on_bad), chunks
+    require_times(name, options := with_format(name, options), settings)
+    stream = "stdin" if path == STDIN else source_name("pipe", name)
+    if is_pipe(path):
+        with io.FileIO(os.dup(0) if path == STDIN else path) as pipe:
+            chunks, unit = open_content(name, io.BufferedReader(pipe), options, options.encoding)
+            yield Reader(name, stream, options, settings, unit, on_bad), chunks
+    else:
+        with OpenFile(Found.at(name)) as file:
+            content = Content(file, options)
+            yield Reader(name, stream, options, settings, content.unit, on_bad), content.chunks()
+
+
+def _read_whole(
+    path: Path, options: ReadOptions, settings: Settings, on_bad: OnBad
+) -> Iterator[Batch]:
+    """Nothing is read again, so no reject is held back."""
+    with opened(path, options, settings, on_bad) as (reader, chunks):
+        reported = 0
+        for step in reader.read(chunks):
+            batch = step.batch
+            batch.rejects = [each for each in batch.rejects + batch.held if each.offset > reported]
+            reported, batch.held = max([reported, *(each.offset for each in batch.rejects)]), []
+            if step.end.offset or batch.rejects:
+                yield batch

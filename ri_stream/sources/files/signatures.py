@@ -1,8 +1,9 @@
-"""Names a binary file by its first bytes."""
+"""Names a binary file by its first bytes, and one that is cut short."""
 
 import re
 
 from ri_stream.errors import InputError
+from ri_stream.sources.files.finding import COMPRESSED
 
 HEAD_BYTES = 4096
 
@@ -44,7 +45,16 @@ _ANY_FORMAT = re.compile(b"|".join(b"(%b)" % magic for magic, _, _ in _FORMATS),
 _CONTROLS = frozenset(range(1, 0x20)) - frozenset(b"\a\b\t\n\v\f\r\x1b")
 
 
-def compression_of(head: bytes) -> str | None:
+class Truncated(InputError):
+    """A file that ends too early, perhaps because it is still being written."""
+
+    def __init__(self, name: str, where: str) -> None:
+        super().__init__(f"{name} ends in the middle of {where}.", "Get a complete copy.")
+
+
+def compression_of(name: str, head: bytes) -> str | None:
+    if suffix := COMPRESSED.search(name):
+        return suffix[1].lower()
     match = _ANY_COMPRESSION.match(head)
     return match.lastgroup if match else None
 

@@ -29,19 +29,10 @@ class Closed(BaseException):
 
 class FileSource:
     def __init__(
-        self,
-        paths: Sequence[Path],
-        read: Mapping[str, Any],
-        index: Index,
-        *,
-        follow: bool = False,
-        skip_bad: bool = False,
-        change: bool = False,
-        add_changed: bool = False,
-        count_copies: bool = False,
+        self, paths: Sequence[Path], read: Mapping[str, Any], index: Index, **flags: bool
     ) -> None:
-        """`read` has the read options that were given."""
-        options = FileOptions(read, follow, skip_bad, change, add_changed, count_copies)
+        """`read` and `flags` are the fields of `FileOptions`."""
+        options = FileOptions(read, **flags)
         self.exhausted = False
         self._options, self._settings = options, index.settings
         self._pipes = [path for path in dict.fromkeys(paths) if is_pipe(path)]
@@ -80,7 +71,7 @@ class FileSource:
         return batches
 
     def committed(self, batches: list[Batch]) -> None:
-        self._scanner.tracker.catalog.committed(batches)
+        self._scanner.catalog.committed(batches)
 
     def close(self) -> None:
         with self._changed:

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import itertools
+import logging
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
@@ -24,6 +25,8 @@ from ri_stream.sources.records import (
 
 if TYPE_CHECKING:
     import _csv
+
+log = logging.getLogger(__name__)
 
 # A title and notes may stand above the header.
 HEADER_LINES = 30
@@ -56,10 +59,6 @@ class Table(Layout):
         self._head = b""
         self._is_quoted: bool | None = None if options.format == "tsv" else True
         csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
-
-    @property
-    def lines_above_header(self) -> int:
-        return len(self._header.data.strip().splitlines()[:-1])
 
     def resume(self, head: bytes, before: bytes) -> None:
         self._find_header(head, final=True)
@@ -130,6 +129,8 @@ class Table(Layout):
         header, row = self._header, record.rstrip(b"\r\n")
         if len(row) > MAX_RECORD_BYTES:
             raise too_large()
+        if record == header.data and (lines := len(record.strip().splitlines()[:-1])):
+            log.warning("%s: the %d lines above its header are not read.", self._name, lines)
         if record == header.data or not checked_text(row):
             return Sample(None)
         try:

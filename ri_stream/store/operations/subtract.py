@@ -36,6 +36,8 @@ def subtract(out: Path, later: Path, earlier: Path, progress: Progress = silent)
 
 def _subtract_ledgers(after: State, before: State, is_same_index: bool) -> dict[str, Coverage]:
     now, then, empty = ledger.read(after.txn), ledger.read(before.txn), Coverage()
+    # Retention forgets files. The commits that counted them are still compared.
+    then = {at: each for at, each in then.items() if at in now or not at.startswith("file:")}
     has_more = any(ledger.without(then[at].counted, now.get(at, empty).counted) for at in then)
     # Merges of the same shards have UUIDs of their own. Their writers show that they are related.
     is_related = is_same_index or any(at.startswith(COMMITS) and then[at].counted for at in then)

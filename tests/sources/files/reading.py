@@ -52,7 +52,7 @@ class Follower:
         ):
             batches = list(self.scanner.scan())[:commits]
         self.writer.commit(batches)
-        self.scanner.tracker.catalog.committed(batches)
+        self.scanner.catalog.committed(batches)
         texts = [text for batch in batches for text in batch.texts]
         texts += [edit.text or b"" for batch in batches for edit in batch.edits]
         return [" ".join(text.decode().split()) for text in texts]

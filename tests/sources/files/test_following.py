@@ -7,7 +7,7 @@ import pytest
 
 from ri_stream.errors import UsageError
 from ri_stream.sources.files import listing, scanner
-from ri_stream.sources.files.content import FileView
+from ri_stream.sources.files.open_file import FileView
 from ri_stream.store.writer import Writer
 from tests.sources.files.reading import age, append, rejects, saved, source_of
 from tests.support import wait_for

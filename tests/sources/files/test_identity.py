@@ -136,7 +136,7 @@ def test_a_copy_is_logged_and_a_flag_counts_it_once(tmp_path, index, clean, capl
 def test_a_file_and_its_beginning_count_as_the_longer(
     tmp_path, index, clean, monkeypatch, missing, order
 ):
-    monkeypatch.setattr("ri_stream.sources.files.catalog.MAX_KEPT_HASHES", 100)
+    monkeypatch.setattr("ri_stream.sources.files.tree.MAX_KEPT_HASHES", 100)
     monkeypatch.setattr("ri_stream.sources.files.content.CHUNK_BYTES", 8192)
     whole = text(0, 10_000)
     paths = [saved(tmp_path / "a.txt", whole), saved(tmp_path / "b.txt", whole[:-missing])][::order]

@@ -1,7 +1,6 @@
 """The block-wise reader against plain readers of a whole file, wherever the blocks are cut."""
 
 import csv
-import hashlib
 import io
 import itertools
 import json
@@ -10,6 +9,7 @@ import re
 
 import msgpack
 import pytest
+import xxhash
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -123,9 +123,9 @@ def test_every_step_ends_where_reading_can_go_on(format, texts, cuts):
     for done in range(1, len(steps) + 1):
         both = steps[:done] + read(data, cuts[::2], steps[done - 1].end, format=format)
         assert words(both) == [text.encode().split() for text in texts]
-        assert (hashes(both), both[-1].end.sha256.digest()) == (
+        assert (hashes(both), both[-1].end.hash.digest()) == (
             hashes(steps),
-            hashlib.sha256(data).digest(),
+            xxhash.xxh3_128_digest(data),
         )
 
 

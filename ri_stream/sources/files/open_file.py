@@ -1,0 +1,65 @@
+"""An open regular file: what was seen of it at the last look, and what reading it came to."""
+
+import io
+import os
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ri_stream.sources.files.finding import Found, Stamp, source_name
+from ri_stream.sources.files.layouts import Ending
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+    from ri_stream.sources.files.catalog import Checkpoint
+
+# File systems keep times only to a tick of the kernel's clock.
+TICK_NANOSECONDS = 20_000_000
+
+
+class OpenFile(io.FileIO):
+    name: str
+    has_path = True  # False once another file may have taken its path
+    checkpoint: "Checkpoint | None" = None  # how far it has been read
+
+    def __init__(self, found: Found, on_chunk: Callable[[int], None] = lambda at: None) -> None:
+        super().__init__(found.real)
+        self.found, self.name, self.on_chunk = found, found.name, on_chunk
+        self.source = source_name("file", found.real)
+        self.look()
+
+    def look(self) -> None:
+        self.stamp = Stamp.of(os.fstat(self.fileno()))
+        # It changed so lately that another change could leave the same stamp.
+        self.is_racy = abs(time.time_ns() - self.stamp.changed) < TICK_NANOSECONDS
+        self.ending = Ending.FINAL
+        self.is_settled = True  # it does not seem to be in the middle of being saved
+        # Reading sets the rest.
+        self.has_grown = False
+        self.is_deferred = False  # nothing can be decided until it has settled
+        self.is_waiting = False  # it ends in a record that is not complete
+        self.original = ""  # what it is a copy of
+
+
+class FileView(io.RawIOBase):
+    """A file up to the size that it had at the last look, with a position of its own."""
+
+    def __init__(self, file: OpenFile) -> None:
+        self._file, self._size, self._position = file, file.stamp.size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        room = memoryview(buffer)[: max(0, self._size - self._position)]
+        count = os.preadv(self._file.fileno(), [room], self._position) if room else 0
+        self._position += count
+        return count

@@ -1,0 +1,159 @@
+"""A radix tree over the hashes of records, by which a file is known whatever its name.
+
+A branch holds the records that one file has beyond all earlier files, and is found by the record
+at which it leaves its parent. So the time to recognise a file follows its own size, and not the
+number of files.
+"""
+
+import os
+from array import array
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+from xxhash import xxh3_128_digest
+
+from ri_stream.sources.files.catalog import BRANCH, Catalog, Checkpoint
+
+HASH_BYTES = 4
+MAX_KEPT_HASHES = 1 << 21
+
+
+class Branch(msgspec.Struct, frozen=True, array_like=True):
+    id: bytes
+    parent: bytes
+    first: int  # the number of records before it
+    length: int  # with those
+    end: Checkpoint = Checkpoint("")  # of the file that has been read furthest along it
+    holder: str = ""  # the source at which its content was last seen; empty if out of sight
+
+
+_BRANCHES = msgspec.msgpack.Decoder(Branch)
+
+
+class Match(NamedTuple):
+    """How much of a file's beginning is in the tree."""
+
+    branch: Branch | None = None  # the one on which that part ends
+    records: int = 0
+    passed: tuple[Branch, ...] = ()  # those whose ends may be a beginning of the file
+
+    def without_open_record(self, old: Checkpoint) -> "Match":
+        """So that a record which has grown takes the place of its beginning, and does not fork."""
+        branch, records, _ = self
+        if not branch or branch.end.open_token != old.open_token:
+            return self
+        is_last = branch.first < records == branch.length - 1 == old.records
+        return Match(replace(branch, length=records), records) if is_last else self
+
+
+class Hashes:
+    """The hashes of a file's records, read only as far as they are asked for."""
+
+    def __init__(self, read: Callable[[], Iterator["array[int]"]]) -> None:
+        self._read = read
+        self._blocks, self._first, self._kept = read(), 0, array("Q")
+
+    def between(self, start: int, stop: int | None = None) -> "array[int]":
+        if start < self._first:
+            self._blocks, self._first, self._kept = self._read(), 0, array("Q")
+        while stop is None or self._first + len(self._kept) < stop:
+            if (block := next(self._blocks, None)) is None:
+                break
+            if len(self._kept) > MAX_KEPT_HASHES:
+                dropped = min(start - self._first, len(self._kept))
+                del self._kept[:dropped]
+                self._first += dropped
+            self._kept += block
+        return self._kept[start - self._first : None if stop is None else stop - self._first]
+
+
+def shortened(hashes: "array[int]") -> NDArray[np.uint32]:
+    """As the tree stores them. Only forks have the whole hash."""
+    return np.frombuffer(hashes, np.uint64).astype("<u4")
+
+
+def common_length(one: NDArray[np.uint32], other: NDArray[np.uint32]) -> int:
+    size = min(len(one), len(other))
+    (differing,) = (one[:size] != other[:size]).nonzero()
+    return int(differing[0]) if len(differing) else size
+
+
+class Tree:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+
+    def branches(self, fork: bytes = b"") -> list[Branch]:
+        return list(map(_BRANCHES.decode, self._catalog.branches(fork)))
+
+    def branch(self, id: bytes) -> Branch | None:
+        stored = self._catalog.get(BRANCH + id) if id else None
+        return _BRANCHES.decode(stored) if stored else None
+
+    def branch_of(self, checkpoint: Checkpoint) -> Branch | None:
+        return self.branch(bytes.fromhex(checkpoint.branch))
+
+    def put(self, branch: Branch) -> None:
+        self._catalog.put(BRANCH + branch.id, msgspec.msgpack.encode(branch))
+
+    def set_holder(self, checkpoint: Checkpoint, holder: str) -> None:
+        if (branch := self.branch_of(checkpoint)) and branch.holder != holder:
+            self.put(replace(branch, holder=holder))
+
+    def match(self, hashes: Hashes) -> Match:
+        best, passed = Match(), []
+        forks = [(b"", 0)]
+        while forks:
+            parent, first = forks.pop()
+            for record in hashes.between(first, first + 1):
+                for branch in self.branches(_fork(parent, first, record)):
+                    common = self._common_records(branch, hashes)
+                    forks.append((branch.id, common))
+                    best = Match(branch, common) if common > best.records else best
+                    if branch.end.records <= common:
+                        passed.append(branch)
+        return Match(best.branch, best.records, tuple(passed))
+
+    def extend(self, match: Match, first: int, hashes: "array[int]") -> Match:
+        """Adds a file's records, which are numbered from `first`, as far as they are new.
+
+        The caller stores the branch, once it knows its end.
+        """
+        branch, records, _ = match
+        if not (new := hashes[records - first :]):
+            return match
+        if branch is None or records < branch.length:
+            parent = branch.id if branch else b""
+            branch = Branch(
+                _fork(parent, records, new[0]) + os.urandom(8), parent, records, records
+            )
+        size = (records - branch.first) * HASH_BYTES
+        self._catalog.append(branch.id, size, shortened(new).tobytes())
+        return Match(replace(branch, length=records + len(new)), records + len(new))
+
+    def hashes(self, checkpoint: Checkpoint) -> NDArray[np.uint32]:
+        """Of the records that a checkpoint has passed."""
+        parts, branch = [], self.branch_of(checkpoint)
+        stop = checkpoint.records + bool(checkpoint.open_bytes)
+        while branch:
+            size = max(0, min(stop, branch.length) - branch.first) * HASH_BYTES
+            parts.append(b"".join(self._catalog.pages(branch.id, size)))
+            stop, branch = min(stop, branch.first), self.branch(branch.parent)
+        return np.frombuffer(b"".join(reversed(parts)), "<u4")
+
+    def _common_records(self, branch: Branch, hashes: Hashes) -> int:
+        at = branch.first
+        for page in self._catalog.pages(branch.id, (branch.length - at) * HASH_BYTES):
+            stored = np.frombuffer(page, "<u4")
+            common = common_length(stored, shortened(hashes.between(at, at + len(stored))))
+            at += common
+            if common < len(stored):
+                break
+        return at
+
+
+def _fork(parent: bytes, records: int, next_hash: int) -> bytes:
+    return xxh3_128_digest(parent + records.to_bytes(8) + next_hash.to_bytes(8))
