@@ -3,6 +3,7 @@
 import gzip
 import io
 import struct
+import time
 import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -33,13 +34,15 @@ DECOMPRESSION_ERRORS = (
     *(snappy.UncompressError, zstandard.ZstdError),
 )
 
+Buffer = bytes | memoryview
+
 
 class RecordBatch(NamedTuple):
     base: int
     end: int  # the offset after it. Compaction may have removed any record before that
     epoch: int = -1  # of the leader that wrote it
     records: int = 0  # how many are to be read: none of a marker or an aborted transaction
-    body: bytes = b""
+    body: Buffer = b""
     codec: int = 0
     timestamp: int = 0
     log_append_time: bool = False  # The broker's timestamp overrides those in the records.
@@ -92,14 +95,23 @@ def batch_consumer(cluster: Cluster) -> Any:
     return consumer
 
 
-def poll_batches(consumer: Any, seconds: float) -> list[Fetched]:
-    """If any records came, a second poll sends the next fetch, to run while they are decoded."""
-    fetched: list[Fetched] = []
-    for milliseconds in (max(seconds, 0) * 1000, 0):
-        for some in consumer.poll(milliseconds, max_records=1 << 30).values():
-            fetched += some
-        if not any(each.batches for each in fetched):
-            break
+def poll_batches(consumer: Any, seconds: float, linger: float = 0) -> list[Fetched]:
+    """If any records came, a second poll sends the next fetch, to run while they are decoded.
+
+    If they were the last, that fetch is given `linger` seconds. It brings the rest of a burst, and
+    all that has arrived since an answer that had been waiting for this call.
+    """
+
+    def poll(seconds: float) -> list[Fetched]:
+        by_partition = consumer.poll(max(seconds, 0) * 1000, max_records=1 << 30)
+        return [each for some in by_partition.values() for each in some]
+
+    fetched = poll(seconds)
+    if any(each.batches for each in fetched):
+        fetched += poll(0)
+        if linger and all(each.batches[-1].end >= each.end for each in fetched if each.batches):
+            time.sleep(linger)
+            fetched += poll(0)
     return fetched
 
 
@@ -144,14 +156,14 @@ def split_batches(data: bytes, aborted: Iterable[tuple[int, int]], end: int) -> 
             batches.append(RecordBatch(base, base + last + 1, epoch))
             continue
         appended = bool(flags & LOG_APPEND_TIME)
-        body, time = data[start + HEADER.size : at], last_time if appended else first_time
+        body, stamp = view[start + HEADER.size : at], last_time if appended else first_time
         batches.append(
-            RecordBatch(base, base + last + 1, epoch, count, body, flags & CODEC, time, appended)
+            RecordBatch(base, base + last + 1, epoch, count, body, flags & CODEC, stamp, appended)
         )
     return batches
 
 
-def decompressed(codec: int, body: bytes) -> Any:
+def decompressed(codec: int, body: Buffer) -> Any:
     """A binary file, so that memory does not depend on what the batch expands to."""
     name, source = CODECS[codec] if codec < len(CODECS) else "", io.BytesIO(body)
     if name == "none":
@@ -163,7 +175,7 @@ def decompressed(codec: int, body: bytes) -> Any:
     if name == "zstd":
         return zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True)
     if name == "snappy":
-        return io.BytesIO(snappy_decode(body))  # Its format allows about 22 times the input.
+        return io.BytesIO(snappy_decode(bytes(body)))  # Its format allows about 22 times the input.
     raise OSError(f"unknown codec {codec}")
 
 
@@ -187,7 +199,7 @@ def _from_legacy(data: memoryview, last: int, magic: int) -> RecordBatch:
     except (*DECOMPRESSION_ERRORS, KafkaError, AssertionError, IndexError):
         return RecordBatch(last, last + 1, damage="its records are malformed")
     for record in records:
-        time = -1 if record.timestamp is None else record.timestamp
-        builder.append(record.offset - base, time, record.key, record.value, [])
+        stamp = -1 if record.timestamp is None else record.timestamp
+        builder.append(record.offset - base, stamp, record.key, record.value, [])
     (new,) = split_batches(bytes(builder.build()), [], 0)
     return new._replace(base=base, end=last + 1, epoch=-1)

@@ -165,11 +165,8 @@ class Partition:
             return False
         texts, ids, times = samples
         try:
-            ids = (
-                list(map(topic.decoder.id_from_key, chunk.column(columns.KEY)))
-                if uses_keys
-                else ids
-            )
+            if uses_keys:
+                ids = list(map(topic.decoder.id_from_key, chunk.column(columns.KEY).to_list()))
         except BadRecord:
             return False
         if uses_timestamps:

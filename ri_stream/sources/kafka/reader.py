@@ -19,6 +19,7 @@ from ri_stream.sources.kafka.topics import TopicState
 from ri_stream.sources.protocol import BATCH_BYTES
 
 RECORD_OVERHEAD = 100  # what a record costs in memory beside its bytes
+LINGER_SECONDS = 0.02  # for one more round trip to the broker, before a commit
 
 Chunk = tuple[Partition, Records | RecordBatch]
 
@@ -149,9 +150,9 @@ class Reader:
         self._consumer, self._check_at = None, 0
 
     def _fetch(self, deadline: float) -> None:
-        view = self.jobs.cluster.view
+        view, linger = self.jobs.cluster.view, LINGER_SECONDS if self._follow else 0
         try:
-            fetched = poll_batches(self._consumer, min(deadline - time.monotonic(), 1))
+            fetched = poll_batches(self._consumer, min(deadline - time.monotonic(), 1), linger)
         except KafkaError as error:
             fetched, view.fetch_error = [], request_error(error, "fetch records")
         if view.fetch_error:

@@ -10,8 +10,9 @@ from kafka.record.util import decode_varint
 from ri_stream.native.arrays import I64, U8
 from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import get, shift_right
-from ri_stream.sources.kafka.batches import DECOMPRESSION_ERRORS, RecordBatch, decompressed
+from ri_stream.sources.kafka.batches import DECOMPRESSION_ERRORS, Buffer, RecordBatch, decompressed
 from ri_stream.sources.records import MAX_RECORD_BYTES
+from ri_stream.sources.records.spans import Spans
 
 MAX_HELD_BYTES = MAX_RECORD_BYTES + (1 << 20)  # a value, with room for a key and headers
 MIN_RECORD_BYTES = 7
@@ -77,11 +78,9 @@ class Records(NamedTuple):
         in_range = times.min() >= 0 and times.max() < MAX_TIMESTAMP
         return bool(in_range) and TIME_HEADER.encode() not in self.data
 
-    def column(self, column: int) -> list[bytes]:
+    def column(self, column: int) -> Spans:
         """The keys or the values, where none is null."""
-        data = self.data
-        starts, ends = self.table[:, column : column + 2].T.tolist()
-        return [data[start:end] for start, end in zip(starts, ends, strict=True)]
+        return Spans.of(self.data, self.table[:, column : column + 2])
 
 
 class _Part(NamedTuple):
@@ -89,7 +88,7 @@ class _Part(NamedTuple):
 
     batch: RecordBatch
     records: int
-    data: bytes
+    data: Buffer
     is_last: bool = True
 
 

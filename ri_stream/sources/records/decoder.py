@@ -1,42 +1,40 @@
 """Turns a record into a sample, as a source's options say."""
 
 import contextlib
-import itertools
-import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from ri_stream.errors import UsageError
 from ri_stream.sources.options import REGISTRY_FORMATS, ReadOptions
-from ri_stream.sources.records import changes, framed
+from ri_stream.sources.records import changes, framed, scanning
 from ri_stream.sources.records.extractor import Extractor, Time
 from ri_stream.sources.records.fields import MISSING, Field, dotted_names, unquoted
 from ri_stream.sources.records.ids import checked_id, id_of_key, id_of_payload
 from ri_stream.sources.records.rejects import (
     MAX_CONTAINERS,
-    MAX_DEPTH,
     MAX_RECORD_BYTES,
     BadRecord,
     too_large,
 )
 from ri_stream.sources.records.sample import Sample, Samples, deletion
+from ri_stream.sources.records.spans import Spans
 from ri_stream.sources.records.values import (
     check_depth,
     checked_text,
-    count_brackets,
-    has_nesting,
     load_json,
     load_msgpack,
     looks_like_json,
     parse_json,
 )
 from ri_stream.space.settings import Settings
-from ri_stream.times import parse_time
+from ri_stream.times import BadTime, parse_time
 
-# A text that begins with one of these is neither blank nor JSON.
-PLAIN_STARTS = frozenset(range(0x21, 0x7F)) - set(b'{"') | {*range(0xC3, 0xE1), *range(0xE4, 0xEF)}
+# A text that begins with one of these bytes is neither blank, nor JSON, nor Debezium's placeholder.
+IS_PLAIN_START = np.isin(np.arange(256), np.r_[0x21:0x7F, 0xC3:0xE1, 0xE4:0xEF])
+IS_PLAIN_START[list(b'{"_')] = False
 
 
 class Decoder:
@@ -45,6 +43,10 @@ class Decoder:
         self._extractor = Extractor(options, settings)
         self._registry = framed.FramedDecoder(options) if options.schema_registry else None
         self._load = self._loader()
+        has_more = options.text_field[1:] or options.title_field or options.link_field
+        is_simple = not (has_more or options.where or changes.MARKER_KEYS & set(options.fields))
+        bulk = {"text": self._all_text, "json": self._all_json}
+        self._bulk = bulk.get(options.format or "") if is_simple else None
 
     def decode(self, value: bytes | None, key: bytes | None = None, time: Time = None) -> Sample:
         """A value of None is a tombstone. `time` serves where there is no --time-field."""
@@ -79,47 +81,49 @@ class Decoder:
         check_depth([record])
         return self._extractor.from_record(record, None, None)
 
-    def decode_all(self, values: Sequence[bytes]) -> Samples | None:
-        """A fast path for text and flat JSON. None if any record needs `decode`."""
-        options = self._options
-        if options.format == "text":
-            return self._all_plain(values)
-        if options.format != "json" or len(options.text_field) > 1:
+    def decode_all(self, values: Spans | Sequence[bytes]) -> Samples | None:
+        """A fast path for text and for JSON's outer fields. None if any record needs `decode`."""
+        if not self._bulk:
             return None
-        if options.where or options.title_field or options.link_field:
-            return None
-        if not values or max(map(len, values)) > MAX_CONTAINERS:
+        spans = values if isinstance(values, Spans) else Spans.joining(values)
+        # Normalisation cannot take a value of this size past the limit.
+        if not len(sizes := spans.sizes) or sizes.min() < 1 or sizes.max() > MAX_CONTAINERS:
             return None
         try:
-            records = list(map(parse_json, values))
-            texts = _column(records, options.text_field[0])
-            if not changes.MARKER_KEYS.isdisjoint(set().union(*records)):
-                return None
-            if not all(texts) or any(map(str.isspace, texts)) or changes.UNAVAILABLE in texts:
-                return None
-            if has_nesting(records):
-                deep = (count_brackets(value) > MAX_DEPTH for value in values)
-                check_depth(itertools.compress(records, deep))
-            ids = list(map(checked_id, _column(records, options.id_field)))
-            times = list(map(parse_time, _column(records, options.time_field)))
-            return Samples(list(map(str.encode, texts)), ids, times)
-        except (msgspec.DecodeError, ValueError, TypeError, KeyError, RecursionError, BadRecord):
+            return self._bulk(spans)
+        except (msgspec.DecodeError, BadRecord, BadTime):
             return None
 
-    def _all_plain(self, values: Sequence[bytes]) -> Samples | None:
-        # Normalisation cannot take a value of this size past the limit.
-        if not all(values) or max(map(len, values), default=0) > MAX_CONTAINERS:
+    def _all_text(self, values: Spans) -> Samples | None:
+        if not scanning.are_text(values):
             return None
-        if 0 in b"".join(values):
+        texts = values.to_list()
+        unsure = np.flatnonzero(~IS_PLAIN_START[values.data[values.starts]]).tolist()
+        return Samples(texts, [], []) if all(self._plain_text(texts[at]) for at in unsure) else None
+
+    def _all_json(self, records: Spans) -> Samples | None:
+        options, data = self._options, records.data
+        names = [*options.fields, *changes.MARKER_KEYS]
+        found = scanning.find_fields(records, names)
+        if found is None or found[len(options.fields) :].any():
             return None
-        try:
-            for value in itertools.filterfalse(bytes.isascii, values):
-                value.decode()
-            if not all(self._plain_text(each) for each in values if each[0] not in PLAIN_STARTS):
+        starts, ends, is_verbatim = found[0].T
+        if not ends.all() or (data[starts] != ord('"')).any():
+            return None
+        texts = Spans(data, starts + 1, ends - 1).to_list()
+        unsure = np.flatnonzero(~(IS_PLAIN_START[data[starts + 1]] & (is_verbatim > 0)))
+        for at in unsure.tolist():
+            text = parse_json(b'"%b"' % texts[at])
+            if not text or text.isspace() or text == changes.UNAVAILABLE:
                 return None
-        except (UnicodeDecodeError, BadRecord):
-            return None
-        return Samples(list(values), [], [])
+            texts[at] = text.encode()
+
+        def column(name: str | None) -> Iterator[Any]:
+            values = Spans.of(data, found[names.index(name), :, :2]).to_list() if name else []
+            return map(parse_json, values)
+
+        ids = list(map(checked_id, column(options.id_field)))
+        return Samples(texts, ids, list(map(parse_time, column(options.time_field))))
 
     def id_from_key(self, key: bytes | None) -> str:
         if key is None:
@@ -186,10 +190,6 @@ class Decoder:
         if is_suspect and not self._options.json_as_text and looks_like_json(value):
             raise BadRecord("json_as_text", "it is JSON, but the format is text")
         return text
-
-
-def _column(records: Sequence[Any], name: str | None) -> list[Any]:
-    return list(map(operator.itemgetter(name), records)) if name else []
 
 
 def _no_key() -> BadRecord:

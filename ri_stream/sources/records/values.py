@@ -119,11 +119,6 @@ def load_msgpack(value: bytes) -> Any:
     return loaded
 
 
-def has_nesting(records: Iterable[dict[Any, Any]]) -> bool:
-    members = itertools.chain.from_iterable(map(dict.values, records))
-    return not _CONTAINERS.isdisjoint(map(type, members))
-
-
 def check_depth(values: Iterable[Any]) -> None:
     for _ in range(MAX_DEPTH + 1):
         level = [value for value in values if type(value) in _CONTAINERS]

@@ -1,0 +1,105 @@
+"""The kernels that check records in bulk, against Python's own decoders."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+
+from ri_stream.sources.records import MAX_DEPTH, BadRecord
+from ri_stream.sources.records.scanning import are_text, find_fields
+from ri_stream.sources.records.spans import Spans
+from tests.sources.records.decoding import decoder_for
+
+CHARACTERS = 'ab {}[]:,"\\/\n\0\x1f\x7f\x80\u00a0é\u07ff\u0800\u3000\ud7ff\ud83d\ue000😀\U0010ffff'
+DAMAGE = [
+    *(bytes([byte]) for byte in b'{}[]:,"\\ \t\x0c\0-+.0eEu\x80\xbf\xc0\xc2\xe0\xed\xf4\xf5\xff'),
+    *(b"", b"true", b"nul", b"\\u00", b"\xe0\x9f\xbf", b"\xf0\x8f\xbf\xbf", b"\xf4\x90\x80\x80"),
+    *(b'"text":"again",', b'"t\\u0065xt":"again",', b'"op":"d","before":null,', b"9" * 5000),
+]
+
+
+def some_text(chance):
+    return "".join(chance.choices([*CHARACTERS, "plain words"], k=chance.randrange(6)))
+
+
+def some_value(chance, depth=3):
+    kind = chance.randrange(6 if depth else 4)
+    if kind < 4:
+        numbers = [0, -7, 10**30, 0.5, -1.5e-30, 1e300]
+        return chance.choice([some_text(chance), *numbers, True, False, None])
+    members = [some_value(chance, depth - 1) for _ in range(chance.randrange(3))]
+    return members if kind == 4 else dict(zip(["text", some_text(chance)], members, strict=False))
+
+
+def some_record(chance):
+    fields = {"text": chance.choice(["a", "é", ""]) + some_text(chance), "tex": some_value(chance)}
+    fields |= {"id": chance.choice([1, "é", 2.0]), "at": chance.choice([10**9, "2020-01-02"])}
+    record = dict(chance.sample(list(fields.items()), len(fields)))
+    text = json.dumps(record, ensure_ascii=chance.random() < 0.5, indent=chance.choice([None, 1]))
+    return text.encode(errors="replace")
+
+
+def damaged(chance, value):
+    at = chance.randrange(len(value) + 1)
+    return value[:at] + chance.choice(DAMAGE) + value[at + chance.randrange(2) :]
+
+
+def test_spans_give_their_bytes():
+    values = [b"", b"a", bytes(range(256)) * 300, b""]
+    assert Spans.joining(values).to_list() == values
+    assert Spans.joining([]).to_list() == []
+    assert Spans.of(b"abcdef", np.array([[4, 6], [0, 3]])).to_list() == [b"ef", b"abc"]
+
+
+def test_text_is_what_python_decodes_and_has_no_nul():
+    chance = random.Random(0)
+    for _ in range(5000):
+        value = damaged(chance, some_text(chance).encode(errors="surrogatepass"))
+        is_text = value.decode(errors="replace").encode() == value and 0 not in value
+        # The bytes after its end would complete a character that was cut short.
+        assert are_text(Spans.of(value + b"\x80" * 8, np.array([[0, len(value)]]))) == is_text
+
+
+def test_fields_are_found_where_python_finds_them():
+    chance, names = random.Random(1), ["text", "id", "absent"]
+    values = [some_record(chance) for _ in range(500)]
+    records = Spans.joining(values)
+    found = find_fields(records, names)
+    for name, rows in zip(names, found, strict=True):
+        written = Spans.of(records.data, rows[:, :2]).to_list()
+        expected = [json.loads(value).get(name) for value in values]
+        assert [json.loads(each or "null") for each in written] == expected
+        verbatim = [each.startswith(b'"') and b"\\" not in each for each in written]
+        assert rows[:, 2].tolist() == verbatim
+
+
+@pytest.mark.parametrize("options", [{}, {"id_field": "id", "time_field": "at"}])
+def test_damaged_json_that_is_read_in_bulk_is_read_the_same_alone(options):
+    chance, decoder, accepted = random.Random(2), decoder_for("json", **options), 0
+    for _ in range(6000):
+        value = damaged(chance, some_record(chance))
+        if samples := decoder.decode_all([value]):
+            alone = decoder.decode(value)
+            assert samples == tuple([each] if each is not None else [] for each in alone[:3])
+            accepted += 1
+    assert accepted > 500
+
+
+@pytest.mark.parametrize(
+    "values", [[b'{"text":"a', b'b"}'], [b'{"text":', b'"a"}'], [b'{"text":"a"}{"text":"b"}', b" "]]
+)
+def test_a_record_ends_where_its_bytes_do(values):
+    assert find_fields(Spans.joining(values), ["text"]) is None
+
+
+def test_bulk_has_the_same_limit_on_nesting():
+    decoder = decoder_for("json")
+    deepest, deeper = (
+        b'{"text":"a","b":%b%b}' % (b"[" * levels, b"]" * levels)
+        for levels in (MAX_DEPTH - 1, MAX_DEPTH)
+    )
+    assert decoder.decode_all([deepest]).texts == [decoder.decode(deepest).text]
+    assert decoder.decode_all([deeper]) is None
+    with pytest.raises(BadRecord):
+        decoder.decode(deeper)
