@@ -10,12 +10,11 @@ from typing import Any, Generic, TypeVar
 from kafka import KafkaAdminClient, KafkaProducer
 from kafka.errors import BrokerResponseError, KafkaError, RequestTimedOutError
 from kafka.net.compat import KafkaNetClient
-from kafka.net.selector import NetworkSelector
 
 from ri_stream.errors import SourceError
 from ri_stream.sources.kafka.config import ClientConfig
 from ri_stream.sources.kafka.errors import Unavailable, request_error
-from ri_stream.sources.kafka.workarounds import ClusterView, ConnectionManager
+from ri_stream.sources.kafka.workarounds import ClusterView, ConnectionManager, EventLoop
 
 Result = TypeVar("Result")
 
@@ -41,7 +40,7 @@ class Cluster:
 
         def network_client(**settings: Any) -> Any:
             # Noted here, since a constructor that fails leaves its thread and sockets open.
-            net = NetworkSelector(**settings)
+            net = EventLoop(**settings)
             made = KafkaNetClient(net, ConnectionManager(net, self.view, **settings))
             self._closers[client_class] = made.close
             return made

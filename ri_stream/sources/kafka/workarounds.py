@@ -1,4 +1,4 @@
-"""Wrappers for the flaws of kafka-python's connection manager, which all of its clients use.
+"""Wrappers for the flaws of kafka-python's network layer, which all of its clients use.
 
 This is private API, so pyproject.toml pins the minor version. Each method names its flaw.
 """
@@ -17,6 +17,7 @@ from typing import Any
 from kafka import errors
 from kafka.future import Future
 from kafka.net.manager import KafkaConnectionManager
+from kafka.net.selector import NetworkSelector
 from kafka.protocol.consumer import FetchRequest
 from kafka.protocol.metadata import MetadataRequest
 
@@ -46,6 +47,15 @@ class ClusterView:
     fetch_error: SourceError | None = None  # of a connection that was used for fetching
 
 
+class EventLoop(NetworkSelector):  # type: ignore[misc]
+    def run(self, *arguments: Any) -> Any:
+        """A timeout is in a cycle with its callers' frames, which hold all that they fetched."""
+        try:
+            return super().run(*arguments)
+        except errors.KafkaTimeoutError as error:
+            raise error.with_traceback(None) from None
+
+
 class ConnectionManager(KafkaConnectionManager):  # type: ignore[misc]
     def __init__(self, net: Any, view: ClusterView, **options: Any) -> None:
         super().__init__(net, **options)
@@ -57,6 +67,11 @@ class ConnectionManager(KafkaConnectionManager):  # type: ignore[misc]
     def get_connection(self, node_id: Any, *arguments: Any, **options: Any) -> Any:
         """Connection errors are only logged, and a TLS handshake has no time limit."""
         is_new = node_id not in self._conns
+        if is_new and node_id is not None and not self.cluster.broker_metadata(node_id):
+            # Metadata can name a leader that it no longer lists as a broker. The producer's loop
+            # would fail at that for ever, each time before it gets to ask for newer metadata.
+            self.cluster.request_update()
+            raise errors.NodeNotReadyError(node_id)
         connection = super().get_connection(node_id, *arguments, **options)
         if is_new:
             broker = self.cluster.broker_metadata(node_id)
@@ -115,24 +130,18 @@ class ConnectionManager(KafkaConnectionManager):  # type: ignore[misc]
         """It accepts metadata with an older leader epoch than it has seen (KIP-320)."""
         view, cluster_id = self._view, response.cluster_id or ""
         epochs = {
-            (
-                cluster_id,
-                id_text(topic.topic_id),
-                topic.name,
-                each.partition_index,
-            ): each.leader_epoch
+            (cluster_id, id_text(topic.topic_id), topic.name, p.partition_index): p.leader_epoch
             for topic in response.topics
-            for each in topic.partitions
+            for p in topic.partitions
         }
         nodes = sorted(broker.node_id for broker in response.brokers)[:METADATA_BROKERS]
         stale = {key[2] for key, epoch in epochs.items() if 0 <= epoch < view.epochs.get(key, 0)}
+        behind = {name: view.stale_brokers.get(name, set()) | {node} for name in stale}
         for topic in response.topics:
-            before = view.stale_brokers.pop(topic.name, set())
-            if topic.name in stale:
-                view.stale_brokers[topic.name] = before | {node}
+            view.stale_brokers[topic.name] = behind.get(topic.name, set())
         # If the brokers all agree, the cluster has gone back in time, and the reader reports that.
         # A broker that has not heard from the controller yet knows no brokers and no topics.
-        if not nodes or not all(view.stale_brokers[name].issuperset(nodes) for name in stale):
+        if not nodes or not all(each.issuperset(nodes) for each in behind.values()):
             view.failed_at[node] = time.monotonic()
             checked.failure(errors.StaleMetadata("a broker's metadata is out of date"))
             return

@@ -11,6 +11,7 @@ import pytest
 from kafka.protocol.consumer import FetchResponse
 
 from ri_stream.errors import SourceError
+from ri_stream.sources.kafka.batches import RecordBatch
 from ri_stream.sources.kafka.cluster import Cluster
 from ri_stream.sources.kafka.producer import TopicProducer
 from ri_stream.sources.kafka.topics import describe
@@ -193,3 +194,36 @@ def test_failed_connections_leave_no_descriptor_to_the_garbage_collector():
     finally:
         gc.enable()
         cluster.close()
+
+
+def test_producer_goes_on_after_metadata_that_names_a_leader_but_does_not_list_it(broker):
+    topic = broker.create_topic(1)
+    with TopicProducer(client_config(broker.address), topic, 5) as producer:
+        producer.send(None, b"before")
+        producer.flush()
+        manager = producer._producer._sender._client._manager
+        brokers, (leader,) = manager.cluster._brokers, producer.topic.leaders.values()
+
+        def rename_the_leader():
+            manager.close(leader.node)
+            brokers[leader.node].node_id += 1
+            brokers[leader.node + 1] = brokers.pop(leader.node)
+
+        manager.call_soon(rename_the_leader)
+        wait_for(lambda: leader.node not in brokers)
+        producer.send(None, b"after")
+    assert len(broker.read(topic)) == 2
+
+
+def test_fetched_bytes_do_not_wait_for_the_garbage_collector(broker, index):
+    topic = broker.create_topic(1)
+    with Reading(index, broker.address, topic) as reading:
+        gc.collect()
+        gc.disable()
+        try:
+            for count in range(1, 11):
+                broker.send(topic, ["a text"])
+                reading.until_samples(count)
+            assert sum(type(each) is RecordBatch for each in gc.get_objects()) < 3
+        finally:
+            gc.enable()
