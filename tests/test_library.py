@@ -35,7 +35,7 @@ def test_opening_again_as_a_notebook_cell_does_keeps_the_index(tmp_path):
 
 @pytest.mark.parametrize(
     "bad",
-    [b"bytes", ["a", None], None, "lone \ud800", "x" * (2**24 + 1)],
+    [b"bytes", ["a", None], None, "x" * (2**24 + 1)],
     ids=lambda bad: repr(bad)[:9],
 )
 def test_a_bad_item_is_named_and_those_before_it_are_kept(tmp_path, bad):
@@ -141,3 +141,10 @@ def test_a_script_without_a_main_guard_takes_and_queries_a_snapshot(tmp_path):
     assert (
         subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True) == "dog\n"
     )
+
+
+def test_half_a_surrogate_pair_separates_words(tmp_path):
+    halved, spaced = ri_stream.Index(tmp_path / "halved"), ri_stream.Index(tmp_path / "spaced")
+    halved.add("half\ud83dpair")
+    spaced.add("half pair")
+    assert halved.status(digest=True)["digest"] == spaced.status(digest=True)["digest"]

@@ -8,26 +8,22 @@ from typing import Any
 import numpy as np
 
 from ri_stream.errors import InputError
-from ri_stream.sources.records import (
-    MAX_RECORD_BYTES,
-    BadRecord,
-    Sample,
-    checked_id,
-    checked_text,
-    too_large,
-)
+from ri_stream.sources.options import ReadOptions
+from ri_stream.sources.records import BadRecord, checked_id, checked_text
+from ri_stream.sources.records.extractor import Extractor, label_of
 from ri_stream.space.settings import Settings
 from ri_stream.store.model import Batch
-from ri_stream.text.tokens import Tokenizer, encode_text, join_items
+from ri_stream.text.tokens import encode_text, join_items
 from ri_stream.times import BadTime, parse_time
 
 ITEM_OVERHEAD = 64
+LABELS = ("title", "link")
 
 
 class BatchBuilder:
     def __init__(self, settings: Settings, have_ids: bool) -> None:
-        self._tokenizer, self._has_periods = Tokenizer.of(settings), bool(settings.period)
-        self._have_ids = have_ids
+        self._extractor = Extractor(ReadOptions(), settings)
+        self._has_periods, self._have_ids = bool(settings.period), have_ids
         self._batch, self.size = Batch(), 0
 
     def take(self) -> Batch:
@@ -52,36 +48,27 @@ class BatchBuilder:
         fields = item if isinstance(item, Mapping) else {"text": item}
         if "text" not in fields:
             raise BadRecord("missing_field", 'it has no key "text"')
-        text, moment = self._encode(fields["text"]), None
+        text, moment = _encode(fields["text"]), None
         if text is not None and (self._has_periods or "time" in fields):
             moment = parse_time(plain(fields.get("time", time)))
-        sample = Sample(text, None, moment)
+        id = checked_id(plain(name)) if self._have_ids else None
+        sample = self._extractor.from_text(text, id, moment)._replace(time=moment)
         if self._have_ids:
-            sample = sample.with_labels(_label(fields.get("title")), _label(fields.get("link")))
-            sample = sample._replace(id=checked_id(plain(name)))
+            sample = sample.with_labels(*(label_of(plain(fields.get(key))) for key in LABELS))
         sample.add_to(self._batch)
         self.size += (
             sum(len(part or "") for part in (text, sample.title, sample.link)) + ITEM_OVERHEAD
         )
 
-    def _encode(self, text: object) -> bytes | None:
-        """None if it is blank."""
-        tokens = text.tolist() if isinstance(text, np.ndarray) else text
-        if isinstance(text, str):
-            encoded = text.encode(errors="surrogatepass")
-        elif isinstance(tokens, list | tuple):
-            encoded = join_items(map(_token, tokens))
-        else:
-            kind = type(text).__name__
-            raise BadRecord(
-                "not_text", f"its text is of type {kind}, not a str or a list of tokens"
-            )
-        if len(encoded) > MAX_RECORD_BYTES:
-            raise too_large()
-        checked = checked_text(encoded) if isinstance(text, str) else encoded or None
-        if checked and self._tokenizer.exceeds(checked, MAX_RECORD_BYTES):
-            raise too_large()
-        return checked
+
+def _encode(text: object) -> bytes | None:
+    """None if it is blank."""
+    if isinstance(text, str):
+        return checked_text(encode_text(text))
+    if isinstance(tokens := text.tolist() if isinstance(text, np.ndarray) else text, list | tuple):
+        return join_items(map(_token, tokens)) or None
+    kind = type(text).__name__
+    raise BadRecord("not_text", f"its text is of type {kind}, not a str or a list of tokens")
 
 
 def with_times(items: Iterable[Any], times: object) -> Iterator[tuple[Any, object]]:
@@ -109,8 +96,3 @@ def _token(token: object) -> str:
             "not_text", f"it has a token of type {type(token).__name__}, not str or int"
         )
     return str(token)
-
-
-def _label(value: object) -> str | None:
-    value = plain(value)
-    return None if value is None else encode_text(str(value)).decode().strip() or None

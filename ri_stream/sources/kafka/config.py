@@ -16,6 +16,7 @@ from ri_stream.errors import UsageError
 from ri_stream.sources.kafka.oauth import PREFIX as OAUTH
 from ri_stream.sources.kafka.oauth import TokenProvider
 from ri_stream.sources.options import REGISTRY_FORMATS, ReadOptions
+from ri_stream.sources.tls import trusting
 
 log = logging.getLogger(__name__)
 
@@ -201,18 +202,10 @@ def _addresses(text: str) -> tuple[str, ...]:
 
 
 def _trusting(values: Mapping[str, str], key: str) -> ssl.SSLContext:
-    """Trusts the CA certificates that the property names, or else the system's."""
-    path = values[key] if values[key] not in ("", "probe") else None
     try:
-        if path and Path(path).is_dir():
-            context = ssl.create_default_context(capath=path)
-        else:
-            context = ssl.create_default_context(cafile=path)
+        return trusting(values[key] if values[key] not in ("", "probe") else None)
     except OSError as error:
         raise UsageError(f"Cannot load {key}: {error.strerror}.", "Name a PEM file.") from None
-    # From Python 3.13 this flag refuses a CA made as Kafka's guides say, with `openssl req -x509`.
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    return context
 
 
 def _tls(values: Mapping[str, str]) -> ssl.SSLContext:

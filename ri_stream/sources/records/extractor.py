@@ -135,7 +135,11 @@ class Extractor:
             value = value.decode(errors="replace")
         if type(value) not in (str, int) or value == changes.UNAVAILABLE:
             return None
-        return encode_text(str(value)).decode().strip() or None
+        return label_of(value)
+
+
+def label_of(value: object) -> str | None:
+    return None if value is None else encode_text(str(value)).decode().strip() or None
 
 
 def _field(name: str | None) -> Field | None:

@@ -13,6 +13,7 @@ import msgspec
 from ri_stream.errors import SourceError, UsageError
 from ri_stream.sources.options import ReadOptions
 from ri_stream.sources.records.rejects import MAX_RECORD_BYTES, BadRecord, RegistryUnavailable
+from ri_stream.sources.tls import trusting
 
 TIMEOUT_SECONDS = 5
 # A replica of the registry can lag behind the producer that registered a schema.
@@ -47,9 +48,7 @@ class Registry:
             login = urllib.parse.unquote_to_bytes(f"{address.username}:{address.password or ''}")
             self._authorization = f"Basic {base64.b64encode(login).decode()}"
         try:
-            self._tls = ssl.create_default_context(cafile=options.schema_registry_ca)
-            # Python 3.13 refuses the CA certificates that a plain `openssl req` makes.
-            self._tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
+            self._tls = trusting(options.schema_registry_ca)
             if options.schema_registry_cert:
                 self._tls.load_cert_chain(options.schema_registry_cert, password="")
         except OSError as error:
