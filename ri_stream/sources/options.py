@@ -8,8 +8,21 @@ from typing import Any, NamedTuple
 
 from ri_stream.errors import UsageError
 
-REGISTRY_FORMATS = ("avro", "protobuf")
-FORMATS = ("text", "json", "msgpack", "csv", "tsv", "parquet", *REGISTRY_FORMATS)
+
+class Format(NamedTuple):
+    in_topics: bool = False
+    produced: bool = False  # `produce` can write it
+    needs_registry: bool = False  # and so is never read from files
+
+
+FORMATS = {
+    **dict.fromkeys(("text", "json", "msgpack"), Format(in_topics=True, produced=True)),
+    **dict.fromkeys(("csv", "tsv", "parquet"), Format()),
+    **dict.fromkeys(("avro", "protobuf"), Format(in_topics=True, needs_registry=True)),
+}
+TOPIC_FORMATS = tuple(name for name, format in FORMATS.items() if format.in_topics)
+PRODUCED_FORMATS = tuple(name for name, format in FORMATS.items() if format.produced)
+REGISTRY_FORMATS = tuple(name for name, format in FORMATS.items() if format.needs_registry)
 # These change no sample that could be read before, so they change without the flag.
 FREE_TO_CHANGE = ("encoding", "json_as_text", "title_field", "link_field")
 # How to connect is given at each run, as the brokers are. It may hold a password.
@@ -27,8 +40,10 @@ class Condition(NamedTuple):
     value: str
 
 
-def _option(default: Any, meaning: str, **metadata: Any) -> Any:
-    return field(default=default, metadata={"help": meaning, "type": str, **metadata})
+def _option(default: Any, meaning: str, secret: bool = False, **metadata: Any) -> Any:
+    return field(
+        default=default, repr=not secret, metadata={"help": meaning, "type": str, **metadata}
+    )
 
 
 def _field_option(meaning: str) -> Any:
@@ -40,7 +55,7 @@ class ReadOptions:
     format: str | None = _option(
         None,
         "What a record is. Files: by extension. Kafka: required on first use.",
-        allowed=FORMATS,
+        allowed=tuple(FORMATS),
     )
     text_field: tuple[str, ...] = _option(
         ("text",),
@@ -78,14 +93,11 @@ class ReadOptions:
     json_as_text: bool = _option(
         False, "With the format text, accept records that are JSON.", type=bool
     )
-    schema_registry: str | None = field(
-        default=None,
-        repr=False,
-        metadata={
-            "help": "Kafka: the Schema Registry. With a login: https://USER:PASSWORD@HOST.",
-            "type": str,
-            "metavar": "URL",
-        },
+    schema_registry: str | None = _option(
+        None,
+        "Kafka: the Schema Registry. With a login: https://USER:PASSWORD@HOST.",
+        secret=True,
+        metavar="URL",
     )
     schema_registry_ca: str | None = _option(
         None, "The CA certificate of the Schema Registry.", metavar="FILE"

@@ -19,14 +19,12 @@ from ri_stream.sources.files.finding import format_of, is_pipe
 from ri_stream.sources.files.samples import read_samples
 from ri_stream.sources.kafka.producer import TopicProducer
 from ri_stream.sources.kafka.records import TIME_HEADER
-from ri_stream.sources.options import FIELD_OPTIONS, ReadOptions, resolve
+from ri_stream.sources.options import FIELD_OPTIONS, PRODUCED_FORMATS, ReadOptions, resolve
 from ri_stream.sources.records import BadRecord, Sample, checked_id
 from ri_stream.text.tokens import FIELD_BREAK
 from ri_stream.times import to_datetime
 
 log = logging.getLogger(__name__)
-
-RECORD_FORMATS = ("text", "json", "msgpack")
 
 
 @command("produce")
@@ -61,7 +59,7 @@ def main(
         raise UsageError("There is nothing to send.", "Name files, or give --tombstone ID.")
     format = read.get("format") or (format_of(files[0]) if files else None) or "text"
     fields = resolve("", read | {"format": None}, None, change=False)
-    if format not in RECORD_FORMATS or (not read.get("format") and fields.text_field[1:]):
+    if format not in PRODUCED_FORMATS or (not read.get("format") and fields.text_field[1:]):
         format = "json"
     encode = _encoder(format, fields)
 
@@ -70,7 +68,8 @@ def main(
 
     with progress_bar() as progress:
         # What was sent before a bad line would count twice when the corrected file is sent.
-        for path in (path for path in files if not is_pipe(path) and not skip_bad_records):
+        checked = dict.fromkeys(path for path in files if not (is_pipe(path) or skip_bad_records))
+        for path in checked:
             for _ in samples(path):
                 progress("Checking", 0, None)
         producer = TopicProducer(config, topic, kafka.timeout, create_topic)
@@ -78,9 +77,12 @@ def main(
             log.info("%s already exists, with %d partitions.", topic, producer.topic.partitions)
         try:
             with producer:
-                for some in (some for path in files for some in samples(path)):
-                    _send(producer, some, encode)
-                    progress(f"Sent {producer.delivered:,} records", 0, None)
+                for path in files:
+                    for some in samples(path):
+                        _send(producer, some, encode)
+                        if path not in checked:
+                            producer.flush()  # so that the count is right if the next read fails
+                        progress(f"Sent {producer.delivered:,} records", 0, None)
                 # Producers differ in where they put a key, and partitions may have been added.
                 for key in deleted:
                     for partition in range(producer.topic.partitions):
@@ -111,7 +113,6 @@ def _send(
             producer.send(key, encode(sample), headers)
         elif key:
             producer.send(key, None)
-    producer.flush()
 
 
 def _encoder(format: str, fields: ReadOptions) -> Callable[[Sample], bytes]:
@@ -163,7 +164,7 @@ def _key(id: str) -> bytes:
 def _file_options(path: Path, read: dict[str, Any]) -> dict[str, Any]:
     """A file whose name says another format than the records' is converted."""
     named = None if is_pipe(path) else "folder" if path.is_dir() else format_of(path)
-    if read.get("format") not in RECORD_FORMATS or named in (None, read["format"]):
+    if read.get("format") not in PRODUCED_FORMATS or named in (None, read["format"]):
         return read
     if named != "text":
         return {name: value for name, value in read.items() if name != "format"}

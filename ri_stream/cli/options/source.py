@@ -19,7 +19,7 @@ from ri_stream.sources.files.finding import is_pipe
 from ri_stream.sources.files.reader import require_times, with_format
 from ri_stream.sources.files.samples import name_of
 from ri_stream.sources.files.source import FileSource
-from ri_stream.sources.options import ReadOptions, resolve
+from ri_stream.sources.options import TOPIC_FORMATS, ReadOptions, resolve
 from ri_stream.sources.protocol import Source
 from ri_stream.space.settings import Settings
 from ri_stream.store.index import Index
@@ -45,7 +45,7 @@ class SourcePlan:
         if self.paths:
             self._check_files(options)
         elif self.kafka.requested:
-            if options.format in ("csv", "tsv", "parquet"):
+            if options.format and options.format not in TOPIC_FORMATS:
                 raise UsageError(
                     f"A topic's records cannot be {options.format}.", "Name another --format."
                 )

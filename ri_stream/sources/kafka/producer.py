@@ -14,7 +14,7 @@ from ri_stream.sources.kafka.topics import describe, find_or_create, with_leader
 
 REQUEST_BYTES = 1_000_000  # Event Hubs closes the connection above 1,046,528.
 BATCH_BYTES = 256 << 10
-UNSENT_BYTES = 4 << 20
+GROUP_BYTES = 4 << 20
 RECORD_OVERHEAD = 400  # what the client holds for a record beside its bytes
 
 
@@ -34,9 +34,11 @@ class TopicProducer:
         except BaseException:
             self._cluster.close()
             raise
-        self._sent: list[Any] = []  # futures
+        # The futures of two groups of records. The first travels while the second is filled.
+        self._earlier: list[Any] = []
+        self._latest: list[Any] = []
         self._turns = itertools.cycle(range(self.topic.partitions))
-        self._unsent_bytes = 0
+        self._latest_bytes = 0
 
     def __enter__(self) -> Self:
         return self
@@ -60,17 +62,24 @@ class TopicProducer:
             partition = next(self._turns) if partition is None else partition
             value = value or b""  # The client refuses a record with neither key nor value.
         pairs = [(name, content or b"") for name, content in headers] if headers else None
-        self._sent.append(self._producer.send(self.topic.name, value, key, pairs, partition))
-        self._unsent_bytes += len(value or b"") + RECORD_OVERHEAD
-        if self._unsent_bytes >= UNSENT_BYTES:
-            self.flush()
+        self._latest.append(self._producer.send(self.topic.name, value, key, pairs, partition))
+        self._latest_bytes += len(value or b"") + RECORD_OVERHEAD
+        if self._latest_bytes >= GROUP_BYTES:
+            self._await_delivery(of_all=False)
 
     def flush(self) -> None:
         """Returns when all in-sync replicas have every record."""
-        sent, self._sent, self._unsent_bytes = self._sent, [], 0
+        self._await_delivery(of_all=True)
+
+    def _await_delivery(self, of_all: bool) -> None:
+        sent, self._earlier = self._earlier, self._latest
+        if of_all:
+            sent, self._earlier = sent + self._latest, []
+        self._latest, self._latest_bytes = [], 0
         with self._cluster.explaining(self._action):
             try:
-                self._producer.flush(self._timeout + 1)
+                if of_all:
+                    self._producer.flush(self._timeout + 1)
                 for future in sent:
                     if future.exception or not future.is_done:
                         future.get(self._timeout)
@@ -99,7 +108,7 @@ class TopicProducer:
                 enable_idempotence=True,
                 compression_type=None if codec == "none" else codec,
                 batch_size=min(BATCH_BYTES, found.max_message_bytes),
-                linger_ms=500,
+                linger_ms=50,
                 max_request_size=REQUEST_BYTES,
                 max_block_ms=self._timeout * 1000,
                 delivery_timeout_ms=self._timeout * 1000,

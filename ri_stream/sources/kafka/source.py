@@ -15,7 +15,7 @@ from ri_stream.sources.kafka.losses import DataLossDetector
 from ri_stream.sources.kafka.mirror import OffsetMirror, Offsets
 from ri_stream.sources.kafka.partition import Partition, TopicContext
 from ri_stream.sources.kafka.reader import Reader
-from ri_stream.sources.options import resolve
+from ri_stream.sources.options import TOPIC_FORMATS, resolve
 from ri_stream.sources.protocol import SourceStatus
 from ri_stream.sources.records import Decoder, RegistryUnavailable
 from ri_stream.store.index import Index
@@ -25,9 +25,8 @@ from ri_stream.store.state import State
 log = logging.getLogger(__name__)
 
 CONNECTING = "not yet connected to Kafka"
-FORMATS = ("text", "json", "msgpack", "avro", "protobuf")
 # A steady stream is committed after this share of a poll's time, not after each record.
-LINGER = 0.3
+PAUSE = 0.2
 
 
 @dataclass(frozen=True)
@@ -68,13 +67,13 @@ class KafkaSource:
         remembered, positions = state.options(source), state.positions().values()
         options = resolve(source, wanted.read_options, remembered, wanted.change_options)
         options = wanted.config.with_registry(options)
-        if options.format not in FORMATS:
+        if options.format not in TOPIC_FORMATS:
             raise UsageError(
                 f"A topic's records cannot be {options.format}."
                 if options.format
                 else f"The index has not read {name} before, and a guess at its format could index"
                 " garbage.",
-                f"Give --format {', '.join(FORMATS[:-1])} or {FORMATS[-1]}.",
+                f"Give --format {', '.join(TOPIC_FORMATS[:-1])} or {TOPIC_FORMATS[-1]}.",
             )
         sources = {each.source for each in positions if each.partition is not None}
         is_one_of_several = wanted.topics[1:] or any(map(state.options, sources))
@@ -115,7 +114,7 @@ class KafkaSource:
     def poll(self, seconds: float) -> list[Batch]:
         deadline = time.monotonic() + seconds
         if not self._ready and not self._error:
-            self._read(deadline, pause=LINGER * seconds)
+            self._read(deadline, pause=PAUSE * seconds)
         batches: list[Batch] = []
         # No position passes a reject before its dead letter is safe.
         if self._dead_letters.delivered(max(deadline, time.monotonic() + 0.25)):
