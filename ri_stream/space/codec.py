@@ -53,11 +53,15 @@ def write_cell(out: U8, at: int, previous: int, column: int, value: int) -> int:
 @inline
 def read_cell(data: U8, at: int, previous: int) -> tuple[int, int, int]:
     """The column, the value, and where the next cell starts."""
-    gap, at = _read_varint(data, at)
-    zigzag = get(data, at)
-    if zigzag < 128:
-        at += 1
+    chunk = load64(data, at)
+    # Most cells have a gap of one or two bytes, at random, and a value of one.
+    is_long = chunk >> 7 & 1
+    rest = chunk >> 8 * is_long
+    if rest & 0x8080 == 0:
+        gap, zigzag = chunk & 127 | chunk >> 1 & 0x3F80 & -is_long, rest >> 8 & 127
+        at += 2 + is_long
     else:
+        gap, at = _read_varint(data, at)
         zigzag, at = _read_varint(data, at)
     return previous + 1 + gap, shift_right(zigzag, 1) ^ -(zigzag & 1), at
 

@@ -95,7 +95,9 @@ def value_at(cells: Cells, row: int, column: int, width: int) -> float:
     start, end = get(cells.starts, row), get(cells.starts, row + 1)
     if start == end:
         return 0.0
-    at = start + (end - start) * column // width
+    at, density = start + (end - start) * column // width, (end - start) / width
+    for _ in range(2):
+        at = min(max(at + int(density * (column - get(cells.columns, at))), start), end - 1)
     while at + 1 < end and get(cells.columns, at) < column:
         at += 1
     while at > start and get(cells.columns, at) > column:

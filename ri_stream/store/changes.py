@@ -35,7 +35,9 @@ def scan(
     tokenizer: Tokenizer, period: str | None, texts: Sequence[bytes], times: Sequence[int | None]
 ) -> list[Piece]:
     def work(part: tuple[int | None, Sequence[int]]) -> Piece:
-        return Piece(*part, tokenizer.scan([texts[place] for place in part[1]]))
+        places = part[1]
+        chosen = [texts[at] for at in places] if period else texts[places[0] : places[-1] + 1]
+        return Piece(*part, tokenizer.scan(chosen))
 
     sizes = np.fromiter(map(len, texts), np.int64, len(texts))
     parts = [

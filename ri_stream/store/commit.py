@@ -1,5 +1,6 @@
 """One commit: batches are tokenised, then written with their positions in one transaction."""
 
+import itertools
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -30,7 +31,7 @@ class Commit:
         self.has_changed_contents = False
         self._changes = changes = Changes(settings)
         changes.totals.late, changes.totals.expired = arrivals.late, arrivals.expired
-        texts = [text for batch in self._batches for text in batch.texts]
+        texts = list(itertools.chain.from_iterable(batch.texts for batch in self._batches))
         changes.count(1, self._scan(texts, [at for batch in self._batches for at in batch.times]))
         retracted = [text for batch in self._batches for text in batch.retracted]
         times = [at for batch in self._batches for at in batch.retracted_times]

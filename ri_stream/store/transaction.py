@@ -91,13 +91,13 @@ class Transaction:
         self.put(key, json.dumps(value, separators=(",", ":")).encode())
 
     def put_all(self, items: Iterable[tuple[bytes, bytes]]) -> None:
-        values = [(key, value + trailer(key, value)) for key, value in items]
+        pairs = list(items)
         # If any key of a kind would land beside another kind's, so would its least or its greatest.
-        for _, group in itertools.groupby((key for key, _ in values), operator.itemgetter(0)):
+        for _, group in itertools.groupby((key for key, _ in pairs), operator.itemgetter(0)):
             alike = list(group)
             self._verify_place(min(alike))
             self._verify_place(max(alike))
-        self._handle.cursor().putmulti(values)
+        self._handle.cursor().putmulti((key, value + trailer(key, value)) for key, value in pairs)
 
     def put_format(self) -> None:
         """From here on, what this transaction reads must have checksums."""

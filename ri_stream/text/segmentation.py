@@ -26,8 +26,9 @@ def warn_if_unsegmented(utf8: bytes) -> None:
 @functools.cache
 def _warn(by_character: bool) -> None:
     log.warning(
-        "The text has %s without spaces between words, so %s. It needs a word segmenter, such as"
-        " %s or ICU: put spaces between the words, and ingest the result into a new index%s.",
+        "Some of the text is %s without spaces between words, so %s. If that is much of your text,"
+        " put spaces between its words with a segmenter, such as %s or ICU, and ingest the result"
+        " into a new index%s.",
         *(
             (
                 "Chinese or Japanese",

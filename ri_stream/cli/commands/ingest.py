@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import click
 
+from ri_stream.allocator import keep_freed_memory
 from ri_stream.cli.options.core import command, index_option, json_option
 from ri_stream.cli.options.settings import IndexOptions, index_options
 from ri_stream.cli.options.source import SourcePlan, source_plan_options
@@ -68,6 +69,7 @@ def main(index: Path, source: SourcePlan, index_options: IndexOptions, as_json: 
 
     SOURCE is files, folders, or - for standard input. For Kafka, give -b and -t in its place.
     """
+    keep_freed_memory()
     stop, began = stop_on_signals(), time.monotonic()
     if not is_index(index):
         source.check_new_index(index_options.settings_for(None))
