@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from ri_stream.allocator import keep_freed_memory
 from ri_stream.cli.options.core import PATH, command, json_option, option, option_group
 from ri_stream.cli.options.delivery import PublishOptions, publish_options
 from ri_stream.cli.options.kafka import KafkaOptions, kafka_connection_options
@@ -97,6 +98,7 @@ def _take(index: Index, request: Request, given: dict[str, object], delivery: De
         if delivery:
             log.warning("The index does not serve this snapshot, so it is not published.")
         delivery = Delivery()
+    keep_freed_memory()
     with progress_bar() as progress, delivery.predecessor(index.path) as published:
         try:
             path = take_snapshot(

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ri_stream import evaluation
+from ri_stream.allocator import keep_freed_memory
 from ri_stream.children import run_task
 from ri_stream.daemon.jobs.snapshots import SnapshotResult, SnapshotTask, snapshot_fingerprint
 from ri_stream.delivery.names import in_order
@@ -42,6 +43,7 @@ def update_snapshot(task: SnapshotTask) -> Iterator[SnapshotResult]:
 
 
 def _take(index: Index, options: SnapshotOptions) -> SnapshotResult:
+    keep_freed_memory()
     began = time.monotonic()
     try:
         path = take_snapshot(index, options, by_hand=False)

@@ -21,7 +21,8 @@ from ri_stream.store.transaction import Transaction
 
 # Commits wait when the journal holds this many folds' worth, which bounds a reader's memory.
 MAX_FOLDS_BEHIND = 2
-MIN_RUNS_TO_COMPACT = 6
+# Fewer would rewrite rows more often, and more would leave readers more runs to add.
+MIN_RUNS_TO_COMPACT = 10
 # Periods are compacted together up to this size, since each compaction waits for the disk.
 COMPACTION_BYTES = 32 << 20
 
