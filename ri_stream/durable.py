@@ -70,3 +70,12 @@ def atomic_directory(target: Path, mode: int = 0o750) -> Iterator[Path]:
             publish(scratch / "out", target)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
+
+
+def remove_directories(parent: Path, *names: str) -> None:
+    """Renames each first, so that no reader finds half of it. Also ends a killed removal."""
+    for name in names:
+        with contextlib.suppress(FileNotFoundError):
+            (parent / name).rename(parent / f".{name}.{uuid.uuid4().hex[:8]}.removed")
+    for path in parent.glob(".*.removed"):
+        shutil.rmtree(path, ignore_errors=True)

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from ri_stream.delivery.location import Location
 from ri_stream.delivery.names import NAME, in_order, next_name, sequence_number
-from ri_stream.durable import atomic_directory, sync
+from ri_stream.durable import atomic_directory, remove_directories, sync
 from ri_stream.errors import SnapshotError, UsageError
 from ri_stream.snapshot.format.directory import SnapshotDirectory, expired
 from ri_stream.snapshot.format.files import MANIFEST, SnapshotFiles
@@ -94,15 +94,15 @@ class LocalDirectories:
         _copy(self.path / name, target)
 
     def remove(self, name: str) -> None:
-        # Renamed first, so that no reader finds half of it.
-        shutil.rmtree((self.path / name).rename(self.path / f".{name}.removed"))
+        remove_directories(self.path, name)
 
     def remove_incomplete(self) -> None:
         """Removes what killed processes left. A later one could still be on its way."""
+        remove_directories(self.path)
         newest = max(map(in_order, self.names()), default=(0, ""))
         for path in self.path.glob(".*.*"):
             name = path.stem[1:]
-            if NAME.fullmatch(name) and (path.suffix == ".removed" or in_order(name) < newest):
+            if NAME.fullmatch(name) and in_order(name) < newest:
                 shutil.rmtree(path)
 
 

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from ri_stream.durable import atomic_file, locked
+from ri_stream.durable import atomic_file, locked, remove_directories
 from ri_stream.errors import SnapshotError
 
 # The number orders snapshots, even if the clock is set back.
@@ -124,11 +124,7 @@ class SnapshotDirectory:
         keep += bool(served) and self.is_pinned(served[-1])
         withdrawn = [name for name in names if name not in served and not self.is_pinned(name)]
         pruned = withdrawn + expired(counted, keep, now or datetime.now(UTC))
+        remove_directories(self.path, *pruned)
         for name in pruned:
-            # Renamed first, so that no reader finds half of it.
-            with contextlib.suppress(FileNotFoundError):
-                (self.path / name).rename(self.path / f".pruned-{name}")
             (self._notes / f"{name}.scores").unlink(missing_ok=True)
-        for path in self.path.glob(".pruned-*"):
-            shutil.rmtree(path, ignore_errors=True)
         return pruned
