@@ -57,7 +57,9 @@ def test_spooled_blocks_come_back_as_the_same_matrix(tmp_path):
 
 
 def test_leading_directions_are_those_of_the_exact_svd():
-    dense = scattered(0, 400, 12, 1) @ scattered(1, 12, 300, 1) + scattered(2, 400, 300, 0.1)
+    # Two singular values that are nearly equal have no definite vectors, so these are set apart.
+    left, right = (np.linalg.qr(scattered(size, size, 12, 1))[0] for size in (400, 300))
+    dense = left * np.geomspace(450, 150, 12) @ right.T + scattered(2, 400, 300, 0.1)
     basis, singular, _ = decompose(dense, 12)
     _, exact, directions = np.linalg.svd(dense)
     np.testing.assert_allclose(singular, exact[:12], rtol=1e-3)
