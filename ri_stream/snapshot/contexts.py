@@ -3,7 +3,7 @@
 Unlike vectors, they are plain counts, so their noise is known and does not depend on an SVD.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ri_stream.native.arrays import F32, I32, I64, U8
-from ri_stream.snapshot.format.files import save_array
+from ri_stream.native.kernel import kernel
+from ri_stream.native.ops import get
+from ri_stream.snapshot.format.files import write_array
+from ri_stream.snapshot.linalg.dense import spans
+from ri_stream.snapshot.linalg.sparse import Block
 from ri_stream.space.settings import Settings
 from ri_stream.space.vectors import EITHER, LEFT, RIGHT, index_vectors
 
@@ -34,38 +38,41 @@ class ContextColumns:
 
     def __init__(self, settings: Settings, words: Sequence[str]) -> None:
         by_side = [index_vectors(settings, words, side)[0][:, 0] for side in SIDES]
-        columns, self._layout = np.unique(np.stack(by_side, axis=1).ravel(), return_inverse=True)
-        self._width = len(columns)
-        self._slots = np.full(settings.dimensions, -1, np.int16)
-        self._slots[columns] = np.arange(len(columns))
+        self._columns, self._width = np.stack(by_side, axis=1), settings.dimensions
 
-    def sums(self, starts: I64, columns: I32, values: NDArray[Any]) -> F32:
-        """An array of rows x context words x sides."""
-        slots = self._slots.take(columns)
-        cells = np.flatnonzero(slots >= 0)
-        rows = np.repeat(np.arange(len(starts) - 1), np.diff(np.searchsorted(cells, starts)))
-        table = np.zeros((len(starts) - 1, self._width), np.float32)
-        table[rows, slots[cells]] = values[cells]
-        return table[:, self._layout].reshape(len(table), -1, len(SIDES))
+    def sums(self, starts: I64, columns: I32, values: NDArray[Any], rows: I64 | None = None) -> F32:
+        """An array of rows x context words x sides, of all rows unless some are named."""
+        rows = np.arange(len(starts) - 1) if rows is None else rows
+        cells = Block(starts, columns, np.asarray(values, np.float32))
+        sums = np.empty((len(rows), *self._columns.shape), np.float32)
+        _pick(cells, rows, self._columns, np.zeros(self._width, np.float32), sums)
+        return sums
+
+
+@kernel
+def _pick(cells: Block, rows: I64, columns: I32, dense: F32, out: F32) -> None:
+    """out = cells[rows][:, columns]. `dense` is room for one row."""
+    for at in range(len(rows)):
+        for column in columns:
+            dense[column] = 0
+        for cell in range(get(cells.starts, rows[at]), get(cells.starts, rows[at] + 1)):
+            dense[np.uint32(get(cells.columns, cell))] = cells.values[np.uint64(cell)]
+        for k in range(len(columns)):
+            out[at * len(columns) + k] = dense[columns[k]]
 
 
 def write_contexts(
-    words: Sequence[str], counts: I64, blocks: Iterable[Any], settings: Settings, folder: Path
+    words: Sequence[str], counts: I64, cells: Block, settings: Settings, folder: Path
 ) -> None:
-    """`blocks` are the words' raw rows, as (starts, columns, values). Signed sums are no counts."""
+    """`cells` are the words' raw rows. Signed sums are no counts."""
     if settings.signed:
         return
     order = np.argsort(-counts, kind="stable")
-    context_words = [words[at] for at in order[:CONTEXT_WORDS]]
-    columns, ranks = ContextColumns(settings, context_words), np.argsort(order)
-    table = np.zeros((compared_words(counts), len(context_words), len(SIDES)), np.uint8)
-    done = 0
-    for starts, cell_columns, values in blocks:
-        block = slice(done, done := done + len(starts) - 1)
-        kept = ranks[block] < len(table)
-        sums = columns.sums(starts, cell_columns, values)[kept]
-        table[ranks[block][kept]] = _encode(sums, counts[block][kept], settings)
-    save_array(folder / f"{FILE}.npy", table)
+    columns = ContextColumns(settings, [words[at] for at in order[:CONTEXT_WORDS]])
+    shape = compared_words(counts), min(len(words), CONTEXT_WORDS), len(SIDES)
+    parts = (order[span] for span in spans(shape[0], shape[1] * shape[2]))
+    blocks = (_encode(columns.sums(*cells, rows), counts[rows], settings) for rows in parts)
+    write_array(folder / f"{FILE}.npy", shape, np.uint8, blocks)
 
 
 def decode(table: U8, counts: I64, settings: Settings) -> F32:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ri_stream.native.arrays import F32, F64, I32, I64
-from ri_stream.native.kernel import float_kernel
+from ri_stream.native.kernel import float_kernel, inline
 from ri_stream.native.ops import get, put
 from ri_stream.snapshot.linalg.sparse import Block
 
@@ -13,29 +13,39 @@ FALLBACK_RATIO = 1.01  # for a row with no such context, as a popular item in a 
 PMI_EXPONENT = 1.4
 MAX_CELL_SHARE = 0.1
 MIN_CAP_CELLS = 16.0  # so that a short row is not flattened
+NO_CAP = np.finfo(np.float32).max
+FACTORS = 16  # a product of so many counts fits a float64, and saves as many logarithms
 
 
-def cell_caps(block: Block) -> F32:
-    """The most that one cell of each row of counts is taken for.
+@inline
+def _cap(values: F32, start: int, end: int) -> np.float32:
+    """The most that one cell of a row of counts is taken for.
 
     A line that is repeated makes a few cells of its words huge, and adds no others. So the cap
     is a share of the row's total as that would be if every cell were their geometric mean.
     """
-    sizes = np.diff(block.starts)
-    typical = np.exp(_row_sums(block.starts, np.log(block.values)) / np.maximum(sizes, 1))
-    caps: F32 = (typical * np.maximum(MAX_CELL_SHARE * sizes, MIN_CAP_CELLS)).astype(np.float32)
-    return caps
-
-
-def no_caps(block: Block) -> F32:
-    return np.full(len(block.starts) - 1, np.inf, np.float32)
+    logs = 0.0
+    for first in range(start, end, FACTORS):
+        product = 1.0
+        for value in values[first : min(first + FACTORS, end)]:
+            product *= value
+        logs += np.log(abs(product))
+    typical = np.exp(logs / max(end - start, 1))
+    return np.float32(typical * max(MAX_CELL_SHARE * (end - start), MIN_CAP_CELLS))
 
 
 @float_kernel
-def add_column_totals(block: Block, caps: F32, totals: F64) -> None:
-    for row in range(len(caps)):
-        for at in range(get(block.starts, row), get(block.starts, row + 1)):
-            totals[get(block.columns, at)] += min(abs(block.values[at]), caps[row])
+def add_column_totals(block: Block, totals: F64, above_caps: F64) -> None:
+    """Of the cells' absolute values, and of what those have beyond their rows' caps."""
+    for row in range(len(block.starts) - 1):
+        start, end = get(block.starts, row), get(block.starts, row + 1)
+        columns, values = block.columns[start:end], block.values[start:end]
+        cap = _cap(block.values, start, end)
+        for at in range(len(values)):
+            column, value = np.uint32(columns[at]), np.float64(abs(values[at]))
+            totals[column] += value
+            if value > cap:
+                above_caps[column] += value - cap
 
 
 class Weighting:
@@ -46,7 +56,7 @@ class Weighting:
 
     def __init__(self, column_totals: F64, signed: bool, capped: bool = True) -> None:
         self.column_totals = column_totals
-        self._signed, self._caps = signed, cell_caps if capped else no_caps
+        self._signed, self._capped = signed, capped
         is_used = column_totals > 0
         self.used_columns: I64 = np.flatnonzero(is_used)
         self.numbers = np.where(is_used, np.cumsum(is_used) - 1, -1).astype(np.int32)
@@ -57,38 +67,34 @@ class Weighting:
         starts, columns, values = block
         if self._signed:
             values = np.sign(values) * np.log1p(np.abs(values))
-            values /= np.repeat(np.sqrt(_row_sums(starts, values * values)), np.diff(starts))
+            rows = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+            values /= np.sqrt(np.bincount(rows, values * values))[rows]
             kept = np.flatnonzero(self.numbers[columns] >= 0)
             return Block(np.searchsorted(kept, starts), self.numbers[columns[kept]], values[kept])
         out = Block(np.zeros_like(starts), np.empty_like(columns), np.empty_like(values))
-        size = _high_ratios(block, self._caps(block), self._rarity, self.numbers, out)
+        size = _high_ratios(block, self._capped, self._rarity, self.numbers, out)
         # NumPy vectorises exp and log, but not a power.
         weights = np.exp(PMI_EXPONENT * np.log(np.log(out.values[:size])))
         return Block(out.starts, out.columns[:size], weights)
 
 
 @float_kernel
-def _high_ratios(block: Block, caps: F32, rarity: F32, numbers: I32, out: Block) -> int:
+def _high_ratios(block: Block, capped: int, rarity: F32, numbers: I32, out: Block) -> int:
     """Keeps the cells that are MIN_RATIO times their value by chance, as that ratio."""
     size = 0
-    for row in range(len(caps)):
-        start, end, total = get(block.starts, row), get(block.starts, row + 1), 0.0
-        for at in range(start, end):
-            total += min(block.values[at], caps[row])
-        scale = np.float32(1 / max(total, 1))
-        first = size
+    for row in range(len(block.starts) - 1):
+        start, end = get(block.starts, row), get(block.starts, row + 1)
+        columns, values = block.columns[start:end], block.values[start:end]
+        cap, total = _cap(block.values, start, end) if capped else NO_CAP, np.float64(0)
+        for at in range(len(values)):
+            total += min(values[at], cap)
+        scale, first = np.float32(1 / max(total, 1)), size
         for least in (MIN_RATIO, FALLBACK_RATIO):
-            for at in range(start, end if size == first else start):
-                column = get(block.columns, at)
-                ratio = min(block.values[at], caps[row]) * rarity[column] * scale
-                put(out.columns, size, get(numbers, column))
-                out.values[size] = ratio
+            for at in range(len(values) if size == first else 0):
+                column = np.uint32(columns[at])
+                ratio = min(values[at], cap) * rarity[column] * scale
+                put(out.columns, size, numbers[column])
+                out.values[np.uint64(size)] = ratio
                 size += ratio > least
         put(out.starts, row + 1, size)
     return size
-
-
-def _row_sums(starts: I64, values: F32) -> F32:
-    sums, has_cells = np.zeros(len(starts) - 1, np.float32), np.diff(starts) > 0
-    sums[has_cells] = np.add.reduceat(values, starts[:-1][has_cells])
-    return sums

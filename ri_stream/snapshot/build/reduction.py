@@ -1,6 +1,6 @@
 """From sums to short vectors: weighting, the SVD, and centring."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,11 +11,12 @@ from ri_stream.native.kernel import float_kernel
 from ri_stream.parallel import ordered_map
 from ri_stream.snapshot.build.context import Build
 from ri_stream.snapshot.build.spool import Sums
-from ri_stream.snapshot.build.subspace import find_subspace
+from ri_stream.snapshot.build.subspace import Found, find_subspace
 from ri_stream.snapshot.contexts import compared_words
 from ri_stream.snapshot.format.files import save_array
 from ri_stream.snapshot.format.projection import Reduction
-from ri_stream.snapshot.linalg.dense import normalize, scratch_zeros, spans
+from ri_stream.snapshot.linalg.dense import normalize, padded, scratch_zeros, spans
+from ri_stream.snapshot.linalg.sparse import Quantized, multiply
 from ri_stream.snapshot.linalg.svd import principal_axes
 from ri_stream.snapshot.weighting import Weighting
 from ri_stream.space.settings import Settings
@@ -24,86 +25,105 @@ from ri_stream.space.vectors import index_vectors
 EXPONENT = 0.35  # a word's vector is its row of U * S**EXPONENT
 OWN_COLUMN_WEIGHT = 0.4
 USAGE_RANK = 100
+MAX_SPREAD = 20  # of the strongest direction over the weakest; in a large text it is about 10
 
 
 @dataclass(frozen=True)
 class Reduced:
     """In the SVD's own coordinates, of which a small index has fewer than the rank."""
 
-    vectors: F32  # of length 1, or zero
+    vectors: F32  # of length 1, or zero; columns beyond the rank are padding
     reduction: Reduction
     passes: int
     staleness: float
 
 
 def reduce_sums(sums: Sums, rank: int, build: Build) -> Reduced:
-    weighting, height = Weighting(sums.capped_totals, build.settings.signed), len(sums.words)
+    weighting = Weighting(sums.capped_totals, build.settings.signed)
     found = find_subspace(sums, weighting, rank, build)
     build.progress("Projecting", 0, None)
-    image = _stacked(found.image, scratch_zeros(build.scratch, height, found.basis.width))
-    blocks = list(spans(*image.shape))
-    singular, axes = principal_axes((image[span] for span in blocks), found.basis.width, rank)
-    axes *= singular ** (EXPONENT - 1)
+    width = min(padded(rank), found.basis.width)
+    vectors = scratch_zeros(build.scratch, len(sums.words), width)
+    blocks = list(spans(*vectors.shape))
+    singular = _project(found, vectors)[:rank]
+    # The columns are those of U * S, except for a span, whose basis is that of all the text, and
+    # where the rounding of the basis lets strong directions show in much weaker ones.
+    axes = None
+    if build.is_span or singular.max(initial=0) >= MAX_SPREAD * singular.min(initial=np.inf):
+        image = (vectors[span, :rank] for span in blocks)
+        singular, kept = principal_axes(image, len(singular), rank)
+        axes = np.pad(kept, [(0, width - size) for size in kept.shape])
+        for span in blocks:
+            vectors[span] @= axes
+    _write_usage(vectors[:, : len(singular)], sums, build.folder)
 
-    vectors = scratch_zeros(build.scratch, height, len(singular))
-    _stacked(ordered_map(lambda span: normalize(image[span] @ axes), blocks), vectors)
-    _write_usage(vectors, singular, sums, build.folder)
-    mean = _centre(vectors, sums)
+    padding = 0, width - len(singular)
+    factors = np.pad(singular ** (EXPONENT - 1), padding)
+    mean = _mean(lambda span: _unit(vectors[span], factors), blocks, sums)
+    _unit(vectors, mean=mean)
     if not build.settings.signed and len(singular):
         # A word is also a context. Its column brings it nearer to the words that it stands beside.
         own, shares = _own_columns(sums, build.settings)
-        rows, factor = weighting.numbers[own], axes * singular
-        parts = ordered_map(lambda span: normalize(found.basis.rows(rows[span]) @ factor), blocks)
-        buffer = image.reshape(-1)[: vectors.size]  # the image is no longer needed
-        columns = _stacked(parts, buffer.reshape(vectors.shape))
-        _centre(columns, sums)
-        columns *= OWN_COLUMN_WEIGHT * shares[:, None]
-        vectors += columns
-        _subtract_and_normalize(vectors, np.zeros_like(mean))
-    reduction = Reduction(weighting, found.basis, axes, mean)
+        leading = Quantized(found.basis.cells[:, :width], found.basis.scales)
+        column_factors = np.pad(singular**EXPONENT, padding)
+
+        def columns(span: slice) -> F32:
+            rows = leading.rows(weighting.numbers[own[span]])
+            return _unit(rows if axes is None else rows @ axes, column_factors)
+
+        def add_columns(span: slice) -> None:
+            centred = _unit(columns(span), mean=columns_mean)
+            vectors[span] += OWN_COLUMN_WEIGHT * shares[span, None] * centred
+            _unit(vectors[span])
+
+        columns_mean = _mean(columns, blocks, sums)
+        list(ordered_map(add_columns, blocks))
+    scaled_axes = np.diag(factors) if axes is None else axes * factors
+    reduction = Reduction(weighting, found.basis, scaled_axes, mean)
     return Reduced(vectors, reduction, found.passes, found.staleness)
 
 
-def _write_usage(vectors: F32, singular: F32, sums: Sums, folder: Path) -> None:
+def _project(found: Found, out: F32) -> F32:
+    """Multiplies the matrix by the basis's first columns. Returns the product's column lengths."""
+    width, squares, done = out.shape[1], np.zeros(out.shape[1]), 0
+    for image in ordered_map(lambda block: multiply(block, found.basis, width), found.weighted):
+        out[done : (done := done + len(image))] = image
+        squares += np.einsum("ij,ij->j", image, image)
+    return np.sqrt(squares).astype(np.float32)
+
+
+def _write_usage(image: F32, sums: Sums, folder: Path) -> None:
     """The start of each frequent word's row of U * S, which drift compares.
 
     The steps that make good vectors stress fine directions and spelling, which hide a change.
     """
-    frequent = np.argsort(-sums.counts, kind="stable")[: compared_words(sums.counts)]
-    usage = vectors[frequent, :USAGE_RANK] * singular[:USAGE_RANK] ** (1 - EXPONENT)
-    save_array(folder / "usage.npy", np.rint(127 * normalize(usage)).astype(np.int8))
+    usage = normalize(image[sums.order[: compared_words(sums.counts)], :USAGE_RANK])
+    save_array(folder / "usage.npy", np.rint(127 * usage).astype(np.int8))
 
 
-def _stacked(blocks: Iterable[F32], out: F32) -> F32:
-    done = 0
-    for block in blocks:
-        out[done : done + len(block)] = block
-        done += len(block)
-    return out
-
-
-def _centre(vectors: F32, sums: Sums) -> F32:
-    """Makes unit vectors into unit vectors about their mean, and returns that mean."""
+def _mean(rows: Callable[[slice], F32], blocks: list[slice], sums: Sums) -> F32:
     # Frequent words have the surer vectors, so they weigh more in the mean.
     weights = np.sqrt(sums.counts, dtype=np.float32)
-    total = np.zeros(vectors.shape[1])
-    for span in spans(*vectors.shape):
-        total += weights[span] @ vectors[span]
+    totals = list(ordered_map(lambda span: weights[span] @ rows(span), blocks))
     # With the + 1, words that all point one way are not centred to nothing.
-    mean: F32 = (total / (weights.sum() + 1)).astype(np.float32)
-    _subtract_and_normalize(vectors, mean)
+    mean: F32 = (np.sum(totals, 0, np.float64) / (weights.sum() + 1)).astype(np.float32)
     return mean
 
 
+def _unit(vectors: F32, factors: F32 | float = 1, mean: F32 | float = 0) -> F32:
+    """Makes each row `row * factors - mean` at length 1, in place. Rows of zeros stay zero."""
+    _rescale(vectors, *(np.full(vectors.shape[1], each, np.float32) for each in (factors, mean)))
+    return vectors
+
+
 @float_kernel
-def _subtract_and_normalize(vectors: F32, mean: F32) -> None:
-    """Rows of zeros stay zero."""
+def _rescale(vectors: F32, factors: F32, mean: F32) -> None:
     width = len(mean)
     for row in range(len(vectors) // max(width, 1)):
         vector, before, after = vectors[row * width :], np.float32(0), np.float32(1e-30)
         for k in range(width):
             before += vector[k] * vector[k]
-            vector[k] -= mean[k]
+            vector[k] = vector[k] * factors[k] - mean[k]
             after += vector[k] * vector[k]
         scale = np.float32(before > 0) / np.sqrt(after)
         for k in range(width):

@@ -9,7 +9,7 @@ import numpy as np
 from ri_stream.native.arrays import F64, I64
 from ri_stream.progress import Progress
 from ri_stream.snapshot.linalg.sparse import Block, SparseMatrix
-from ri_stream.snapshot.weighting import add_column_totals, cell_caps, no_caps
+from ri_stream.snapshot.weighting import add_column_totals
 from ri_stream.space.rows import Rows
 from ri_stream.space.settings import Settings
 
@@ -20,6 +20,7 @@ class Sums:
 
     words: list[str]
     counts: I64
+    order: I64  # the most frequent word first
     matrix: SparseMatrix
     column_totals: F64  # of the cells' absolute values
     capped_totals: F64  # the same, as the weighting takes the cells
@@ -30,7 +31,7 @@ def spool_sums(
 ) -> Sums:
     words: list[str] = []
     counts = [np.empty(0, np.int64)]
-    totals, capped = np.zeros((2, settings.dimensions))
+    totals, above_caps = np.zeros((2, settings.dimensions))
 
     def cells() -> Iterator[Block]:
         for rows in blocks:
@@ -38,9 +39,10 @@ def spool_sums(
             words.extend(rows.words)
             counts.append(rows.counts)
             block = Block(rows.starts, rows.columns, rows.values.astype(np.float32))
-            add_column_totals(block, no_caps(block), totals)
-            add_column_totals(block, (no_caps if settings.signed else cell_caps)(block), capped)
+            add_column_totals(block, totals, above_caps)
             yield block
 
     matrix = SparseMatrix.spool(scratch, settings.dimensions, cells())
-    return Sums(words, np.concatenate(counts), matrix, totals, capped)
+    capped = totals if settings.signed else totals - above_caps
+    seen = np.concatenate(counts)
+    return Sums(words, seen, np.argsort(-seen, kind="stable"), matrix, totals, capped)

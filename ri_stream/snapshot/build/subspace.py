@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ri_stream.native.arrays import F32
 from ri_stream.parallel import ordered_map
 from ri_stream.snapshot.build.context import Build
 from ri_stream.snapshot.build.spool import Sums
 from ri_stream.snapshot.linalg import svd
-from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix, multiply
+from ri_stream.snapshot.linalg.sparse import Block, Quantized, SparseMatrix
 from ri_stream.snapshot.weighting import Weighting
 
 # One pass for each of these shares that the changed text has reached. Even a pass over the same
@@ -28,25 +27,23 @@ MAX_NEW_COLUMNS = 0.001
 
 @dataclass(frozen=True)
 class Found:
-    basis: Quantized
-    image: Iterable[F32]  # the weighted matrix times the basis, in blocks of rows
+    basis: Quantized  # right singular vectors, the strongest first
+    weighted: Iterable[Block]  # the matrix
     passes: int
     staleness: float
 
 
 def find_subspace(sums: Sums, weighting: Weighting, rank: int, build: Build) -> Found:
     warm, passes, staleness = _plan(sums, weighting, rank, build)
-    if warm and not passes:
-        basis = warm.gathered()
-        blocks = sums.matrix.blocks()
-        image = ordered_map(lambda block: multiply(weighting.apply(block), basis), blocks)
-        return Found(basis, image, passes, staleness)
-    build.progress("Weighting", 0, None)
     weighted = ordered_map(weighting.apply, sums.matrix.blocks())
+    if warm and not passes:
+        return Found(warm.gathered(), weighted, passes, staleness)
+    build.progress("Weighting", 0, None)
     matrix = SparseMatrix.spool(build.scratch, len(weighting.used_columns), weighted)
     start = svd.initial_subspace(weighting.used_columns, rank, build.settings.seed, warm)
     basis = svd.refine(matrix, start, passes, build.progress)
-    return Found(basis, matrix.times(basis), passes, 0.0)
+    del start  # its memory is needed
+    return Found(svd.singular_vectors(matrix, basis), matrix.blocks(), passes, 0.0)
 
 
 def _plan(

@@ -10,16 +10,15 @@ whose contexts disagree with them, as far as it has been seen often enough to te
 """
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ri_stream.native.arrays import F32, I64
+from ri_stream.native.arrays import F32, F64, I64
 from ri_stream.native.kernel import float_kernel, inline
 from ri_stream.native.ops import get
 from ri_stream.snapshot.build.grams import MULTIPLIER, all_grams, endings
-from ri_stream.snapshot.linalg.dense import scratch_zeros
+from ri_stream.snapshot.linalg.dense import aligned_zeros, scratch_zeros
 from ri_stream.snapshot.linalg.grouping import Groups
 
 GRAM_LENGTHS = range(4, 7)
@@ -41,6 +40,7 @@ ENDING_WEIGHT = 1 / len(ENDING_LENGTHS)
 GRAMS_AGREEMENT, ENDING_AGREEMENT = 0.3, 0.2
 HALF_TRUSTED_COUNT = 50
 
+TILE = 4
 TINY = 1e-12
 OWN_ROUNDING = 1e-4  # what is left of a sum once the only vector in it is taken out
 
@@ -51,100 +51,136 @@ class WordSets(NamedTuple):
     starts: I64
     ends: I64
     words: I64
-    weights: F32
+    weights: F32  # of the set's sum
+    shares: F32  # of its words as relatives
 
 
 class Spelling(NamedTuple):
-    """For each word, a row of each of the three sums."""
+    """For each word, a row of each of the two sums, and its endings."""
 
     grams: F32
     own_weights: F32  # how much of `grams` is the word's own vector
     relatives: F32
-    endings: F32
+    endings: I64  # a row of `ending_means` for each length
+    ending_means: F32
 
 
 def blend(words: list[str], counts: I64, vectors: F32, scratch: Path) -> None:
     """Changes unit vectors of contexts alone in place. They no longer have length 1."""
-    width, total = vectors.shape[1], np.empty(vectors.shape[1], np.float32)
-    grams, relatives, ends = (scratch_zeros(scratch, *vectors.shape) for _ in range(3))
+    total = aligned_zeros(1, vectors.shape[1])[0]
+    grams, relatives = (scratch_zeros(scratch, *vectors.shape) for _ in range(2))
     own_weights = np.zeros(len(words), np.float32)
+    cosines = np.empty((MAX_RELATIVES + TILE) ** 2, np.float32)
     for part in all_grams(words, GRAM_LENGTHS, scratch):
         sizes = np.diff(part.starts)
         weights = np.where(part.keys & 1, PREFIX_WEIGHT, 1) * sizes ** (SIZE_EXPONENT - 1)
         own_weights += np.bincount(part.values, np.repeat(weights, sizes), len(words))
-        first, numbers = _distinct(part)
-        _add_sums(_sets(part, first, np.bincount(numbers, weights)), vectors, grams, total)
-        shares = np.bincount(numbers, ((sizes > 1) & (sizes <= MAX_RELATIVES)) / sizes)
-        _add_relatives(_sets(part, first, shares), vectors, relatives, width)
-    for part in endings(words, ENDING_LENGTHS, scratch):
-        sizes = np.diff(part.starts)
-        weights = ENDING_WEIGHT * (sizes > MIN_ENDING_WORDS) / sizes
-        _add_sums(_sets(part, np.arange(len(sizes)), weights), vectors, ends, total)
-    _mix(Spelling(grams, own_weights, relatives, ends), counts, vectors, width)
+        shares = ((sizes > 1) & (sizes <= MAX_RELATIVES)) / sizes
+        _add_sets(_distinct_sets(part, weights, shares), vectors, grams, relatives, total, cosines)
+    ending_rows = _ending_means(words, vectors, scratch)
+    _mix(Spelling(grams, own_weights, relatives, *ending_rows), counts, vectors, total)
 
 
-def _distinct(grams: Groups) -> tuple[I64, I64]:
-    """An n-gram for each different set of words, and the number of each n-gram's set.
+def _ending_means(words: list[str], vectors: F32, scratch: Path) -> tuple[I64, F32]:
+    """Each word's rows in a table of the common endings, and that table. Its first row is zero."""
+    rows, done = np.zeros((len(words), len(ENDING_LENGTHS)), np.int64), 1
+    means = scratch_zeros(scratch, rows.size // MIN_ENDING_WORDS + 1, vectors.shape[1])
+    for at, length in enumerate(ENDING_LENGTHS):
+        for _, starts, members in endings(words, range(length, length + 1), scratch):
+            for ending in np.flatnonzero(np.diff(starts) > MIN_ENDING_WORDS):
+                own = members[starts[ending] : starts[ending + 1]]
+                _sum_rows(vectors, own, means[done])
+                means[done] *= ENDING_WEIGHT / len(own)
+                rows[own, at], done = done, done + 1
+    return rows, means
 
-    The n-grams of a stem are mostly in the same words, which then need only one visit.
-    """
+
+def _distinct_sets(grams: Groups, weights: F64, shares: F64) -> WordSets:
+    """The n-grams of a stem are mostly in the same words, which then need only one visit."""
     mixed = (grams.values + 1) * MULTIPLIER
     hashes = np.add.reduceat(mixed * (mixed >> 29 | 1), grams.starts[:-1])
-    _, first, numbers = np.unique(hashes, return_index=True, return_inverse=True)
-    return first, numbers
-
-
-def _sets(grams: Groups, chosen: I64, weights: NDArray[Any]) -> WordSets:
-    kept = np.flatnonzero(weights)
+    _, chosen, numbers = np.unique(hashes, return_index=True, return_inverse=True)
     # In the order of their first words, sets that share words come together, which helps the cache.
-    kept = kept[np.argsort(grams.values[grams.starts[chosen[kept]]], kind="stable")]
-    starts, ends = grams.starts[chosen[kept]], grams.starts[chosen[kept] + 1]
-    return WordSets(starts, ends, grams.values, weights[kept].astype(np.float32))
+    order = np.argsort(grams.values[grams.starts[chosen]], kind="stable")
+    starts, ends = grams.starts[chosen[order]], grams.starts[chosen[order] + 1]
+    totals = (np.bincount(numbers, each)[order].astype(np.float32) for each in (weights, shares))
+    return WordSets(starts, ends, grams.values, *totals)
 
 
 @float_kernel
-def _add_sums(sets: WordSets, vectors: F32, out: F32, total: F32) -> None:
-    """Adds the weighted sum of each set's vectors to each of its words."""
+def _sum_rows(vectors: F32, words: I64, total: F32) -> None:
+    _sum(vectors, words, total)
+
+
+@inline
+def _sum(vectors: F32, words: I64, total: F32) -> None:
+    width = len(total)
+    for k in range(width):
+        total[k] = 0
+    for word in words:
+        source = vectors[word * width :]
+        for k in range(width):
+            total[k] += source[k]
+
+
+@float_kernel
+def _add_sets(
+    sets: WordSets, vectors: F32, grams: F32, relatives: F32, total: F32, cosines: F32
+) -> None:
+    """Each word of a set gets the set's sum, and each other word's vector times their cosine."""
     width = len(total)
     for number in range(len(sets.weights)):
-        weight, start, end = sets.weights[number], get(sets.starts, number), get(sets.ends, number)
-        for k in range(width):
-            total[k] = 0
-        for at in range(start, end):
-            source = vectors[get(sets.words, at) * width :]
-            for k in range(width):
-                total[k] += source[k]
-        for at in range(start, end):
-            target = out[get(sets.words, at) * width :]
+        words = sets.words[get(sets.starts, number) : get(sets.ends, number)]
+        weight, share, size = sets.weights[number], sets.shares[number], len(words)
+        _sum(vectors, words, total)
+        for word in words:
+            target = grams[word * width :]
             for k in range(width):
                 target[k] += weight * total[k]
+        if not share:
+            continue
+        stride = size + TILE
+        for first in range(size):
+            one = vectors[words[first] * width :]
+            for second in range(0, first, TILE):
+                a, b, c, d = _four(vectors, words, second, width)
+                p = q = r = s = np.float32(0)
+                for k in range(width):
+                    p, q = p + one[k] * a[k], q + one[k] * b[k]
+                    r, s = r + one[k] * c[k], s + one[k] * d[k]
+                for at, cosine in enumerate((p, q, r, s), second):
+                    cosines[first * stride + at] = cosines[at * stride + first] = cosine
+        for first in range(size):
+            own, target = cosines[first * stride :], relatives[words[first] * width :]
+            own[first] = 0
+            for at in range(stride):
+                own[at] = share * max(own[at], np.float32(0)) if at < size else 0
+            for second in range(0, size, TILE):
+                a, b, c, d = _four(vectors, words, second, width)
+                p, q, r, s = own[second], own[second + 1], own[second + 2], own[second + 3]
+                for k in range(width):
+                    target[k] += p * a[k] + q * b[k] + r * c[k] + s * d[k]
+
+
+@inline
+def _four(vectors: F32, words: I64, at: int, width: int) -> tuple[F32, F32, F32, F32]:
+    """The vectors of four words from `at` on. Past the end, the last word is repeated."""
+    last = len(words) - 1
+    return (
+        vectors[get(words, at) * width :],
+        vectors[get(words, min(at + 1, last)) * width :],
+        vectors[get(words, min(at + 2, last)) * width :],
+        vectors[get(words, min(at + 3, last)) * width :],
+    )
 
 
 @float_kernel
-def _add_relatives(sets: WordSets, vectors: F32, out: F32, width: int) -> None:
-    """The words of a set get each other's vectors, times their cosine if it is positive."""
-    for number in range(len(sets.weights)):
-        end = get(sets.ends, number)
-        for first in range(get(sets.starts, number), end):
-            at = get(sets.words, first) * width
-            one, to_one = vectors[at:], out[at:]
-            for second in range(first + 1, end):
-                at = get(sets.words, second) * width
-                other, to_other = vectors[at:], out[at:]
-                cosine = _dot(one, other, width)
-                if cosine > 0:
-                    share = cosine * sets.weights[number]
-                    for k in range(width):
-                        to_one[k] += share * other[k]
-                        to_other[k] += share * one[k]
-
-
-@float_kernel
-def _mix(spelling: Spelling, counts: I64, vectors: F32, width: int) -> None:
+def _mix(spelling: Spelling, counts: I64, vectors: F32, ending: F32) -> None:
+    width, lengths = len(ending), len(spelling.endings) // max(len(counts), 1)
     for word in range(len(counts)):
         at, count, own = word * width, get(counts, word), spelling.own_weights[word]
-        vector, grams = vectors[at:], spelling.grams[at:]
-        relatives, ending = spelling.relatives[at:], spelling.endings[at:]
+        vector, grams, relatives = vectors[at:], spelling.grams[at:], spelling.relatives[at:]
+        _sum(spelling.ending_means, spelling.endings[word * lengths :][:lengths], ending)
         grams_length = np.sqrt(_dot(grams, grams, width)) + TINY
         for k in range(width):
             grams[k] -= own * vector[k]

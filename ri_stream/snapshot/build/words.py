@@ -35,9 +35,10 @@ class WordsInfo:
 
 
 def write_word_vectors(sums: Sums, build: Build) -> WordsInfo:
-    folder, settings = build.folder, build.settings
-    order = np.argsort(-sums.counts, kind="stable")
-    (folder / "words.txt").write_bytes("".join(sums.words[at] + "\n" for at in order).encode())
+    folder, settings, order = build.folder, build.settings, sums.order
+    (folder / "words.txt").write_bytes(
+        "".join(sums.words[at] + "\n" for at in order.tolist()).encode()
+    )
     save_array(folder / "counts.npy", sums.counts[order])
     shared, earlier = _shared_words(sums.words, build)
 
@@ -51,7 +52,8 @@ def write_word_vectors(sums: Sums, build: Build) -> WordsInfo:
         if build.options.subwords and settings.has_spelling and not settings.signed:
             build.progress("Blending subwords", 0, None)
             subwords.blend(sums.words, sums.counts, vectors, build.scratch)
-        rotation = fit_rotation(normalize(vectors[shared]), earlier, rank)
+        rotation = np.zeros((vectors.shape[1], rank), np.float32)
+        rotation[:rank] = fit_rotation(normalize(vectors[shared, :rank]), earlier, rank)
         reduction, passes, staleness = reduced.reduction, reduced.passes, reduced.staleness
         # With the rotation in the axes, live words and phrases land in the same space.
         axes, mean = reduction.axes @ rotation, reduction.mean @ rotation

@@ -17,7 +17,7 @@ from ri_stream.space.settings import Settings
 
 @dataclass(frozen=True)
 class Reduction:
-    """A weighted row, times the subspace, times the axes, at length 1 and less the mean."""
+    """A weighted row, times the subspace's first columns and the axes, at length 1, less `mean`."""
 
     weighting: Weighting
     subspace: Quantized
@@ -34,10 +34,8 @@ class Reduction:
         # Format 1 has the product of the two, whose columns are orthogonal.
         basis = files.array("basis")
         lengths = np.maximum(np.sqrt(np.einsum("ij,ij->j", basis, basis)), np.float32(1e-30))
-        parts = [Quantized.of(basis[span] / lengths) for span in spans(*basis.shape)]
-        subspace = Quantized(
-            *map(np.concatenate, zip(Quantized.of(basis[:0]), *parts, strict=True))
-        )
+        blocks = (basis[span] / lengths for span in spans(*basis.shape))
+        subspace = Quantized.of_blocks(blocks, *basis.shape)
         return cls(weighting, subspace, np.diag(lengths), files.array("mean"))
 
     def save(self, folder: Path) -> None:
@@ -66,6 +64,6 @@ class Projection:
         )
         if (reduction := self.reduction) is None:
             return normalize(SparseMatrix(block, self.dimensions).dense(np.arange(len(starts) - 1)))
-        image = multiply(reduction.weighting.apply(block), reduction.subspace)
+        image = multiply(reduction.weighting.apply(block), reduction.subspace, len(reduction.axes))
         vectors = normalize(image @ reduction.axes)
         return normalize((vectors - reduction.mean) * vectors.any(axis=1, keepdims=True))

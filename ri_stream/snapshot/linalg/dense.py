@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from ri_stream.native.arrays import F32, I64
 
-BLOCK_CELLS = 1 << 20
+BLOCK_CELLS = 1 << 18
 CACHE_LINE = 64
 MAX_CELLS_IN_MEMORY = 24 << 20
 
@@ -20,6 +20,11 @@ def aligned_zeros(rows: int, width: int, dtype: DTypeLike = np.float32) -> NDArr
     cells = np.zeros(rows * width + CACHE_LINE, dtype)
     skipped = -cells.ctypes.data % CACHE_LINE // cells.itemsize
     return cells[skipped : skipped + rows * width].reshape(rows, width)
+
+
+def padded(width: int) -> int:
+    """The next width at which a kernel's vector loop leaves no slow remainder."""
+    return -(-width // CACHE_LINE) * CACHE_LINE
 
 
 def scratch_zeros(scratch: Path, rows: int, width: int) -> F32:
@@ -48,7 +53,7 @@ def normalize(vectors: NDArray[Any]) -> F32:
 
 
 def spans(rows: int, width: int) -> Iterator[slice]:
-    """Cuts a matrix's rows into blocks of a few megabytes."""
+    """Cuts a matrix's rows into blocks that stay in the cache."""
     step = max(1, BLOCK_CELLS // max(1, width))
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 

@@ -32,15 +32,23 @@ def group_by_key(blocks: Iterable[tuple[I64, I64]], pairs: int, scratch: Path) -
     cuts, written = [], 0
     with TemporaryFile(dir=scratch) as file:
         for keys, values in blocks:
-            order = np.argsort(keys, kind="stable")
+            order = _stable_order(keys)
             file.write(np.column_stack([keys[order], values[order]]).data)
             cuts.append(written + np.append(np.searchsorted(keys, bounds, sorter=order), len(keys)))
             written += len(keys)
         runs = mapped(file, np.int64).reshape(-1, 2)
     for at in range(partitions):
         keys, values = np.concatenate([runs[:0], *(runs[cut[at] : cut[at + 1]] for cut in cuts)]).T
-        order = np.argsort(keys, kind="stable")
+        order = _stable_order(keys)
         keys, values = keys[order], values[order]
         is_first = np.diff(keys, prepend=~keys[:1]) != 0
         kept = is_first | (np.diff(values, prepend=0) != 0)
         yield Groups(keys[is_first], np.flatnonzero(np.append(is_first[kept], True)), values[kept])
+
+
+def _stable_order(keys: I64) -> I64:
+    """NumPy vectorises only its unstable sorts, and two of them take a third of the time."""
+    order = np.argsort(keys)
+    groups = np.cumsum(np.diff(keys[order], prepend=0) != 0)
+    stable: I64 = np.sort(groups << 32 | order) & 0xFFFFFFFF
+    return stable

@@ -1,5 +1,6 @@
 """The kernels behind the SVD: a sparse matrix times a dense one, and a transpose."""
 
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -32,11 +33,15 @@ class Quantized(NamedTuple):
 
     @classmethod
     def of(cls, dense: F32) -> Self:
-        quantized = cls(
-            aligned_zeros(len(dense), dense.shape[1], np.int8), np.empty(len(dense), np.float32)
-        )
-        _quantize(dense, quantized)
-        return quantized
+        return cls.of_blocks([dense], *dense.shape)
+
+    @classmethod
+    def of_blocks(cls, blocks: Iterable[F32], height: int, width: int) -> Self:
+        cells, scales, done = aligned_zeros(height, width, np.int8), np.empty(height, np.float32), 0
+        for block in blocks:
+            span = slice(done, done := done + len(block))
+            _quantize(block, cls(cells[span], scales[span]))
+        return cls(cells, scales)
 
     @property
     def width(self) -> int:
@@ -61,29 +66,30 @@ def _quantize(dense: F32, out: Quantized) -> None:
 
 @float_kernel
 def add_product(sparse: Block, dense: Quantized, out: F32, width: int) -> None:
-    """out += sparse @ dense."""
+    """out += sparse @ dense[:, :width]."""
+    stride = len(dense.cells) // max(len(dense.scales), 1)
     for row in range(len(sparse.starts) - 1):
         end, total = get(sparse.starts, row + 1), out[row * width :]
         for at in range(get(sparse.starts, row), end, 4):
-            a, p = _term(sparse, dense, width, at, end)
-            b, q = _term(sparse, dense, width, at + 1, end)
-            c, r = _term(sparse, dense, width, at + 2, end)
-            d, s = _term(sparse, dense, width, at + 3, end)
+            a, p = _term(sparse, dense, stride, at, end)
+            b, q = _term(sparse, dense, stride, at + 1, end)
+            c, r = _term(sparse, dense, stride, at + 2, end)
+            d, s = _term(sparse, dense, stride, at + 3, end)
             for k in range(width):
                 pair = p * np.float32(a[k]) + q * np.float32(b[k])
                 total[k] += pair + r * np.float32(c[k]) + s * np.float32(d[k])
 
 
 @inline
-def _term(sparse: Block, dense: Quantized, width: int, at: int, end: int) -> tuple[I8, np.float32]:
+def _term(sparse: Block, dense: Quantized, stride: int, at: int, end: int) -> tuple[I8, np.float32]:
     """The dense row that a cell multiplies, and its weight, which is 0 past the end."""
     later = get(sparse.columns, min(at + LOOK_AHEAD, len(sparse.columns) - 1))
     prefetch(dense.scales, later)
     for line in range(PREFETCHED_LINES):
-        prefetch(dense.cells, later * width + line * CACHE_LINE)
+        prefetch(dense.cells, later * stride + line * CACHE_LINE)
     column, value = get(sparse.columns, min(at, end - 1)), sparse.values[min(at, end - 1)]
     weight = np.float32(value * dense.scales[column] * np.float32(at < end))
-    return dense.cells[column * width :], weight
+    return dense.cells[column * stride :], weight
 
 
 @kernel

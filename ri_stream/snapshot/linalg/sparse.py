@@ -67,7 +67,7 @@ class SparseMatrix:
 
     def times(self, dense: Quantized) -> Iterator[F32]:
         """A @ dense, in consecutive blocks of rows."""
-        return ordered_map(lambda block: multiply(block, dense), self.blocks())
+        return ordered_map(lambda block: multiply(block, dense, dense.width), self.blocks())
 
     def add_gram_times(self, dense: Quantized, out: F32) -> None:
         """out += A.T @ A @ dense, without ever holding A @ dense."""
@@ -78,9 +78,10 @@ class SparseMatrix:
             _add_product_in_parallel(_transposed(block, self.width), Quantized.of(image), out)
 
 
-def multiply(block: Block, dense: Quantized) -> F32:
-    out = aligned_zeros(len(block.starts) - 1, dense.width)
-    products.add_product(block, dense, out, dense.width)
+def multiply(block: Block, dense: Quantized, width: int) -> F32:
+    """block @ dense[:, :width]."""
+    out = aligned_zeros(len(block.starts) - 1, width)
+    products.add_product(block, dense, out, width)
     return out
 
 

@@ -16,7 +16,7 @@ from ri_stream.native.kernel import kernel
 from ri_stream.native.ops import get, shift_right
 from ri_stream.parallel import ordered_map
 from ri_stream.progress import Progress, silent
-from ri_stream.snapshot.linalg.dense import aligned_zeros, spans
+from ri_stream.snapshot.linalg.dense import aligned_zeros, padded, spans
 from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix
 
 # A direction this much shorter than the longest is the rounding error of float32.
@@ -39,14 +39,14 @@ class WarmStart(NamedTuple):
 
     def gathered(self) -> Quantized:
         """With a row for each column of A, of zeros if the column is new."""
-        return Quantized(
-            self.basis.cells[self.rows], self.basis.scales[self.rows] * (self.rows >= 0)
-        )
+        cells = aligned_zeros(len(self.rows), self.basis.width, np.int8)
+        self.basis.cells.take(self.rows, 0, cells, "clip")
+        return Quantized(cells, self.basis.scales[self.rows] * (self.rows >= 0))
 
 
 def subspace_width(rank: int, matrix_width: int) -> int:
     """A quarter more directions than the rank make the last of those converge sooner."""
-    return min(-(-rank * 5 // 256) * 64, matrix_width)
+    return min(padded(-(-rank * 5 // 4)), matrix_width)
 
 
 def initial_subspace(keys: I64, rank: int, seed: int, warm: WarmStart | None = None) -> F32:
@@ -99,6 +99,13 @@ def principal_axes(blocks: Iterable[F32], width: int, rank: int) -> tuple[F32, F
     """Up to `rank` singular values of a tall matrix, largest first, and their right vectors."""
     singular, axes = _gram_svd(blocks, width, ROUNDING_ERROR**0.5, np.float32)
     return singular[:rank].astype(np.float32), axes[:, :rank].astype(np.float32)
+
+
+def singular_vectors(matrix: SparseMatrix, basis: Quantized) -> Quantized:
+    """The same subspace as right singular vectors, the strongest first."""
+    axes, height = principal_axes(matrix.times(basis), basis.width, basis.width)[1], matrix.width
+    blocks = ordered_map(lambda span: basis.rows(span) @ axes, spans(height, basis.width))
+    return Quantized.of_blocks(blocks, height, axes.shape[1])
 
 
 def _orthonormalize(tall: F32, buffer: F32, is_last: bool) -> tuple[F32, float]:
