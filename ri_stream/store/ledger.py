@@ -58,8 +58,9 @@ def read(txn: Transaction) -> dict[str, Coverage]:
 def record(txn: Transaction, origin: str, coverage: Coverage) -> None:
     key = keys.LEDGER + keys.hashed(origin)
     if any(coverage):
-        stored = txn.get_json(key)
-        txn.put_json(key, (origin, *(_coverage(stored[1:]).plus(coverage) if stored else coverage)))
+        if txn.get(key, trust_absence=True):  # the put checks the absence
+            coverage = _coverage(txn.get_json(key)[1:]).plus(coverage)
+        txn.put_json(key, (origin, *coverage))
 
 
 def forget(txn: Transaction, position: Position) -> None:

@@ -1,5 +1,6 @@
 """What the index remembers of files: a checkpoint for each path, and values under other keys."""
 
+import functools
 import os
 import time
 from collections import deque
@@ -75,6 +76,8 @@ class Catalog:
         self._forks: dict[bytes, bytes] = {}  # the keys of branches, by their beginnings
         self._positions: dict[str, Position] = {}
         self._committed: deque[Batch] = deque()
+        # Tables that share a header all ask for the same branch.
+        self._stored = functools.lru_cache(16)(self._read)
         self.format_1 = sorted(self._load_format_1(), key=lambda each: each.offset)
         self._had_format_1 = bool(self.format_1)
         while self.format_1 and self.is_adopted(self.format_1[-1]):
@@ -95,6 +98,7 @@ class Catalog:
         """Drops its copies of what the index now has. Returns whether that is everything."""
         while self._committed:
             batch = self._committed.popleft()
+            self._stored.cache_clear()
             for key, value in batch.file_state.items():
                 if self._values.get(key, b"") is value:
                     del self._values[key]
@@ -116,10 +120,8 @@ class Catalog:
 
     def branches(self, fork: bytes) -> list[bytes]:
         """Those that begin at a fork, or all that are committed for an empty one."""
-        start = BRANCH + fork
-        with self.index.read() as state:
-            found = {start + rest: value for rest, value in state.file_values(start)}
-        keys = sorted({*found, self._forks.get(start, b"")})
+        found = self._stored(BRANCH + fork)
+        keys = sorted({*found, self._forks.get(BRANCH + fork, b"")})
         return [value for key in keys if (value := self._values.get(key, found.get(key)))]
 
     def pages(self, name: bytes, size: int) -> Iterator[bytes]:
@@ -161,7 +163,8 @@ class Catalog:
         return token.hex()
 
     def has_open_token(self, checkpoint: Checkpoint) -> bool:
-        return bool(self.get(OPEN + bytes.fromhex(checkpoint.open_token)))
+        token = bytes.fromhex(checkpoint.open_token)
+        return bool(token and self.get(OPEN + token))
 
     def take_open_token(self, checkpoint: Checkpoint) -> bool:
         if has_token := self.has_open_token(checkpoint):
@@ -197,6 +200,10 @@ class Catalog:
     def is_adopted(self, old: Checkpoint) -> bool:
         return bool(self.get(ADOPTED + bytes.fromhex(old.sha256)))
 
+    def _read(self, prefix: bytes) -> dict[bytes, bytes]:
+        with self.index.read() as state:
+            return {prefix + rest: value for rest, value in state.file_values(prefix)}
+
     def _checkpoint_of(self, position: Position) -> Checkpoint:
         fields = {"source": position.source, "log_id": position.log_id, "offset": position.offset}
         if "options" not in position.marks:  # format 1
@@ -206,8 +213,7 @@ class Catalog:
 
     def _load_format_1(self) -> list[Checkpoint]:
         """Format 1 knew a file by its path. Each joins the tree when it is next read."""
-        with self.index.read() as state:
-            lists = [stored for _, stored in state.file_values(FORMAT_1)]  # several after a merge
+        lists = list(self._read(FORMAT_1).values())  # a merged index has several
         if not lists:
             found = [each for each in self.checkpoints() if each.sha256 and each.counted]
             self.put(FORMAT_1 + os.urandom(8), stored := msgspec.msgpack.encode(found))

@@ -23,7 +23,7 @@ def json_lines(name: str, stream: io.BufferedReader, options: ReadOptions) -> It
     import pyarrow
 
     columns = _columns(name, file.schema_arrow.names, options)
-    encoder = msgspec.json.Encoder(enc_hook=_timestamp)
+    encoder = msgspec.json.Encoder(enc_hook=str)  # pandas has its own class for nested times
     try:
         for group in range(file.num_row_groups):
             rows = _batch_rows(name, file.metadata.row_group(group), columns)
@@ -127,11 +127,6 @@ def _portable(batch: Any) -> Any:
             column = column.cast(pyarrow.timestamp("us"), safe=False)  # in UTC
         columns.append(column)
     return pyarrow.record_batch(columns, names=batch.schema.names)
-
-
-def _timestamp(value: Any) -> str:
-    """pandas has a class of its own for nested times."""
-    return str(value)
 
 
 def _too_large(name: str) -> InputError:

@@ -21,6 +21,8 @@ from ri_stream.space.settings import Settings
 from ri_stream.store.model import Batch, Edit, Reject
 
 TAIL_BYTES = 1024
+# Fewer records are decoded faster one by one.
+MIN_BULK_RECORDS = 16
 
 # With "hold", a bad record is a reject that the position passes only once a good one follows.
 OnBad = Literal["stop", "hold", "skip"]
@@ -161,7 +163,11 @@ class Reader(Struct):
         """Fills the batch. Returns how many records the position may pass, and any error."""
         if block.part or not block.records:
             return 0, self._hold(held, line, too_large()) if block.part == 1 else None
-        if not held and (samples := layout.decode_all(block)):
+        if (
+            not held
+            and len(block.records) >= MIN_BULK_RECORDS
+            and (samples := layout.decode_all(block))
+        ):
             if samples.ids:
                 times = samples.times or itertools.repeat(None)
                 columns = zip(samples.ids, samples.texts, times, strict=False)

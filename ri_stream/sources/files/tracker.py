@@ -24,7 +24,7 @@ from ri_stream.sources.files.finding import (
 )
 from ri_stream.sources.files.open_file import OpenFile
 from ri_stream.sources.files.reader import OnBad, Progress, require_times, with_format
-from ri_stream.sources.files.visit import Start, Visit
+from ri_stream.sources.files.visit import Start, Visit, stored_form
 from ri_stream.sources.options import ReadOptions, resolve
 from ri_stream.store.model import Batch
 
@@ -70,7 +70,8 @@ class FileTracker:
             own = None
         if own and own.rotated_to and own.rotated_to not in self._rotations_checked:
             yield from self._read_late_lines(self._visit(file, options), own.rotated_to)
-        if own and own.is_complete and own.stamp == file.stamp and own.options == options.as_dict():
+        is_unchanged = own and own.stamp == file.stamp and own.options == stored_form(options)
+        if own and own.is_complete and is_unchanged:
             return
         visit = self._visit(file, options)
         if not (visit.content.is_plain or file.is_settled) and file.stamp.size > CHUNK_BYTES:

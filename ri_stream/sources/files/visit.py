@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ri_stream.sources.files import edits
 from ri_stream.sources.files.catalog import Catalog, Checkpoint
 from ri_stream.sources.files.content import Content
+from ri_stream.sources.files.edits import SAMPLED_BYTES, Difference, sample_phrases, version_hashes
 from ri_stream.sources.files.layouts import Block, Ending, split_blocks
 from ri_stream.sources.files.open_file import OpenFile
 from ri_stream.sources.files.reader import OnBad, Progress, Reader, Step
@@ -25,6 +25,10 @@ from ri_stream.store.model import Batch, Edit, Reject
 from ri_stream.store.timeline import later
 
 log = logging.getLogger(__name__)
+
+
+# A folder's many files share a few.
+stored_form = functools.lru_cache(16)(ReadOptions.as_dict)
 
 
 class Start(NamedTuple):
@@ -39,7 +43,7 @@ class Visit:
     def __init__(
         self, file: OpenFile, options: ReadOptions, catalog: Catalog, on_bad: OnBad = "stop"
     ) -> None:
-        self.file, self.options, self.stored_options = file, options, options.as_dict()
+        self.file, self.options, self.stored_options = file, options, stored_form(options)
         self.catalog, self.tree, self.content = catalog, Tree(catalog), Content(file, options)
         ending = file.ending if self.content.can_grow else Ending.FINAL
         how = self.content.unit, on_bad, ending, catalog.keeps_id
@@ -104,7 +108,8 @@ class Visit:
                 yield from self._repair_cut_ids(checkpoint, cut_ids)
                 return
             batch.start = min(checkpoint.offset, step.end.offset)
-            checkpoint = self.catalog.add_versions(checkpoint, edits.version_hashes(batch.edits))
+            if batch.edits:
+                checkpoint = self.catalog.add_versions(checkpoint, version_hashes(batch.edits))
             self.match = self.tree.extend(self.match, before.records, step.hashes)
             checkpoint = self._advance(checkpoint, step)
             before, open_record, self.file.has_grown = step.end, b"", True
@@ -122,12 +127,12 @@ class Visit:
     def apply_edit(self, old: Checkpoint) -> Iterator[Batch]:
         """Applies the records that differ from what the file held, and no others."""
         whole, versions = _joined(self._reader.read(self.content.chunks()))
-        difference = edits.Difference(self.catalog.versions(old), versions)
+        difference = Difference(self.catalog.versions(old), versions)
         # Until the last batch, the checkpoint fits no content, so a restart compares again.
         checkpoint = replace(old, hash="", sha256="", is_complete=False)
         for step in self._read_again(self.content.prefix(whole.end.offset)):
             if changed := difference.changed(step.batch.edits):
-                checkpoint = self.catalog.add_versions(checkpoint, edits.version_hashes(changed))
+                checkpoint = self.catalog.add_versions(checkpoint, version_hashes(changed))
                 yield self._stage(Batch(start=old.offset, edits=changed), checkpoint)
         checkpoint = self.catalog.add_versions(checkpoint, difference.removed)
         checkpoint = self._register(replace(checkpoint, log_id=old.next_log_id()), whole)
@@ -166,10 +171,8 @@ class Visit:
         has_documents = len(batch.edits) > batch.filtered or any(edit.text for edit in batch.edits)
         counted = "plain" if batch.texts else old.counted or ("ids" if has_documents else "")
         phrases, self.closed = old.phrases, step.closed
-        if counted == "plain" and (old.offset < edits.SAMPLED_BYTES or not phrases):
-            phrases = edits.sample_phrases(
-                self.content.head[: min(end.offset, edits.SAMPLED_BYTES)]
-            )
+        if counted == "plain" and (old.offset < SAMPLED_BYTES or not phrases):
+            phrases = sample_phrases(self.content.head[: min(end.offset, SAMPLED_BYTES)])
         new = replace(
             old,
             offset=end.offset,
@@ -255,7 +258,7 @@ def _joined(steps: Iterator[Step]) -> tuple[Step, bytes]:
     last = Step(Batch(), hashes, Progress(), Progress())
     for last in steps:
         hashes += last.hashes
-        versions += edits.version_hashes(last.batch.edits)
+        versions += version_hashes(last.batch.edits)
         rejects += last.batch.rejects
     batch = Batch(rejects=rejects, held=last.batch.held)
     return replace(last, batch=batch, hashes=hashes), bytes(versions)
