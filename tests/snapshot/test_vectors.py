@@ -38,7 +38,9 @@ def test_prefilter_bounds_every_cosine(words, width, spread, power):
     copy, weights = Prefilter.of(vectors), draw.random(words - words // 3, np.float32)
     # Equal cells make the largest sums.
     for query in normalize([draw.normal(size=width), np.ones(width), -np.ones(width), vectors[-1]]):
-        slack = copy.bounds(query, weights) - vectors[: len(weights)] @ query * weights
+        bounds, tops = copy.bounds(query, weights)
+        assert (tops == bounds.max(axis=1)).all()
+        slack = bounds.ravel()[: len(weights)] - vectors[: len(weights)] @ query * weights
         assert (slack >= 0).all()
         assert (slack <= 2.1 * copy.errors[: len(weights)] + 0.05).all()
 

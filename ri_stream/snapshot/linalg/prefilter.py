@@ -25,6 +25,7 @@ BLOCK = 64  # rows that lie side by side, so that a scan vectorises
 # How far ahead memory is asked for, and a cache line. The first two are in 16-bit integers.
 AHEAD, CACHE_LINE, ROWS_AHEAD = 2048, 32, 2
 SAMPLE_ROWS = 4096
+LOWEST = -1e9
 FLOAT_ERROR = 1e-4  # covers the rounding of float32 in a cosine
 
 
@@ -73,13 +74,21 @@ class Prefilter(NamedTuple):
             _dots(vectors, indexes, query, cosines)
             return cosines * weights[indexes]
 
-        bounds = self.bounds(query, weights)
-        floor = np.sort(keys(top_k(bounds, 3 * n)))[-n]
-        indexes = np.flatnonzero(bounds >= floor - FLOAT_ERROR)
+        def reaching(floor: float) -> I64:
+            blocks = np.flatnonzero(tops >= floor)
+            at = np.flatnonzero(bounds[blocks] >= floor)
+            return blocks[at // BLOCK] * BLOCK + at % BLOCK
+
+        bounds, tops = self.bounds(query, weights)
+        likely = reaching(tops[top_k(tops, 2 * n)[-1]] if 2 * n <= len(tops) else LOWEST)
+        indexes = reaching(np.partition(keys(likely), -n)[-n] - FLOAT_ERROR)
         return indexes, keys(indexes)
 
-    def bounds(self, query: F32, weights: F32) -> F32:
-        """For each of the first rows, at least its weight times its cosine with a unit vector."""
+    def bounds(self, query: F32, weights: F32) -> tuple[F32, F32]:
+        """For each of the first rows, at least its weight times its cosine with a unit vector.
+
+        They come in blocks, and with the highest of each.
+        """
         scaled = np.zeros(self.cells.shape[1] * CELLS)
         scaled[: len(query)] = query * self.steps
         # No sum of a group may leave 16 bits, even if each factor is rounded up.
@@ -91,10 +100,20 @@ class Prefilter(NamedTuple):
         offset = np.linalg.norm(query - rounded) + FLOAT_ERROR - unit * MIDDLE * factors.sum()
         # A shift leaves the later cells above a cell. Their own factors take them out again.
         factors[:, 1:] -= LEVELS * factors[:, :-1]
-        bounds = np.empty(len(weights), np.float32)
         rounding = _Query(factors.astype(np.int16), unit, offset, float(np.linalg.norm(rounded)))
-        _scan(self, rounding, weights, np.empty(BLOCK, np.int16), np.empty(BLOCK, np.int32), bounds)
-        return bounds
+        tops = np.empty(-(-len(weights) // BLOCK), np.float32)
+        bounds = np.empty((len(tops), BLOCK), np.float32)
+        bounds[-1] = -np.inf
+        _scan(
+            self,
+            rounding,
+            weights,
+            np.empty(BLOCK, np.int16),
+            np.empty(BLOCK, np.int32),
+            bounds,
+            tops,
+        )
+        return bounds, tops
 
 
 class _Query(NamedTuple):
@@ -120,9 +139,11 @@ def _dots(vectors: F32, indexes: I64, query: F32, out: F32) -> None:
 
 
 @float_kernel
-def _scan(copy: Prefilter, query: _Query, weights: F32, part: I16, sums: I32, out: F32) -> None:
+def _scan(
+    copy: Prefilter, query: _Query, weights: F32, part: I16, sums: I32, out: F32, tops: F32
+) -> None:
     cells, factors, groups = copy.cells, query.factors, len(query.factors) // GROUP
-    for first in range(0, len(out), BLOCK):
+    for first in range(0, len(weights), BLOCK):
         for row in range(BLOCK):
             sums[row] = 0
         for group in range(groups):
@@ -141,6 +162,9 @@ def _scan(copy: Prefilter, query: _Query, weights: F32, part: I16, sums: I32, ou
             for row in range(BLOCK):
                 sums[row] += part[row]
         errors, scales, bounds = copy.errors[first:], weights[first:], out[first:]
-        for row in range(min(BLOCK, len(bounds))):
+        top = np.float32(LOWEST)
+        for row in range(min(BLOCK, len(scales))):
             estimate = np.float32(query.unit) * np.float32(sums[row]) + np.float32(query.offset)
             bounds[row] = (estimate + np.float32(query.length) * errors[row]) * scales[row]
+            top = max(top, bounds[row])
+        tops[first // BLOCK] = top
