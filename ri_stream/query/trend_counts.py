@@ -2,7 +2,7 @@
 
 import bisect
 import itertools
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -27,6 +27,7 @@ ENOUGH_TOKENS = 50_000
 ENOUGH_SHARE = 0.1
 # With fewer samples than this, counting a word once a sample would leave nothing to compare.
 MIN_SAMPLES = 50
+MAX_PARTS = 8  # of the span, to see how evenly a term is spread over it
 
 Words: TypeAlias = tuple[str, ...]  # one word, or those of a phrase
 
@@ -43,16 +44,20 @@ class Frequencies(NamedTuple):
 class PeriodCounts:
     def __init__(self, state: State, since: Time, until: Time) -> None:
         start, end = parse_bounds(since, until, state.now)
-        self.state = state.span(_default_start(state, end) if start is None else start, end)
-        self._before = state.span(None, self.state.since)
-        self._whole = state.span(None, self.state.until)
-        self._periods = self._whole.periods()
-        self._starts = _step_starts(self.state, [each.start for each in self._periods])
-        self._stepped = self._whole.span(self._starts[0], None)
-        self._ends = [*self._starts[1:], self.state.until]
-        sizes = np.array([each.tokens for each in self._periods], np.int64)
-        tokens = self._by_step(sizes[:, None], self._periods)[0]
-        self.steps = [*map(Span.between, self._starts, self._ends, tokens[1:].tolist())]
+        periods = state.span(None, end).periods()
+        if start is None:
+            start = _default_start(periods, state.now if end is None else end - 1, state.now)
+        self.state, self._whole = state.span(start, end), state.span(None, end)
+        times = [each.start for each in periods]
+        starts = _step_starts(self.state, times)
+        self._bounds = list(itertools.pairwise([None, *starts, self.state.until]))
+        self._periods = periods[bisect.bisect_left(times, starts[-1]) :]
+        # The first sum is that of the time before the first step.
+        tokens = np.zeros(len(self._bounds), np.int64)
+        np.add.at(tokens, np.searchsorted(starts, times, "right"), [it.tokens for it in periods])
+        self.steps = [
+            Span.between(*at, int(size)) for at, size in zip(self._bounds, tokens, strict=True)
+        ][1:]
         self.span = self.steps[-1]
         self.baseline = Span.between(None, self.state.since, int(tokens[:-1].sum()))
         if not self.baseline.tokens:
@@ -63,11 +68,11 @@ class PeriodCounts:
 
     def frequencies(self) -> Frequencies:
         """A word counts once a sample, so that one table or list is no trend."""
-        samples = sum(each.samples for each in self._periods if each.start >= self._starts[-1])
-        per_sample = samples >= MIN_SAMPLES
+        per_sample = sum(each.samples for each in self._periods) >= MIN_SAMPLES
         recent, recent_size = _vocabulary(self.state, per_sample)
-        earlier, earlier_size = _vocabulary(self._before, per_sample)
         words = [word for word, count in recent.items() if count >= MIN_COUNT]
+        before = self._whole.span(None, self.state.since)
+        earlier, earlier_size = _vocabulary(before, per_sample, only=set(words))
         return Frequencies(
             words,
             np.array([recent[word] for word in words], np.int64),
@@ -91,23 +96,23 @@ class PeriodCounts:
 
     def series(self, terms: Sequence[Words]) -> I64:
         """A row for each term: its count before the first step, and then in each step."""
-        counts = np.zeros((len(terms), len(self.steps) + 1), np.int64)
-        is_word = np.array([len(term) == 1 for term in terms], bool)
-        words = [term[0] for term in terms if len(term) == 1]
-        counts[is_word] = self._by_step(self._stepped.period_counts(words), self._stepped.periods())
-        counts[is_word, 0] = self._whole.span(None, self._starts[0]).counts_of(words)
-        if phrases := [term for term in terms if len(term) > 1]:
-            bounds = zip([None, *self._starts], [self._starts[0], *self._ends], strict=True)
-            found = [phrase_counts(self._whole.span(*each), phrases) for each in bounds]
-            counts[~is_word] = np.transpose(found)
-        return counts
+        return np.stack([_counts(self._whole.span(*each), terms) for each in self._bounds], axis=1)
 
-    def _by_step(self, counts: I64, periods: list[PeriodTotals]) -> I64:
-        """Turns periods x words into words x steps. Column 0 is the time before the first step."""
-        sums = np.zeros((len(self._starts) + 1, counts.shape[1]), np.int64)
-        steps = np.searchsorted(self._starts, [each.start for each in periods], "right")
-        np.add.at(sums, steps, counts)
-        return sums.T
+    def dispersions(self, terms: Sequence[Words]) -> F64:
+        """The variance of each term's counts in parts of the span, over that of an even spread."""
+        if len(self._periods) < 2:
+            return np.ones(len(terms))
+        sizes = np.array([each.tokens for each in self._periods])
+        quantiles = sizes.sum() * np.arange(MAX_PARTS) // MAX_PARTS
+        firsts = sorted({*np.searchsorted(sizes.cumsum()[:-1], quantiles, "right").tolist()})
+        edges = [*(self._periods[at].start for at in firsts), self._periods[-1].end]
+        parts = [_counts(self.state.span(*each), terms) for each in itertools.pairwise(edges)]
+        shares = np.add.reduceat(sizes, firsts) / max(sizes.sum(), 1)
+        expected = np.outer(shares, np.sum(parts, axis=0))
+        chi_squares = (np.square(parts - expected) / np.maximum(expected, 1e-9)).sum(axis=0)
+        # Few parts are weak evidence, so each that is missing counts as an even one.
+        dispersions: F64 = 1 + np.maximum(chi_squares - (len(parts) - 1), 0) / (MAX_PARTS - 1)
+        return dispersions
 
 
 class SnapshotCounts:
@@ -172,16 +177,15 @@ class SnapshotCounts:
 
     def series(self, terms: Sequence[Words]) -> I64:
         totals = [_snapshot_counts(each, terms) for each in self._earlier]
-        if self._last:
-            totals.append(_snapshot_counts(self._last, terms))
-        else:
-            rows = self.state.rows_of(term[0] for term in terms if len(term) == 1)
-            phrases = [term for term in terms if len(term) > 1]
-            now: dict[Words, int] = dict(zip(zip(rows.words), rows.counts.tolist(), strict=True))
-            now.update(zip(phrases, phrase_counts(self.state, phrases).tolist(), strict=True))
-            totals.append(np.array([now.get(term, 0) for term in terms], np.int64))
+        totals += [
+            _snapshot_counts(self._last, terms) if self._last else _counts(self.state, terms)
+        ]
         counts: I64 = np.maximum(np.diff(totals, axis=0, prepend=0), 0).T
         return counts
+
+    def dispersions(self, terms: Sequence[Words]) -> F64:
+        """The span has no parts."""
+        return np.ones(len(terms))
 
 
 Counts: TypeAlias = PeriodCounts | SnapshotCounts
@@ -191,18 +195,33 @@ def _snapshot_counts(snapshot: Snapshot, terms: Sequence[Words]) -> I64:
     return np.array([snapshot.count_of(term) for term in terms], np.int64)
 
 
-def _vocabulary(state: State, per_sample: bool) -> tuple[dict[str, int], int]:
+def _counts(state: State, terms: Sequence[Words]) -> I64:
+    counts = state.counts_of([term[0] for term in terms])
+    if phrases := [at for at, term in enumerate(terms) if len(term) > 1]:
+        counts[phrases] = phrase_counts(state, [terms[at] for at in phrases])
+    return counts
+
+
+def _vocabulary(
+    state: State, per_sample: bool, only: Set[str] | None = None
+) -> tuple[dict[str, int], int]:
+    """The counts of all words or of only some, and the sum of them all."""
     found: dict[str, int] = {}
+    total = 0
     for words, counts in state.vocabulary(per_sample=per_sample):
-        found.update(zip(words, counts.tolist(), strict=True))
-    return found, sum(found.values())
+        pairs = zip(words, counts.tolist(), strict=True)
+        found.update(
+            pairs if only is None else itertools.compress(pairs, map(only.__contains__, words))
+        )
+        total += int(counts.sum())
+    return found, total
 
 
-def _default_start(state: State, end: int | None) -> int:
-    """The latest that leaves enough text in the span, and a period before it."""
-    periods = state.span(None, state.now + 1 if end is None else end).periods()
+def _default_start(periods: list[PeriodTotals], last: int, now: int) -> int:
+    """The latest that leaves enough text in the span up to `last`, and a period before it."""
+    periods = [each for each in periods if each.start <= last]
     missing = min(ENOUGH_TOKENS, ENOUGH_SHARE * sum(each.tokens for each in periods))
-    start = periods[-1].start if periods else min(state.now, (end or state.now) - 1)
+    start = periods[-1].start if periods else min(now - 1, last)
     for each in reversed(periods[1:]):
         start, missing = each.start, missing - each.tokens
         if missing <= 0:

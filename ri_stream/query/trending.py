@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,6 +33,7 @@ from ri_stream.text.tokens import join_phrase
 MIN_RISE = 1.5
 MIN_SCORE = 10.0
 NUMBER_WEIGHT = 0.2
+DISPERSION_EXPONENT = 1 / 3
 # The words whose rows are read, beyond those that are asked for.
 SPARE_CANDIDATES = 300
 NEAR_CANDIDATES = 3_000
@@ -120,7 +121,7 @@ def find_trends(
         words = _rising_words(counts.state, frequencies, limit)
         progress("Counting phrases", 0, None)
         phrases = _rising_phrases(counts, snapshot, frequencies, words)
-        candidates = sorted(words + phrases, key=lambda each: -each.score)
+        candidates = _discounted(counts, words + phrases)
         vectors = _SpanVectors(counts.state, snapshot)
         if centre is not None:
             candidates = vectors.near(candidates, centre.vector)
@@ -202,6 +203,20 @@ def _rising_phrases(
         if not any(is_multiple(rise, each.rise) for each in repeated):
             found.append(_Candidate(ordered[at], scores[at], rise))
     return found[:MAX_PHRASES]
+
+
+def _discounted(counts: Counts, candidates: list[_Candidate]) -> list[_Candidate]:
+    """Ranks a term that lasts above one that a single article or thread is full of.
+
+    A quasi-likelihood would divide by the dispersion itself. But that grows as fast as G² does, so
+    an event of one period would score the same however large it was.
+    """
+    roots = counts.dispersions([each.words for each in candidates]) ** DISPERSION_EXPONENT
+    found = [
+        replace(each, score=MIN_SCORE + (each.score - MIN_SCORE) / root)
+        for each, root in zip(candidates, roots.tolist(), strict=True)
+    ]
+    return sorted(found, key=lambda each: -each.score)
 
 
 def _without_overlaps(candidates: list[_Candidate]) -> Iterator[_Candidate]:

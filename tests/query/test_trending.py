@@ -54,6 +54,13 @@ def test_new_and_rising_terms_are_listed_with_their_counts_and_neighbours(index)
     assert len(trending(index, n=1)) == 1
 
 
+def test_lasting_rise_ranks_above_a_larger_one_of_one_day_but_not_above_an_event(tmp_path):
+    span = [day(seed, t0=("lasting", 8)) for seed in range(5, 8)]
+    span.append(day(8, t0=("lasting", 8), t1=("passing", 45)) + [f"event {n}" for n in range(2000)])
+    path = dated_index(tmp_path / "index", [*QUIET * 4, *span], snapshot=False)
+    assert [trend.word for trend in trending(path, "2024-01-21")] == ["event", "lasting", "passing"]
+
+
 def test_nothing_is_listed_where_nothing_rose(index):
     assert trending(index, "2024-01-04", "2024-01-06") == []
     assert trending(index, "2030") == []
