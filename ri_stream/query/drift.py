@@ -11,7 +11,15 @@ from ri_stream.native.arrays import F32, I64
 from ri_stream.progress import Progress, silent
 from ri_stream.query.change import Usage, change_scores, sharpened
 from ri_stream.query.neighbours import nearest
-from ri_stream.query.spans import IndexLike, Span, Time, opened, parse_bounds, require_same_settings
+from ri_stream.query.spans import (
+    IndexLike,
+    Span,
+    Time,
+    opened,
+    parse_bounds,
+    require_same_settings,
+    word_counts,
+)
 from ri_stream.snapshot import contexts
 from ri_stream.snapshot.linalg.dense import top_k
 from ri_stream.snapshot.reader import Snapshot
@@ -119,7 +127,7 @@ def compare_spans(
             )
         require_same_settings(index, snapshot)
         real, sides = snapshot.view(thresholded=False), (state.span(None, span.since), span)
-        words = _shared_words(*(_frequent_words(side) for side in sides))
+        words = _shared_words(*(word_counts(side, contexts.MIN_COUNT) for side in sides))
         before, after = map(Span.of, sides)
         if len(words) < MIN_WORDS:
             return _drift(before, after, len(words), [])
@@ -144,11 +152,6 @@ def _require_comparable(before: Snapshot, after: Snapshot) -> None:
             f"The two snapshots share {shared} words, and drift needs {MIN_WORDS}.",
             "Compare snapshots of more text.",
         )
-
-
-def _frequent_words(state: State) -> dict[str, int]:
-    blocks = state.vocabulary(contexts.MIN_COUNT)
-    return {w: c for words, counts in blocks for w, c in zip(words, counts.tolist(), strict=True)}
 
 
 def _shared_words(before: dict[str, int], after: dict[str, int]) -> list[str]:

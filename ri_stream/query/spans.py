@@ -70,6 +70,11 @@ def parse_bounds(since: Time, until: Time, now: int) -> tuple[int | None, int | 
     return start, end
 
 
+def word_counts(state: State, min_count: int = 1, per_sample: bool = False) -> dict[str, int]:
+    blocks = state.vocabulary(min_count, per_sample)
+    return {w: c for words, counts in blocks for w, c in zip(words, counts.tolist(), strict=True)}
+
+
 def require_same_settings(index: Index, snapshot: Snapshot) -> None:
     """Rows can be placed only among vectors that were made from the same index vectors."""
     if differences := index.settings.differences(snapshot.settings):

@@ -2,7 +2,7 @@
 
 import bisect
 import itertools
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,12 +10,13 @@ import numpy as np
 from ri_stream.errors import InputError
 from ri_stream.native.arrays import F64, I64
 from ri_stream.query.phrases import phrase_counts
-from ri_stream.query.spans import Span, Time, kept_snapshots, parse_bounds
+from ri_stream.query.spans import Span, Time, kept_snapshots, parse_bounds, word_counts
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.store.index import Index
 from ri_stream.store.model import PeriodTotals
 from ri_stream.store.periods import period_end, period_start
 from ri_stream.store.state import State
+from ri_stream.store.tally import tally
 from ri_stream.times import parse_time
 
 MIN_STEPS, MAX_STEPS = 6, 24
@@ -69,16 +70,11 @@ class PeriodCounts:
     def frequencies(self) -> Frequencies:
         """A word counts once a sample, so that one table or list is no trend."""
         per_sample = sum(each.samples for each in self._periods) >= MIN_SAMPLES
-        recent, recent_size = _vocabulary(self.state, per_sample)
-        words = [word for word, count in recent.items() if count >= MIN_COUNT]
-        before = self._whole.span(None, self.state.since)
-        earlier, earlier_size = _vocabulary(before, per_sample, only=set(words))
-        return Frequencies(
-            words,
-            np.array([recent[word] for word in words], np.int64),
-            np.array([earlier.get(word, 0) for word in words], np.float64),
-            recent_size / earlier_size,
-        )
+        counts = word_counts(self.state, per_sample=per_sample)
+        words = [word for word, count in counts.items() if count >= MIN_COUNT]
+        recent = np.array([counts[word] for word in words], np.int64)
+        earlier, size = tally(self._whole.span(None, self.state.since), words, per_sample)
+        return Frequencies(words, recent, earlier.astype(float), sum(counts.values()) / size)
 
     def phrase_frequencies(
         self, snapshot: Snapshot | None, phrases: list[Words]
@@ -155,7 +151,7 @@ class SnapshotCounts:
         if self._last:
             now = dict(zip(self._last, self._last.counts.tolist(), strict=True))
         else:
-            now, _ = _vocabulary(self.state, per_sample=False)
+            now = word_counts(self.state)
         # A word that the snapshot lacks may have been just under its minimum count.
         known = _snapshot_counts(baseline, [(word,) for word in now])
         earlier = np.where(known > 0, known, baseline.min_count - 1)
@@ -200,21 +196,6 @@ def _counts(state: State, terms: Sequence[Words]) -> I64:
     if phrases := [at for at, term in enumerate(terms) if len(term) > 1]:
         counts[phrases] = phrase_counts(state, [terms[at] for at in phrases])
     return counts
-
-
-def _vocabulary(
-    state: State, per_sample: bool, only: Set[str] | None = None
-) -> tuple[dict[str, int], int]:
-    """The counts of all words or of only some, and the sum of them all."""
-    found: dict[str, int] = {}
-    total = 0
-    for words, counts in state.vocabulary(per_sample=per_sample):
-        pairs = zip(words, counts.tolist(), strict=True)
-        found.update(
-            pairs if only is None else itertools.compress(pairs, map(only.__contains__, words))
-        )
-        total += int(counts.sum())
-    return found, total
 
 
 def _default_start(periods: list[PeriodTotals], last: int, now: int) -> int:

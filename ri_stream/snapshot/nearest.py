@@ -9,8 +9,8 @@ from ri_stream.snapshot.format.files import SnapshotFiles
 from ri_stream.snapshot.linalg.dense import spans, top_k
 from ri_stream.snapshot.linalg.prefilter import FLOAT_ERROR, Prefilter
 
-# Loading the prefilter's kernel takes about as long as plain scans of this many cells.
-PREFILTER_AFTER_CELLS = 300_000_000
+# The prefilter's kernel takes time to load, so a single query does without it.
+PREFILTER_AFTER_CELLS = 100_000_000
 HEAD_ROWS = 30_000
 MAX_CUT_WEIGHT = 0.65  # the results are seldom near enough to rule out a higher weight
 MIN_ROWS_PER_RESULT = 16  # for the prefilter to rule out enough of them
