@@ -10,7 +10,7 @@ from numba.extending import intrinsic
 
 from ri_stream.native import ops
 
-LONG, INT, POINTER = ir.IntType(64), ir.IntType(32), ir.PointerType()
+LONG, INT, BYTE, POINTER = ir.IntType(64), ir.IntType(32), ir.IntType(8), ir.PointerType()
 
 
 def _element(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
@@ -52,6 +52,22 @@ def _store64(typing: Any, data: Any, at: Any, value: Any) -> Any:
         builder.store(values[2], address, align=1)
 
     return void(data, int64, int64), emit
+
+
+def _bytes_between(typing: Any, data: Any, at: Any, low: Any, high: Any) -> Any:
+    vector = ir.VectorType(BYTE, 64)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def repeated(value: Any) -> Any:
+            first = builder.insert_element(vector(None), builder.trunc(value, BYTE), INT(0))
+            return builder.shuffle_vector(first, first, ir.VectorType(INT, 64)(None))
+
+        loaded = builder.load(_element(context, builder, data, *values[:2]), align=1, typ=vector)
+        first, last = map(repeated, values[2:])
+        inside = builder.icmp_unsigned("<=", builder.sub(loaded, first), builder.sub(last, first))
+        return builder.bitcast(inside, LONG)
+
+    return int64(data, int64, int64, int64), emit
 
 
 def _copy_bytes(typing: Any, target: Any, to: Any, source: Any, start: Any, size: Any) -> Any:
@@ -112,6 +128,7 @@ INTRINSICS: dict[Callable[..., Any], Any] = {
     ops.put: intrinsic(_put),
     ops.load64: intrinsic(_load64),
     ops.store64: intrinsic(_store64),
+    ops.bytes_between: intrinsic(_bytes_between),
     ops.copy_bytes: intrinsic(_copy_bytes),
     ops.shift_right: intrinsic(_shift_right),
     ops.trailing_zeros: intrinsic(_trailing_zeros),

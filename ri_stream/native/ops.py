@@ -30,6 +30,12 @@ def store64(data: U8, at: int, value: int) -> None:
     data[at : at + 8] = list((value & WORD).to_bytes(8, "little"))
 
 
+def bytes_between(data: U8, at: int, low: int, high: int) -> int:
+    """A bit for each of the 64 bytes from `at` on: whether it is from `low` to `high`."""
+    bits = sum((low <= byte <= high) << bit for bit, byte in enumerate(data[at : at + 64].tolist()))
+    return int(bits - (bits >> 63 << 64))
+
+
 def copy_bytes(target: U8, to: int, source: U8, start: int, size: int) -> None:
     target[to : to + size] = source[start : start + size]
 

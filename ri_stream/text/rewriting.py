@@ -19,6 +19,7 @@ from ri_stream.text.scan_table import (
     HIGH_BITS,
     SPACE_BYTE,
     STABILITY_SHIFT,
+    TEXT_PADDING,
     UNSTABLE,
     kind_of,
     look_up,
@@ -26,7 +27,6 @@ from ri_stream.text.scan_table import (
     unstable_lead_bytes,
 )
 from ri_stream.text.standard import SPECIAL_ASCII
-from ri_stream.text.vocabulary import PADDING
 
 SPANS_AT_ONCE = 4096
 FULL_STOP, SLASH, COLON, PLUS, QUOTE = b'./:+"'
@@ -90,7 +90,7 @@ def _flags(characters: str) -> U8:
 def _find_markup(text: U8, at: int, flags: U8, spans: I64) -> int:
     """Lists the start and end of each field that may hold markup. Returns the numbers written."""
     found = 0
-    while at < len(text) - PADDING and found < len(spans):
+    while at < len(text) - TEXT_PADDING and found < len(spans):
         if not _any_of_eight(text, at, flags):
             at += 8
             continue
@@ -107,7 +107,7 @@ def _find_markup(text: U8, at: int, flags: U8, spans: I64) -> int:
 def _find_chunks(text: U8, at: int, table: I32, leads: U8, is_standard: int, spans: I64) -> int:
     """The same for chunks. `leads` has a 1 for each byte that needs a closer look."""
     found = previous = 0
-    while at < len(text) - PADDING and found < len(spans):
+    while at < len(text) - TEXT_PADDING and found < len(spans):
         if not (is_standard or load64(text, at) & HIGH_BITS) or not _any_of_eight(text, at, leads):
             at += 8
             previous = 0

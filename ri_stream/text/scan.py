@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,11 +14,20 @@ from ri_stream.text.scan_table import (
     END_OF_FIELD,
     END_OF_TEXT,
     SPACE_BYTE,
+    TEXT_PADDING,
     VERBATIM,
     kind_of,
     look_up,
 )
-from ri_stream.text.scan_words import ITEM_SPACE, Rules, read_ascii_word, read_verbatim, read_word
+from ri_stream.text.scan_words import (
+    ITEM_SPACE,
+    MAX_PLAIN_WORDS,
+    Group,
+    Rules,
+    read_plain_words,
+    read_verbatim,
+    read_word,
+)
 from ri_stream.text.vocabulary import NEWLINE, PADDING, Vocabulary
 from ri_stream.text.word_ids import WORDS_AT_ONCE, WordIdTable, assign_ids
 
@@ -63,16 +71,9 @@ class Tokens:
         return [separator.join(filter(None, fields[start:end])) for start, end in spans]
 
 
-class Group(NamedTuple):
-    """Words that have been read, and wait for their ids."""
-
-    utf8: U8
-    edges: I32
-
-
 def concatenate(texts: Sequence[bytes]) -> bytes:
     """What `scan` reads: each text and its end, and then padding."""
-    return bytes([END_OF_TEXT]).join([*texts, bytes(PADDING)])
+    return bytes([END_OF_TEXT]).join([*texts, bytes(TEXT_PADDING)])
 
 
 def scan(concatenated: bytes, samples: int, rules: Rules) -> Tokens:
@@ -102,28 +103,30 @@ def scan(concatenated: bytes, samples: int, rules: Rules) -> Tokens:
 def _scan(text: U8, rules: Rules, group: Group, table: WordIdTable, ids: I32, totals: I64) -> int:
     """Returns how many ids it wrote, or -1 if the table is too small."""
     at = size = words = dropped = 0
-    while at < len(text) - PADDING:
+    while at < len(text) - TEXT_PADDING:
         if words + WORDS_AT_ONCE > len(table.starts) - 2:
             return -1
-        found = end = 0
-        while found < WORDS_AT_ONCE and at < len(text) - PADDING:
-            length = read_ascii_word(text, at, rules, group.utf8, end) if len(rules.table) else 0
-            if 0 < length <= rules.keep:
-                at, end = at + length + 1, end + length
-            elif get(text, at) >= END_OF_TEXT:
+        found = 0
+        while found < WORDS_AT_ONCE - MAX_PLAIN_WORDS and at < len(text) - TEXT_PADDING:
+            if len(rules.table) and get(text, at) < 0x80:
+                before = at
+                at, found = read_plain_words(text, at, rules, group, found)
+                if at > before:
+                    continue
+            start = end = get(group.edges, found)
+            if get(text, at) >= END_OF_TEXT:
                 at += 1
             else:
-                at, word_end, length = _read_any_word(text, at, rules, group.utf8, end)
+                at, end, length = _read_any_word(text, at, rules, group.utf8, start)
                 if length == 0:
                     continue
                 at += get(text, at) == SPACE_BYTE
-                if length > rules.max_characters or word_end - end > MAX_TOKEN_BYTES:
+                if length > rules.max_characters or end - start > MAX_TOKEN_BYTES:
                     dropped += 1
                     continue
-                end = word_end
             put(group.utf8, end, NEWLINE)
-            end, found = end + 1, found + 1
-            put(group.edges, found, end)
+            found += 1
+            put(group.edges, found, end + 1)
         words = assign_ids(group.utf8, group.edges, table, words, ids[size : size + found])
         size += found
     totals[0] = words

@@ -21,6 +21,8 @@ SIZE_SHIFT, KIND_SHIFT, STABILITY_SHIFT = 24, 26, 29
 # Bytes that UTF-8 never holds. A finished token follows the first, up to the next space.
 VERBATIM, END_OF_TEXT, END_OF_FIELD = 0xFD, 0xFE, 0xFF
 SPACE_BYTE = ord(" ")
+# Zeros after the last text, since the scanner reads this far ahead.
+TEXT_PADDING = 80
 HIGH_BITS = 0x8080808080808080 - 2**64
 LAST_CODE_POINT = 0x10FFFF
 BASIC_PLANE = 0x10000

@@ -1,15 +1,22 @@
-"""The scanner's steps that read one word. Each writes it to `out` at `end`."""
+"""The scanner's steps that read words. Those that read one word write it to `out` at `end`."""
 
 from typing import NamedTuple
 
 from ri_stream.native.arrays import I32, U8
 from ri_stream.native.kernel import inline
-from ri_stream.native.ops import get, load64, put, store64, trailing_zeros
+from ri_stream.native.ops import (
+    bytes_between,
+    get,
+    load64,
+    put,
+    shift_right,
+    store64,
+    trailing_zeros,
+)
 from ri_stream.text.scan_table import (
     ALONE,
     APOSTROPHE,
     DIGIT,
-    HIGH_BITS,
     JOINER,
     LETTER,
     MARK,
@@ -19,11 +26,14 @@ from ri_stream.text.scan_table import (
     kind_of,
     look_up,
 )
+from ri_stream.text.vocabulary import NEWLINE
 
-EACH_BYTE = 0x0101010101010101
+LOWER_CASE = 0x2020202020202020  # digits have this bit already
+# The most words in 64 bytes.
+MAX_PLAIN_WORDS = 32
 # Stands for a space inside an item, in a sample and in stored tokens.
 ITEM_SPACE = 0x1E
-FULL_STOP, COMMA = b".,"
+FULL_STOP, COMMA, UNDERSCORE, SINGLE_QUOTE = b".,_'"
 SIGMA, FINAL_SIGMA = (int.from_bytes(letter.encode(), "little") for letter in "σς")
 
 
@@ -34,30 +44,51 @@ class Rules(NamedTuple):
     final_sigma: int  # whether σ becomes ς at the end of a word
 
 
+class Group(NamedTuple):
+    """Words that have been read, and wait for their ids."""
+
+    utf8: U8  # each with a newline
+    edges: I32
+
+
 @inline
-def read_ascii_word(text: U8, at: int, rules: Rules, out: U8, end: int) -> int:
-    """Reads a plain word of up to 16 letters without a loop. Returns its length, or else 0."""
-    first, second = load64(text, at), load64(text, at + 8)
-    store64(out, end, first | EACH_BYTE * 0x20)
-    store64(out, end + 8, second | EACH_BYTE * 0x20)
-    length = _leading_alphanumerics(first)
-    length += _leading_alphanumerics(second) & -(length >> 3)
-    following = get(text, at + length)
-    if following >= 0x80:
-        return 0
+def read_plain_words(text: U8, at: int, rules: Rules, group: Group, found: int) -> tuple[int, int]:
+    """Reads the short ASCII words in the next 64 bytes, up to the first byte that needs a rule.
+
+    Returns where to go on, and how many words the group has now.
+    """
+    inside = bytes_between(text, at, 0x61, 0x7A) | bytes_between(text, at, 0x41, 0x5A)
+    inside |= bytes_between(text, at, 0x30, 0x39)
+    limit = trailing_zeros(_needing_a_rule(text, at, rules.table, inside))
+    starts, ends = inside & ~(inside << 1), ~inside & inside << 1
+    written, longest = get(group.edges, found), min(rules.keep, 16)
+    while True:
+        start, end = trailing_zeros(starts), trailing_zeros(ends)
+        if end >= limit or end - start > longest:
+            return at + min(start, limit), found
+        store64(group.utf8, written, load64(text, at + start) | LOWER_CASE)
+        store64(group.utf8, written + 8, load64(text, at + start + 8) | LOWER_CASE)
+        put(group.utf8, written + end - start, NEWLINE)
+        written, found = written + end - start + 1, found + 1
+        put(group.edges, found, written)
+        starts, ends = starts & starts - 1, ends & ends - 1
+
+
+@inline
+def _needing_a_rule(text: U8, at: int, table: I32, inside: int) -> int:
+    """A bit for each byte that is neither `inside` a word nor sure to separate words."""
+    spaces = _bytes_equal(text, at, SPACE_BYTE)
+    if kind_of(get(table, COMMA)) == LETTER:  # only spaces separate words
+        return ~(inside | spaces)
+    joiners = _bytes_equal(text, at, FULL_STOP) | _bytes_equal(text, at, COMMA)
+    joiners |= _bytes_equal(text, at, UNDERSCORE) | _bytes_equal(text, at, SINGLE_QUOTE)
     # A joiner before a space joins nothing.
-    kind = kind_of(get(rules.table, following)) - (get(text, at + length + 1) == SPACE_BYTE)
-    return length if kind < JOINER else 0
+    return bytes_between(text, at, 0x80, 0xFF) | joiners & ~shift_right(spaces, 1)
 
 
 @inline
-def _leading_alphanumerics(eight: int) -> int:
-    """Adding to all eight bytes at once sets the top bit of each that reaches a bound."""
-    low = eight & ~HIGH_BITS
-    small = low | EACH_BYTE * 0x20
-    letters = small + EACH_BYTE * (0x80 - 0x61) & ~(small + EACH_BYTE * (0x7F - 0x7A))
-    digits = low + EACH_BYTE * (0x80 - 0x30) & ~(low + EACH_BYTE * (0x7F - 0x39))
-    return trailing_zeros((eight | ~(letters | digits)) & HIGH_BITS) >> 3
+def _bytes_equal(text: U8, at: int, byte: int) -> int:
+    return bytes_between(text, at, byte, byte)
 
 
 @inline

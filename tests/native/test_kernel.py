@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from ri_stream.native.arrays import I64, U8
 from ri_stream.native.kernel import kernel
 from ri_stream.native.ops import (
+    bytes_between,
     copy_bytes,
     get,
     load64,
@@ -33,20 +34,21 @@ def every_op(value: int, data: U8, out: I64) -> None:
     put(out, 2, shift_right(value, 7))
     put(out, 3, trailing_zeros(value))
     put(out, 4, popcount(value))
+    put(out, 5, bytes_between(data, 1, value & 127, value & 255))
 
 
 @given(st.integers(-(2**63), 2**63 - 1))
 def test_each_instruction_does_what_its_plain_body_says(value):
-    fast, slow = np.zeros((2, 5), np.int64)
-    every_op(value, np.zeros(16, np.uint8), fast)
-    every_op.function(value, np.zeros(16, np.uint8), slow)
+    fast, slow = np.zeros((2, 6), np.int64)
+    every_op(value, np.arange(65, dtype=np.uint8) * 5, fast)
+    every_op.function(value, np.arange(65, dtype=np.uint8) * 5, slow)
     assert fast.tolist() == slow.tolist()
 
 
 @pytest.mark.parametrize("data", [np.zeros(16, np.int32), np.zeros(32, np.uint8)[::2]])
 def test_an_array_of_another_layout_is_refused(data):
     with pytest.raises(TypeError, match="contiguous array of uint8"):
-        every_op(1, data, np.zeros(5, np.int64))
+        every_op(1, data, np.zeros(6, np.int64))
 
 
 class Span(NamedTuple):

@@ -65,6 +65,20 @@ def test_the_plain_tokenisers_agree_with_the_reference(tokenizer, texts):
     assert scanned(tokenizer, texts) == expected
 
 
+@pytest.mark.parametrize("truncate", [0, 3, 17])
+@pytest.mark.parametrize("kind", ["standard", "words", "whitespace"])
+def test_ascii_is_read_alike_wherever_the_scanners_64_bytes_end(kind, truncate):
+    chance, tokenizer = random.Random(kind), Tokenizer(kind, truncate)
+    words = ["a", "7", "Zq", "000", "x" * 15, "Y" * 16, "z" * 63]
+    others = [*map(chr, range(128)), *" .,_'" * 12, *" " * 60, "é"]
+    texts = ["a " * 300] + [
+        "".join(chance.choice(chance.choice([words, others])) for _ in range(chance.randrange(90)))
+        for _ in range(600)
+    ]
+    expected = [reference.tokenise(text, kind, truncate) for text in texts]
+    assert scanned(tokenizer, texts) == expected
+
+
 @pytest.mark.parametrize(
     "tokenizer",
     [Tokenizer(), Tokenizer(truncate=3), Tokenizer(language="tr"), Tokenizer(language="it")],
