@@ -73,7 +73,9 @@ def against_checkout(corpora: Corpora, rounds: int, other: Path) -> None:
 
 
 def against_cbow(corpora: Corpora, rounds: int) -> None:
-    cbow = peers.command("cbow", corpora.tokenised(), epochs=1, workers=1, out=None)
+    cbow = peers.command(
+        "cbow", corpora.tokenised(corpora.wiki_10m()), epochs=1, workers=1, out=None
+    )
     with filled_broker(corpora) as (_, sources):
         work = {"gensim CBOW, 1 epoch": functools.partial(timed, cbow)} | {
             name: functools.partial(ingest, THIS_TREE, corpora.work / "index", source)

@@ -4,15 +4,18 @@ import gzip
 import itertools
 import json
 import lzma
-import random
 import string
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+import numpy as np
 
 from ri_stream.text.tokens import Tokenizer
 
 CYRILLIC = "абцдефгхийклмнопярстувшжыз"
+# With this, words with a vector grow about as Heaps' law predicts from the real 10M and 40M.
+RARE = 8
 
 
 class Corpora:
@@ -43,14 +46,16 @@ class Corpora:
     def wiki_40m(self) -> Path:
         return self.file("40m.txt", self.lines(more=True))
 
-    def wiki_100m(self) -> Path:
-        return self.file("100m.txt", self._extended())
+    def wiki_400m(self) -> Path:
+        return self.file("400m.txt", self._extended())
 
-    def tokenised(self) -> Path:
+    def tokenised(self, text: Path) -> Path:
         def lines() -> Iterator[bytes]:
-            yield from (line + b"\n" for line in Tokenizer().scan(list(self.lines())).joined())
+            with text.open("rb") as file:
+                while some := file.readlines(1 << 22):
+                    yield from (line + b"\n" for line in Tokenizer().scan(some).joined())
 
-        return self.file("tokens.txt", lines())
+        return self.file(f"tokens-{text.name}", lines())
 
     def short_messages(self) -> Path:
         """Each line cut into JSON messages of up to 20 words."""
@@ -80,15 +85,19 @@ class Corpora:
         )
 
     def _extended(self) -> Iterator[bytes]:
-        """The 40M words, then one and a half times more, with new contexts and new words.
+        """The 40M words, then nine times as many, with new contexts and new words.
 
-        Each repeat shuffles the words of a line, and renames the words that occur only once.
+        Each repeat shuffles the words of a line, and renames the rare words.
         """
-        real, chance = self.wiki_40m().read_bytes().splitlines(keepends=True), random.Random(0)
-        counts = Counter(itertools.chain.from_iterable(map(bytes.split, real)))
-        yield from real
-        for prefix, lines in (b"zq", real), (b"xj", real[: len(real) // 2]):
-            renamed = {word: prefix + word for word, count in counts.items() if count == 1}
-            for words in map(bytes.split, lines):
-                words.sort(key=lambda _: chance.random())
-                yield b" ".join(map(renamed.get, words, words)) + b"\n"
+        yield self.wiki_40m().read_bytes()
+        real, chance = self.tokenised(self.wiki_40m()).read_bytes(), np.random.default_rng(0)
+        numbers: dict[bytes, int] = defaultdict(itertools.count().__next__)
+        lines = [
+            np.array([numbers[word] for word in line.split()], int) for line in real.splitlines()
+        ]
+        words = np.array(list(numbers), object)
+        is_rare = np.bincount(np.concatenate(lines)) <= RARE
+        for letter in b"abcdefghi":
+            renamed = np.where(is_rare, np.array(b"zq%c" % letter, object) + words, words)
+            for line in lines:
+                yield b" ".join(renamed[chance.permutation(line)].tolist()) + b"\n"

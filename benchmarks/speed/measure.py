@@ -40,15 +40,17 @@ def _pinned(command: Sequence[object], cores: Sequence[int]) -> list[str]:
     return ["taskset", "-c", ",".join(map(str, cores)), *map(str, command)]
 
 
-def peak_mib(command: Sequence[object]) -> float:
-    """The most anonymous memory, read every 5 ms, with every core in use."""
+def seconds_and_mib(command: Sequence[object]) -> tuple[float, float]:
+    """With every core in use. The memory is the most anonymous memory, read every 10 ms."""
+    os.sync()
+    began = time.perf_counter()
     process, peak = psutil.Popen([*map(str, command)], stdout=subprocess.DEVNULL), 0
     while process.poll() is None:
         memory = process.memory_info()
         peak = max(peak, memory.rss - memory.shared)
-        time.sleep(0.005)
+        time.sleep(0.01)
     assert process.returncode == 0, command
-    return peak / 2**20
+    return time.perf_counter() - began, peak / 2**20
 
 
 def fresh(path: Path) -> Path:

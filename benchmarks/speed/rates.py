@@ -1,5 +1,6 @@
 """Rates on wiki-10m, each beside what it is compared with."""
 
+import functools
 import time
 
 import numpy as np
@@ -23,16 +24,13 @@ from ri_stream.text.tokens import Tokenizer
 
 
 def ingest_rates(corpora: Corpora, rounds: int) -> None:
-    index, text = corpora.work / "index", corpora.wiki_10m()
-    cbow = peers.command("cbow", corpora.tokenised(), epochs=1, workers=1, out=None)
-    work = {
-        "gensim CBOW, 1 epoch": lambda: timed(cbow),
-        "ingest, from gzip": lambda: timed(ingesting(index, corpora.packed)),
-        "ingest": lambda: timed(ingesting(index, text)),
-    }
-    peer, packed, ours = in_turns(work, rounds).values()
-    print(f"{status(index)['tokens'] / ours:,.0f} tokens/s: {peer / ours:.1f} times CBOW")
-    print(f"From gzip: {peer / packed:.1f} times CBOW")
+    index = corpora.work / "index"
+    for text in corpora.wiki_10m(), corpora.wiki_40m():
+        cbow = peers.command("cbow", corpora.tokenised(text), epochs=1, workers=1, out=None)
+        (peer,) = in_turns({"gensim CBOW, 1 epoch": functools.partial(timed, cbow)}, 1).values()
+        work = {f"ingest {text.name}": lambda text=text: timed(ingesting(index, text))}
+        (ours,) = in_turns(work, rounds).values()
+        print(f"{status(index)['tokens'] / ours:,.0f} tokens/s: {peer / ours:.1f} times CBOW")
 
 
 def variations(corpora: Corpora, rounds: int) -> None:
@@ -62,7 +60,7 @@ def text_to_vectors(corpora: Corpora, rounds: int) -> None:
     def ours() -> float:
         return timed(ingesting(index, text)) + timed([*RI_STREAM, "snapshot", "--index", index])
 
-    skipgram = peers.command("skipgram", corpora.tokenised(), epochs=5, workers=1, out=None)
+    skipgram = peers.command("skipgram", corpora.tokenised(text), epochs=5, workers=1, out=None)
     (own,) = in_turns({"ingest and snapshot": ours}, rounds).values()
     (peer,) = in_turns({"gensim skip-gram, 5 epochs": lambda: timed(skipgram)}, 1).values()
     print(f"Text to vectors: {peer / own:.1f} times skip-gram")

@@ -1,4 +1,4 @@
-"""Documents, shards, and growth to 100M tokens."""
+"""Documents, shards, and growth to 400M tokens."""
 
 import itertools
 
@@ -9,10 +9,12 @@ from benchmarks.speed.measure import (
     fresh,
     in_turns,
     ingesting,
-    peak_mib,
+    seconds_and_mib,
     status,
     timed,
 )
+from ri_stream.snapshot.format.directory import SnapshotDirectory
+from ri_stream.snapshot.reader import Snapshot
 
 
 def documents(corpora: Corpora, rounds: int) -> None:
@@ -64,24 +66,21 @@ def shards(corpora: Corpora, rounds: int) -> None:
 
 
 def growth(corpora: Corpora, rounds: int) -> None:
-    texts = {"10m": corpora.wiki_10m(), "40m": corpora.wiki_40m(), "100m": corpora.wiki_100m()}
-    work = {
-        name: lambda name=name: timed(ingesting(corpora.work / name, texts[name])) for name in texts
-    }
-    for name, seconds in in_turns(work, rounds).items():
-        index = corpora.work / name
-        ingest_mib, held = peak_mib(ingesting(index, texts[name])), status(index)
-        snapshot = [*RI_STREAM, "snapshot", "--index", index, "--out", out := index / "out"]
-        snapshot_mib = peak_mib(snapshot)
-        snapshot_mb = sum(path.stat().st_size for path in out.iterdir()) / 1e6
-        fresh(out)
+    index = corpora.work / "index"
+    snapshot = [*RI_STREAM, "snapshot", "--index", index]
+    for text in corpora.wiki_10m(), corpora.wiki_40m(), corpora.wiki_400m():
+        ingest, held = seconds_and_mib(ingesting(index, text)), status(index)
+        cold = seconds_and_mib(snapshot)
+        newest = SnapshotDirectory(index).newest()
+        following = seconds_and_mib(snapshot)
         print(
-            f"{name}: {held['tokens']:,} tokens, {held['words']:,} words,"
-            f" {seconds / held['tokens'] * 1e9:.0f} ns a token, ingest {ingest_mib:.0f} MiB,"
-            f" file {held['bytes'] / 1e6:.0f} MB, backup {backup_mb(index):.0f} MB;"
-            f" snapshot {timed(snapshot, cores=2):.0f} s on two cores, {snapshot_mib:.0f} MiB,"
-            f" {snapshot_mb:.0f} MB",
-            flush=True,
+            f"{text.name}: {held['tokens']:,} tokens, {held['words']:,} words,"
+            f" {len(Snapshot(newest)):,} with a vector; file {held['bytes'] / 1e6:.0f} MB,"
+            f" backup {backup_mb(index):.0f} MB,"
+            f" snapshot {sum(path.stat().st_size for path in newest.iterdir()) / 1e6:.0f} MB"
         )
-    ids_mib = peak_mib(ingesting(corpora.work / "index", corpora.unique_ids()))
-    print(f"Ten million unique ids as words: ingest {ids_mib:.0f} MiB")
+        steps = {"ingest": ingest, "first snapshot": cold, "following snapshot": following}
+        for name, (seconds, mib) in steps.items():
+            print(f"  {name}: {seconds:.1f} s, {mib:.0f} MiB", flush=True)
+    _, mib = seconds_and_mib(ingesting(index, corpora.unique_ids()))
+    print(f"Ten million unique ids as words: ingest {mib:.0f} MiB")
