@@ -41,18 +41,21 @@ def require_distinct_files(paths: Sequence[Path]) -> None:
 
 def _equal_files(catalogs: Sequence[Catalog]) -> Iterator[tuple[CountedFile, CountedFile]]:
     """Format 1 has only a hash of the whole, of its own kind. One path is the ledger's matter."""
-    alike: dict[tuple[int, int], list[CountedFile]] = defaultdict(list)
+    files = []
     for catalog in catalogs if any(each.format_1 for each in catalogs) else ():
         with catalog.index.read() as state:
             counted = {at for at, coverage in ledger.read(state.txn).items() if coverage.counted}
-        for end in catalog.checkpoints():
-            if end.counted == "plain" and end.position().origin in counted:
-                alike[end.offset, end.lines].append(CountedFile(catalog, end))
-    for files in alike.values():
-        for old, other in itertools.product([file for file in files if file.end.sha256], files):
-            is_other = old.catalog is not other.catalog and old.end.source != other.end.source
-            if is_other and other.end.sha256 in ("", old.end.sha256):
-                yield old, other
+        plain = (end for end in catalog.checkpoints() if end.counted == "plain")
+        files += [CountedFile(catalog, end) for end in plain if end.position().origin in counted]
+    old: dict[str | int, list[CountedFile]] = defaultdict(list)  # by hash, and by size
+    for file in files:
+        for key in (file.end.sha256, file.end.offset) if file.end.sha256 else ():
+            old[key].append(file)
+    for file in files:
+        for other in old.get(file.end.sha256 or file.end.offset, ()):
+            is_other = other.catalog is not file.catalog and other.end.source != file.end.source
+            if is_other and (file.end.open_bytes or file.end.lines == other.end.lines):
+                yield other, file
 
 
 def _continued_files(catalogs: Sequence[Catalog]) -> Iterator[tuple[CountedFile, CountedFile]]:

@@ -1,5 +1,6 @@
 """Which files a path stands for, what their names say of them, and in which order they are read."""
 
+import contextlib
 import logging
 import os
 import re
@@ -158,13 +159,13 @@ def walk(
 
 def siblings(file: Found, modified_since: int) -> list[Found]:
     """The files beside this one that it may have been rotated to, oldest first."""
-    path, found = Path(file.real), []
-    stem = path.name.partition(".")[0]
-    for name in os.listdir(path.parent) if os.access(path.parent, os.R_OK) else ():  # noqa: PTH208
-        if stem in name and not name.startswith(".") and not name.lower().endswith(TEMPORARY):
-            other = path.with_name(name)
-            if other != path and other.is_file():
-                found.append(Found.at(str(other), file.folder))
+    folder, own = os.path.split(file.real)
+    stem, found = own.partition(".")[0], []
+    for name in os.listdir(folder) if os.access(folder, os.R_OK) else ():  # noqa: PTH208
+        if stem in name and name != own and name[0] != "." and not name.lower().endswith(TEMPORARY):
+            with contextlib.suppress(OSError):
+                if (path := Path(folder, name)).is_file():
+                    found.append(Found.at(str(path), file.folder))
     return in_order(each for each in found if each.stamp.modified >= modified_since)
 
 

@@ -109,5 +109,4 @@ def _read_whole(
             batch = step.batch
             batch.rejects = [each for each in batch.rejects + batch.held if each.offset > reported]
             reported, batch.held = max([reported, *(each.offset for each in batch.rejects)]), []
-            if step.end.offset or batch.rejects:
-                yield batch
+            yield batch

@@ -195,8 +195,7 @@ class Scanner:
         for by_path in self._open, self._retries, self._deferred:
             by_path.pop(real, None)
         self._listing.forget(real)
-        file.source, file.has_path = f"{file.source} (moved)", False
-        file.checkpoint = None if real in self._set_aside else own
+        file.source, file.has_path, file.checkpoint = f"{file.source} (moved)", False, own
         self._departed[file] = time.monotonic()
 
     def _on_chunk(self, position: int) -> None:

@@ -81,7 +81,8 @@ class FileTracker:
         start = visit.locate(start)
         if not (own and own.counted) or start:
             other = None if counts_copies else recognition.continued(visit, start, known)
-            yield from self._read_on(visit, own, start, other)
+            if start or other or not known:
+                yield from self._read_on(visit, own, start, other)
         elif not (
             (other := recognition.continued(visit, None, known)) and other.checkpoint.counted
         ):

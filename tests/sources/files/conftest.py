@@ -5,6 +5,12 @@ import pytest
 from tests.sources.files.reading import Follower
 
 
+@pytest.fixture(autouse=True)
+def bulk_decoding(monkeypatch):
+    """So that the tests' small files take the path of large ones."""
+    monkeypatch.setattr("ri_stream.sources.files.reader.MIN_BULK_RECORDS", 1)
+
+
 @pytest.fixture
 def index(tmp_path):
     return tmp_path / "index"

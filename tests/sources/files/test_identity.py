@@ -80,6 +80,23 @@ def test_a_file_that_is_moved_away_is_read_as_long_as_it_grows(tmp_path, follow)
     assert daemon.digest() == digest_of(tmp_path / "clean", "one", "two", "three", "four", "new")
 
 
+def test_an_edited_file_that_is_moved_away_and_grows_is_not_counted_again(tmp_path, follow):
+    daemon = follow((path := saved(tmp_path / "in" / "a.txt", "one\ntwo\n")).parent)
+    daemon.look()
+    moved = saved(path, "1\ntwo\n").rename(tmp_path / "elsewhere")
+    assert daemon.look() == []
+    append(moved, "three\n")
+    assert daemon.look() == []
+
+
+def test_a_rotated_log_is_no_copy_to_count(tmp_path, index, clean):
+    ingest_files(index, path := saved(tmp_path / "a.log", text(0, 4)), count_copies=True)
+    append(path, text(4, 6))
+    rename(path)
+    saved(path, text(6, 8))
+    assert ingest_files(index, path, count_copies=True) == digest_of(clean, *lines(0, 8))
+
+
 def test_a_line_that_grows_over_several_runs_is_finished_under_another_name(tmp_path, index, clean):
     path = saved(tmp_path / "in" / "a.txt", text(0, 3))
     for part in ("ha", "lf a l"):
