@@ -84,8 +84,8 @@ class Scanner:
                 file.original or file.has_grown or file.is_waiting or found.real in self._set_aside
             ):
                 unchanged.append(file.name)
-        for real in self._set_aside.keys() - self._listing.stamps.keys():
-            del self._set_aside[real]
+        present = self._listing.stamps
+        self._set_aside = {real: why for real, why in self._set_aside.items() if real in present}
         self.status = SourceStatus(self._listing.problem, set_aside=tuple(self._set_aside))
         if self.catalog.unstaged:
             yield self.catalog.stage(Batch())
