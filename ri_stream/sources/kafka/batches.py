@@ -20,6 +20,7 @@ from kafka.record.legacy_records import LegacyRecordBatch
 
 from ri_stream.sources.kafka.cluster import Cluster
 from ri_stream.sources.kafka.config import CODECS
+from ri_stream.sources.protocol import BATCH_BYTES
 
 # Base offset, length, leader epoch, magic: what every version of the format begins with.
 PREFIX = struct.Struct(">qiib")
@@ -27,7 +28,6 @@ PREFIX = struct.Struct(">qiib")
 HEADER = struct.Struct(">17xIhiqqq6xi")
 LENGTH_FROM, CHECKED_FROM = 12, 21
 CODEC, LOG_APPEND_TIME, TRANSACTIONAL, CONTROL = 0x07, 0x08, 0x10, 0x20
-FETCH_BYTES = 4 << 20  # The client copies an answer several times, so a larger one is slower.
 MAX_LEGACY_BYTES = 64 << 20  # kafka-python decompresses a batch of the old formats whole.
 DECOMPRESSION_ERRORS = (
     *(OSError, EOFError, RuntimeError, struct.error, zlib.error),
@@ -71,7 +71,8 @@ def batch_consumer(cluster: Cluster) -> Any:
         client_rack=cluster.config.properties["client.rack"],
         enable_incremental_fetch_sessions=False,
         fetch_max_wait_ms=min(1000, int(cluster.config.timeout * 500)),
-        fetch_max_bytes=FETCH_BYTES,
+        fetch_max_bytes=BATCH_BYTES,  # So all of the next commit arrives during this one.
+        max_partition_fetch_bytes=BATCH_BYTES // 4,
         receive_message_max_bytes=1 << 30,
         metrics_enabled=False,
     )
@@ -96,7 +97,7 @@ def batch_consumer(cluster: Cluster) -> Any:
 
 
 def poll_batches(consumer: Any, seconds: float, linger: float = 0) -> list[Fetched]:
-    """If any records came, a second poll sends the next fetch, to run while they are decoded.
+    """If any records came, the next fetch is sent, to run while they are decoded.
 
     If they were the last, that fetch is given `linger` seconds. It brings the rest of a burst, and
     all that has arrived since an answer that had been waiting for this call.
@@ -108,7 +109,7 @@ def poll_batches(consumer: Any, seconds: float, linger: float = 0) -> list[Fetch
 
     fetched = poll(seconds)
     if any(each.batches for each in fetched):
-        fetched += poll(0)
+        consumer._fetcher.send_fetches()  # `poll` does so only if it did not have to wait.
         if linger and all(each.batches[-1].end >= each.end for each in fetched if each.batches):
             time.sleep(linger)
             fetched += poll(0)
