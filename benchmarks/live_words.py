@@ -19,9 +19,9 @@ from pathlib import Path
 
 import httpx
 
+from benchmarks.dated_stream import any_broker
 from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.reader import Snapshot
-from tests.broker import Broker
 from tests.daemon.running import Daemon, from_kafka
 from tests.support import cli
 
@@ -97,7 +97,7 @@ def main():
         with more_text(given.data) as file:
             drawn = trials(snapshot, file.readlines(), random.Random(given.seed))
         chosen = [next(drawn) for _ in range(given.words)]
-        with Broker() as broker:
+        with any_broker() as broker:
             topic = broker.create_topic(4)
             with (
                 Daemon(index, *from_kafka(broker, topic), "--snapshot-every", 0) as daemon,

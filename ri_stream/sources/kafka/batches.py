@@ -97,22 +97,20 @@ def batch_consumer(cluster: Cluster) -> Any:
 
 
 def poll_batches(consumer: Any, seconds: float, linger: float = 0) -> list[Fetched]:
-    """If any records came, the next fetch is sent, to run while they are decoded.
-
-    If they were the last, that fetch is given `linger` seconds. It brings the rest of a burst, and
-    all that has arrived since an answer that had been waiting for this call.
-    """
+    """`linger` is for a caller that pauses once it has read all that there is."""
 
     def poll(seconds: float) -> list[Fetched]:
         by_partition = consumer.poll(max(seconds, 0) * 1000, max_records=1 << 30)
         return [each for some in by_partition.values() for each in some]
 
     fetched = poll(seconds)
-    if any(each.batches for each in fetched):
-        consumer._fetcher.send_fetches()  # `poll` does so only if it did not have to wait.
-        if linger and all(each.batches[-1].end >= each.end for each in fetched if each.batches):
-            time.sleep(linger)
-            fetched += poll(0)
+    is_behind = [each.batches[-1].end < each.end for each in fetched if each.batches]
+    if any(is_behind):
+        consumer._fetcher.send_fetches()  # to run while these records are decoded
+    elif is_behind and linger and consumer._fetcher.in_flight_fetches():
+        # These may have waited through the last pause, and other brokers may be about to answer.
+        time.sleep(linger)
+        fetched += poll(0)
     return fetched
 
 

@@ -25,8 +25,8 @@ from ri_stream.store.state import State
 log = logging.getLogger(__name__)
 
 CONNECTING = "not yet connected to Kafka"
-# A steady stream is committed after this share of a poll's time, not after each record.
-PAUSE = 0.2
+# A steady stream is committed at intervals of this share of a poll's time, not after each record.
+INTERVAL = 0.25
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class KafkaSource:
     def poll(self, seconds: float) -> list[Batch]:
         deadline = time.monotonic() + seconds
         if not self._ready and not self._error:
-            self._read(deadline, pause=PAUSE * seconds)
+            self._read(deadline, seconds)
         batches: list[Batch] = []
         # No position passes a reject before its dead letter is safe.
         if self._dead_letters.delivered(max(deadline, time.monotonic() + 0.25)):
@@ -136,7 +136,7 @@ class KafkaSource:
         self._mirror.close(self._committed_offsets())
         self._reader.jobs.cluster.close()
 
-    def _read(self, deadline: float, pause: float) -> None:
+    def _read(self, deadline: float, seconds: float) -> None:
         time.sleep(max(min(self._read_at, deadline) - time.monotonic(), 0))
         began = time.monotonic()
         try:
@@ -155,7 +155,8 @@ class KafkaSource:
                 if partition.topic.has_samples and source in self._unsaved_options:
                     batch.options = {source: self._unsaved_options.pop(source)}
         if self._ready and self._reader.caught_up:
-            self._read_at = time.monotonic() + pause
+            # Intervals that went unused are made up for, so that a short burst does not wait.
+            self._read_at = max(self._read_at, time.monotonic() - seconds) + INTERVAL * seconds
         if self._unsaved_topics and (self._ready or self._reader.started or self._reader.finished):
             self._ready.insert(0, Batch(topics=self._unsaved_topics))
             self._unsaved_topics = {}
