@@ -43,7 +43,8 @@ def build_app(backend: Backend, options: HttpOptions) -> ASGIApp:
     )
     for router in ROUTERS:
         app.include_router(router)
-    routes = [path.removeprefix("/v1/") for path in app.openapi()["paths"]]
+    app.state.openapi = app.openapi()  # each call would walk all routes again
+    routes = [path.removeprefix("/v1/") for path in app.state.openapi["paths"]]
     # A daemon's writer reports on the snapshots itself.
     snapshots = None if backend.writer else SnapshotCollector(backend.catalog.directory.index)
     metrics = QueryMetrics(routes, snapshots)

@@ -74,7 +74,7 @@ def explain(request: Request, error: RequestValidationError) -> ApiError:
 
 
 def _schemas(request: Request, place: str) -> dict[str, Schema]:
-    document = request.app.openapi()
+    document = request.app.state.openapi
     (operation,) = document["paths"][request.scope["path"]].values()
     if place == "body":
         reference = operation["requestBody"]["content"]["application/json"]["schema"]["$ref"]

@@ -2,7 +2,7 @@
 
 import bisect
 import operator
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 Ranking = Literal["confidence", "cosine"]
 RANKINGS = ("confidence", "cosine")
+_Ranked = tuple[float, str, float, int | None]  # what a neighbour is ranked by, and its fields
 
 # A rare word's cosine is mostly noise, so it is discounted by a power of the word's count.
 CONFIDENCE_EXPONENT = 0.16
@@ -129,26 +130,24 @@ def nearest(
         weights = weights[: _seen(counts, min_count)]
     query = normalize(vector)
     indexes, cosines = vectors.nearest(query, n + len(skip) + SPARE_WORDS * phrases, weights)
-    found = [
-        Neighbour(vectors.index_to_key[at], cosine, None if counts is None else int(counts[at]))
-        for at, cosine in zip(indexes.tolist(), cosines.tolist(), strict=True)
-    ]
-    ranked = list(zip((cosines * weights[indexes]).tolist(), found, strict=True))
+    words = [vectors.index_to_key[at] for at in indexes.tolist()]
+    seen = [None] * len(words) if counts is None else counts[indexes].tolist()
+    keys: list[float] = (cosines * weights[indexes]).tolist()
+    ranked: list[_Ranked] = list(zip(keys, words, cosines.tolist(), seen, strict=True))
     if phrases and isinstance(vectors, Snapshot) and len(vectors.phrases):
-        ranked += _nearest_phrases(vectors, query, n + len(skip), count, skip, by, min_count)
-        ranked.sort(key=lambda pair: -pair[0])
+        more = _nearest_phrases(vectors, query, n + len(skip), count, skip, by, min_count)
         if by == "confidence":
-            skip = {*skip, *_fragments(vectors, [each for _, each in ranked])}
-    return [each for _, each in ranked if each.word not in skip][:n]
+            skip = {*skip, *_fragments(dict(zip(words, seen, strict=True)), more)}
+        ranked = sorted(ranked + more, key=lambda each: -each[0])
+    return [Neighbour(*each[1:]) for each in [it for it in ranked if it[1] not in skip][:n]]
 
 
-def _fragments(snapshot: Snapshot, found: list[Neighbour]) -> list[str]:
+def _fragments(counts: Mapping[str, int | None], phrases: list[_Ranked]) -> list[str]:
     return [
         word
-        for each in found
-        if " " in each.word and each.count
-        for word in each.word.split(" ")
-        if each.count >= FRAGMENT_SHARE * snapshot.count_of([word]) > 0
+        for _, phrase, _, count in phrases
+        for word in phrase.split(" ")
+        if (total := counts.get(word)) and count and count >= FRAGMENT_SHARE * total
     ]
 
 
@@ -160,22 +159,20 @@ def _nearest_phrases(
     skip: Collection[str],
     by: Ranking,
     min_count: int,
-) -> list[tuple[float, Neighbour]]:
-    """Each with the key that it is ranked by."""
+) -> list[_Ranked]:
     phrases = snapshot.phrases
     weights = np.ones(len(phrases), np.float32)
     if by == "confidence":
         weights = _confidence(phrases.counts, count)
-        weights[~phrases.exact] *= ESTIMATE_WEIGHT
+        np.multiply(weights, ESTIMATE_WEIGHT, out=weights, where=~phrases.exact)
     weights = weights[: _seen(phrases.counts, min_count)]
     indexes, cosines = snapshot.nearest_phrases(query, n + SPARE_PHRASES, weights)
-    found = []
-    for at, cosine in zip(indexes.tolist(), cosines.tolist(), strict=True):
+    keys, places, asked = cosines * weights[indexes], indexes.tolist(), set(skip)
+    if by == "confidence":
         # An estimate is made of its words' contexts, so it is near them whatever it means.
-        is_inflated = by == "confidence" and any(word in skip for word in phrases.words(at))
-        key = cosine * float(weights[at]) * (OVERLAP_WEIGHT if is_inflated else 1)
-        found.append((key, Neighbour(phrases.keys[at], cosine, int(phrases.counts[at]))))
-    return found
+        keys *= [1 if asked.isdisjoint(phrases.words(at)) else OVERLAP_WEIGHT for at in places]
+    names, seen = [phrases.keys[at] for at in places], phrases.counts[indexes].tolist()
+    return list(zip(keys.tolist(), names, cosines.tolist(), seen, strict=True))
 
 
 def _seen(counts: I64, times: int) -> int:
