@@ -17,7 +17,7 @@ from ri_stream.http import validation
 from ri_stream.http.context import HEADERS, Context
 from ri_stream.http.errors import ApiError, ErrorBody
 from ri_stream.http.pools import PoolName
-from ri_stream.query.search import NotSearchable
+from ri_stream.query.documents import NotSearchable
 from ri_stream.snapshot.vectors import UnknownWord
 
 Handler = TypeVar("Handler", bound=Callable[..., object])

@@ -6,20 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ri_stream.errors import InputError, SnapshotError, UsageError
+from ri_stream.errors import InputError, UsageError
 from ri_stream.native.arrays import F32, I64
 from ri_stream.progress import Progress, silent
 from ri_stream.query.change import Usage, change_scores, sharpened
-from ri_stream.query.neighbours import nearest
-from ri_stream.query.spans import (
-    IndexLike,
-    Span,
-    Time,
-    opened,
-    parse_bounds,
-    require_same_settings,
-    word_counts,
-)
+from ri_stream.query.neighbours import nearest_words
+from ri_stream.query.spans import IndexLike, Span, Time, opened, parse_bounds, placing, word_counts
 from ri_stream.snapshot import contexts
 from ri_stream.snapshot.linalg.dense import top_k
 from ri_stream.snapshot.reader import Snapshot
@@ -120,13 +112,7 @@ def compare_spans(
         raise UsageError("The span has no start, so nothing comes before it.", "Give --since.")
     with index.read() as state:
         span = state.span(*parse_bounds(since, until, state.now))
-        if snapshot is None:
-            raise SnapshotError(
-                f"{index.path} holds no snapshot, and drift needs its vectors.",
-                f"Take one: ri-stream snapshot --index {index.path}",
-            )
-        require_same_settings(index, snapshot)
-        real, sides = snapshot.view(thresholded=False), (state.span(None, span.since), span)
+        real, sides = placing(index, snapshot, "drift"), (state.span(None, span.since), span)
         words = _shared_words(*(word_counts(side, contexts.MIN_COUNT) for side in sides))
         before, after = map(Span.of, sides)
         if len(words) < MIN_WORDS:
@@ -200,8 +186,7 @@ def _span_usage(state: State, snapshot: Snapshot, words: list[str], progress: Pr
 
 
 def _neighbours(snapshot: Snapshot, word: str, vector: F32, usage: Usage, at: int) -> list[str]:
-    found = nearest(snapshot, vector, NEIGHBOURHOOD, count=int(usage.counts[at]), skip={word})
-    return [neighbour.word for neighbour in found]
+    return nearest_words(snapshot, vector, NEIGHBOURHOOD, int(usage.counts[at]), [word])
 
 
 def _changes(

@@ -9,15 +9,15 @@ from ri_stream.errors import InputError
 from ri_stream.native.arrays import F32, I64
 from ri_stream.progress import Progress, silent
 from ri_stream.query.change import change_points
-from ri_stream.query.neighbours import nearest
-from ri_stream.query.phrases import is_listed, phrase_row
+from ri_stream.query.neighbours import nearest_words
+from ri_stream.query.phrases import has_own_row, term_history
 from ri_stream.query.spans import (
     IndexLike,
     Time,
     kept_snapshots,
     opened,
     parse_bounds,
-    require_same_settings,
+    placing,
 )
 from ri_stream.query.terms import Term, dropped_characters
 from ri_stream.snapshot.linalg.dense import top_k
@@ -76,8 +76,7 @@ def word_history(
     if not words:
         raise UnknownWord(word, None, "It holds no word.")
     if snapshot is not None:
-        require_same_settings(index, snapshot)
-        snapshot = snapshot.view(thresholded=False)
+        snapshot = placing(index, snapshot)
     with index.read() as state:
         bounds = parse_bounds(since, until, state.now)
         if state.settings.period:
@@ -88,7 +87,7 @@ def word_history(
         where = "this span" if since or until else "the index"
         raise UnknownWord(word, snapshot, f"It was not seen in {where}.")
     dropped = dropped_characters(tokenizer, word, words)
-    is_exact = len(words) == 1 or is_listed(index.settings, words)
+    is_exact = has_own_row(index.settings, words)
     term = Term(word, join_phrase(words), dropped, "exact" if is_exact else "estimated", count)
     return History(term, periods)
 
@@ -97,22 +96,23 @@ def _from_periods(
     state: State, snapshot: Snapshot | None, words: list[str], n: int, progress: Progress
 ) -> list[Period]:
     progress("Reading the periods", 0, None)
-    starts, rows = state.history(words[0]) if len(words) == 1 else _phrase_history(state, words)
+    starts, rows = term_history(state, words)
 
     def neighbours(first: int, end: int, n: int) -> list[str]:
         progress("Finding neighbours", first, len(starts))
         if snapshot is None:
             return []
         row = _pooled(rows, first, end)
-        found = nearest(snapshot, snapshot.place(row), n, count=int(row.counts[0]), skip=words)
-        return [each.word for each in found]
+        return nearest_words(snapshot, snapshot.place(row), n, int(row.counts[0]), words)
 
     def has_other_neighbours(first: int, cut: int, end: int) -> bool:
         before, after = neighbours(first, cut, NEIGHBOURHOOD), neighbours(cut, end, NEIGHBOURHOOD)
         return len({*before} & {*after}) <= MAX_SHARED * len(before)
 
+    if not starts:
+        return []
     edges = _group(rows.counts, UNIT_COUNT, MAX_UNITS)
-    cuts = change_points(_table(rows, edges), state.settings) if starts else []
+    cuts = change_points(_table(rows, edges), state.settings)
     bounds = [0, *(edges[at] for at in cuts), len(starts)]
     changes = [
         cut
@@ -121,7 +121,7 @@ def _from_periods(
     ]
     # No pool reaches across a change.
     size, found = max(POOL_COUNT, int(rows.counts.sum()) // MAX_POOLS), []
-    for first, end in itertools.pairwise([0, *changes, len(starts)] if starts else []):
+    for first, end in itertools.pairwise([0, *changes, len(starts)]):
         for one, other in itertools.pairwise(_group(rows.counts[first:end], size, MAX_POOLS)):
             found += [neighbours(first + one, first + other, n)] * (other - one)
     places, counts = {start: at for at, start in enumerate(starts)}, rows.counts.tolist()
@@ -131,23 +131,6 @@ def _from_periods(
         else Period(format_time(each.start), counts[at], each.tokens, found[at], at in changes)
         for each in state.periods()
     ]
-
-
-def _phrase_history(state: State, words: list[str]) -> tuple[list[int], Rows]:
-    is_shared = map(all, state.period_counts(words).tolist())
-    found = {
-        each.start: row
-        for each in itertools.compress(state.periods(), is_shared)
-        if (row := phrase_row(state.period(each.start), words))
-    }
-    parts = [state.rows_of([]), *found.values()]  # the empty one gives the arrays their types
-    return list(found), Rows(
-        [row.words[0] for row in found.values()],
-        np.concatenate([row.counts for row in parts]),
-        np.cumsum([len(row.columns) for row in parts]),
-        np.concatenate([row.columns for row in parts]),
-        np.concatenate([row.values for row in parts]),
-    )
 
 
 def _group(counts: I64, size: int, limit: int) -> list[int]:
@@ -200,11 +183,9 @@ def _from_snapshots(
         count, time = snapshot.count_of(words), parse_time(snapshot.info.created)
         if (bounds[0] or time) <= time < (bounds[1] or time + 1):
             found = (
-                nearest(snapshot, snapshot[" ".join(words)], n, count=count, skip=words)
-                if count
-                else []
+                nearest_words(snapshot, snapshot[" ".join(words)], n, count, words) if count else []
             )
             gained = max(count - before, 0), max(snapshot.info.tokens - tokens, 0)
-            periods.append(Period(format_time(time), *gained, [each.word for each in found], False))
+            periods.append(Period(format_time(time), *gained, found, False))
         before, tokens = count, snapshot.info.tokens
     return periods

@@ -142,6 +142,13 @@ def nearest(
     return [Neighbour(*each[1:]) for each in [it for it in ranked if it[1] not in skip][:n]]
 
 
+def nearest_words(
+    vectors: WordVectors, vector: F32, n: int, count: int, words: Collection[str]
+) -> list[str]:
+    """What explains a term of these words, which was seen `count` times."""
+    return [each.word for each in nearest(vectors, vector, n, count=count, skip=words)]
+
+
 def _fragments(counts: Mapping[str, int | None], phrases: list[_Ranked]) -> list[str]:
     return [
         word

@@ -1,8 +1,8 @@
-"""Lists a snapshot's phrases, and reads any phrase from an index or from a span of it."""
+"""Lists a snapshot's phrases, and reads any word or phrase from an index or from a span of it."""
 
 import bisect
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -39,10 +39,10 @@ def top_phrases(snapshot: Snapshot, n: int = 100) -> list[Phrase]:
     return list(map(Phrase, found.keys, counts, [round(score, 4) for score in scores], exact))
 
 
-def is_listed(settings: Settings, words: Sequence[str]) -> bool:
-    """Whether the index keeps an exact row for this phrase."""
+def has_own_row(settings: Settings, words: Sequence[str]) -> bool:
+    """Whether this is one word, or a phrase that the settings list."""
     at = bisect.bisect_left(settings.phrases, phrase := " ".join(words))
-    return settings.phrases[at : at + 1] == (phrase,)
+    return len(words) == 1 or settings.phrases[at : at + 1] == (phrase,)
 
 
 def phrase_counts(state: State, phrases: Sequence[Sequence[str]]) -> I64:
@@ -56,33 +56,57 @@ def phrase_counts(state: State, phrases: Sequence[Sequence[str]]) -> I64:
             chosen = [at for at, phrase in enumerate(phrases) if len(phrase) == length]
             table = np.array([[ids[word] for word in phrases[at]] for at in chosen])
             counts[chosen] = evidence.count(table)
-    exact = {
-        phrase: count
-        for rows in state.phrase_rows()
-        for phrase, count in zip(rows.words, rows.counts.tolist(), strict=True)
-    }
-    for at, phrase in enumerate(phrases):
-        if is_listed(state.settings, phrase):
-            counts[at] = exact.get(" ".join(phrase), 0)
+    listed = [at for at, phrase in enumerate(phrases) if has_own_row(state.settings, phrase)]
+    rows = state.rows_of(_key(phrases[at]) for at in listed)
+    exact = dict(zip(rows.words, rows.counts.tolist(), strict=True))
+    counts[listed] = [exact.get(_key(phrases[at]), 0) for at in listed]
     return counts
 
 
-def phrase_row(state: State, words: Sequence[str]) -> Rows | None:
-    """The exact row of a listed phrase, or else an estimate. None if the phrase does not occur."""
-    phrase = " ".join(words)
-    if is_listed(state.settings, words):
-        row = state.row(PHRASE_PREFIX + phrase)
-        return row and replace(row, words=[phrase])
-    if not can_estimate(state.settings) or not 1 < len(words) <= MAX_PHRASE_WORDS:
-        return None
-    rows = state.rows_of(words)
-    if len(rows.words) < len(set(words)):
-        return None
-    cells = Cells(rows.starts, rows.columns, rows.values.astype(np.float32))
-    ids = [rows.words.index(word) for word in words]
-    count = Evidence(state.settings, rows.words, cells).count(np.array([ids])).astype(np.int64)
-    starts, columns, values = minimum_rows(cells, [ids])
-    return Rows([phrase], count, starts, columns, values.astype(np.int64)) if count[0] else None
+def term_row(state: State, words: Sequence[str]) -> Rows | None:
+    """The row of a word or of a listed phrase, or else an estimate. None if it does not occur."""
+    if has_own_row(state.settings, words):
+        return state.row(_key(words))
+    rows = [state.rows_of([word]) for word in _estimable(state.settings, words)]
+    found, row = _estimates(state, [([0] * len(each.words), each) for each in rows])
+    return row if found else None
+
+
+def term_history(state: State, words: Sequence[str]) -> tuple[list[int], Rows]:
+    """The periods in which a term occurs, oldest first, and its `term_row` in each."""
+    if has_own_row(state.settings, words):
+        return state.history(_key(words))
+    return _estimates(state, [*map(state.history, _estimable(state.settings, words))])
+
+
+def _key(words: Sequence[str]) -> str:
+    return PHRASE_PREFIX * (len(words) > 1) + " ".join(words)
+
+
+def _estimable(settings: Settings, words: Sequence[str]) -> Sequence[str]:
+    """Or else the empty word, which no index has."""
+    return words if can_estimate(settings) and len(words) <= MAX_PHRASE_WORDS else [""]
+
+
+def _estimates(state: State, words: list[tuple[list[int], Rows]]) -> tuple[list[int], Rows]:
+    """A phrase's periods and rows, from those of each of its words."""
+    periods, parts = zip(*words, strict=True)
+    shared = np.array(sorted(set.intersection(*map(set, periods))), np.int64)
+    if not len(shared):
+        return [], state.rows_of([])
+    firsts = np.cumsum([0, *map(len, periods[:-1])])
+    ids = firsts + np.transpose([np.searchsorted(each, shared) for each in periods])
+    cells = Cells(
+        np.cumsum(np.concatenate([[0], *(np.diff(rows.starts) for rows in parts)])),
+        np.concatenate([rows.columns for rows in parts]),
+        np.concatenate([rows.values for rows in parts]).astype(np.float32),
+    )
+    evidence = Evidence(state.settings, [word for rows in parts for word in rows.words], cells)
+    counts = evidence.count(ids)
+    seen, names = counts > 0, [" ".join(rows.words[0] for rows in parts)]
+    starts, columns, values = minimum_rows(cells, ids[seen].tolist())
+    rows = Rows(names * seen.sum(), counts[seen].astype(int), starts, columns, values.astype(int))
+    return shared[seen].tolist(), rows
 
 
 def _cells_for_each_other(state: State, words: list[str]) -> Cells:

@@ -12,37 +12,9 @@ from ri_stream.snapshot.reader import Snapshot
 from ri_stream.store.state import State
 from ri_stream.times import parse_bound
 
-__all__ = [
-    "DocumentQuery",
-    "Documents",
-    "Hit",
-    "NotSearchable",
-    "SearchResult",
-    "find_documents",
-    "search",
-    "search_documents",
-    "search_like",
-]
-
 Ranking = Literal["blend", "cosine"]
 # Words in more than this share of many documents are not marked, unless the query has no others.
 MAX_MARKED_SHARE = 0.3
-
-
-@dataclass(frozen=True)
-class DocumentQuery:
-    text: str | None = None
-    like: str | None = None  # a document's id, in place of a text
-    n: int = 10
-    by: Ranking = "blend"
-    since: str | None = None  # a time or an age
-    until: str | None = None
-
-    def __post_init__(self) -> None:
-        if (self.text is None) == (self.like is None):
-            raise UsageError("A search takes either a text or --like ID.", "Give one of them.")
-        if self.by not in ("blend", "cosine"):
-            raise UsageError(f"There is no ranking {self.by!r}.", "Use blend or cosine.")
 
 
 @dataclass(frozen=True)
@@ -64,7 +36,7 @@ def search_documents(
 ) -> SearchResult:
     """It uses the index whose directory holds the snapshot, if there is one."""
     with state_beside(snapshot) as state:
-        return find_documents(snapshot, DocumentQuery(text, like, n, by, since, until), state)
+        return find_documents(snapshot, state, text, like, n, by, (since, until))
 
 
 def search(
@@ -81,28 +53,39 @@ def search_like(snapshot: Snapshot, id: str, n: int = 10) -> list[tuple[str, flo
     return [(hit.id, hit.score) for hit in hits]
 
 
-def find_documents(snapshot: Snapshot, query: DocumentQuery, state: State | None) -> SearchResult:
+def find_documents(
+    snapshot: Snapshot,
+    state: State | None,
+    text: str | None,
+    like: str | None,
+    n: int,
+    by: Ranking,
+    span: tuple[str | None, str | None],
+) -> SearchResult:
     """With the index's state, hits have titles and snippets, and none has been deleted."""
+    if (text is None) == (like is None):
+        raise UsageError("A search takes either a text or --like ID.", "Give one of them.")
+    if by not in ("blend", "cosine"):
+        raise UsageError(f"There is no ranking {by!r}.", "Use blend or cosine.")
     documents = Documents(snapshot)
     known: list[str] = []
     unknown: list[str] = []
-    if query.like is not None:
-        at = documents.ids.find(query.like)
-        if at is None or (state is not None and state.document(query.like) is None):
+    if like is not None:
+        at = documents.ids.find(like)
+        if at is None or (state is not None and state.document(like) is None):
             raise NotSearchable(
-                f"The snapshot {snapshot.name} has no document {query.like[:256]!r}.",
+                f"The snapshot {snapshot.name} has no document {like[:256]!r}.",
                 "Check the id, or take a new snapshot if the document is newer.",
             )
         vector = documents.vectors[at]
         scores = _cosines(documents, vector)
         scores[at] = -np.inf
     else:
-        text, is_blend = query.text or "", query.by == "blend"
+        text, is_blend = text or "", by == "blend"
         for word in dict.fromkeys(documents.tokenizer.words(text)):
             is_term = documents.terms.find(word) is not None
-            (known if is_term or (is_blend and word in documents.keywords) else unknown).append(
-                word
-            )
+            is_known = is_term or (is_blend and word in documents.keywords)
+            (known if is_known else unknown).append(word)
         if not known:
             listed = f": {', '.join(unknown[:10])}" if unknown else ""
             raise NotSearchable(
@@ -113,9 +96,9 @@ def find_documents(snapshot: Snapshot, query: DocumentQuery, state: State | None
         vector = np.zeros(documents.vectors.shape[1], np.float32) if found is None else found
         blended = documents.scores(text) if is_blend else None
         scores = _cosines(documents, vector) if blended is None else blended
-    if query.since is not None or query.until is not None:
-        _narrow(scores, documents, query, state)
-    page, marked = slice(0, max(query.n, 0)), _worth_marking(documents, known)
+    if span != (None, None):
+        _narrow(scores, documents, *span, state)
+    page, marked = slice(0, max(n, 0)), _worth_marking(documents, known)
     return SearchResult(documents.hits(scores, vector, page, marked, state), known, unknown)
 
 
@@ -125,17 +108,19 @@ def _cosines(documents: Documents, vector: F32) -> F32:
     return documents.vectors @ vector
 
 
-def _narrow(scores: F32, documents: Documents, query: DocumentQuery, state: State | None) -> None:
+def _narrow(
+    scores: F32, documents: Documents, since: str | None, until: str | None, state: State | None
+) -> None:
     if not len(documents.times):
         raise UsageError(
             "These documents have no times, so a span cannot narrow the search.",
             "Make the index with --period.",
         )
     now = int(documents.times.max()) if state is None else state.now
-    if query.since is not None:
-        scores[documents.times < parse_bound(query.since, now)] = -np.inf
-    if query.until is not None:
-        scores[documents.times >= parse_bound(query.until, now)] = -np.inf
+    if since is not None:
+        scores[documents.times < parse_bound(since, now)] = -np.inf
+    if until is not None:
+        scores[documents.times >= parse_bound(until, now)] = -np.inf
 
 
 def _worth_marking(documents: Documents, words: list[str]) -> set[str]:

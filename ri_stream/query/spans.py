@@ -75,13 +75,19 @@ def word_counts(state: State, min_count: int = 1, per_sample: bool = False) -> d
     return {w: c for words, counts in blocks for w, c in zip(words, counts.tolist(), strict=True)}
 
 
-def require_same_settings(index: Index, snapshot: Snapshot) -> None:
-    """Rows can be placed only among vectors that were made from the same index vectors."""
+def placing(index: Index, snapshot: Snapshot | None, user: str = "this") -> Snapshot:
+    """The real vectors to place the index's rows among. They must have its index vectors."""
+    if snapshot is None:
+        raise SnapshotError(
+            f"{index.path} holds no snapshot, and {user} needs its vectors.",
+            f"Take one: ri-stream snapshot --index {index.path}",
+        )
     if differences := index.settings.differences(snapshot.settings):
         raise InputError(
             f"The snapshot {snapshot.name} is not of this index: {differences}.",
             f"Take a new one: ri-stream snapshot --index {index.path}",
         )
+    return snapshot.view(thresholded=False)
 
 
 def kept_snapshots(index: Index) -> list[Snapshot]:

@@ -138,15 +138,15 @@ def _phrase(snapshot: Snapshot, tokens: list[str], index: "Index | None") -> _Fo
         return _Found(tokens, kind, int(phrases.counts[at]), snapshot.phrase_vectors[at])
     if index is None or index.settings != snapshot.settings or not snapshot.settings.window:
         return None
-    from ri_stream.query.phrases import is_listed, phrase_row
+    from ri_stream.query.phrases import has_own_row, term_row
 
-    is_exact = is_listed(index.settings, tokens)
+    is_exact = has_own_row(index.settings, tokens)
     # The rows of common words overlap whatever they mean together, and are slow to read.
     rarest = min(snapshot.count_of([token]) for token in tokens)
     if not is_exact and rarest > max(COMMON_COUNT, COMMON_SHARE * snapshot.info.tokens):
         return None
     with index.read() as state:
-        row = phrase_row(state, tokens)
+        row = term_row(state, tokens)
     if (
         row is None
         or row.counts[0] < snapshot.min_count

@@ -11,7 +11,6 @@ from ri_stream.progress import Progress, silent
 from ri_stream.query.documents import Documents, Hit, state_beside
 from ri_stream.snapshot.linalg.dense import normalize, spans, top_k
 from ri_stream.snapshot.linalg.kmeans import assign, fit_centres, group_sums
-from ri_stream.snapshot.phrases import Phrases
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.store.state import State
 
@@ -151,7 +150,7 @@ def _tells_little(word: str, weight: float) -> bool:
 
 class _PhraseNames:
     def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot, self._phrases = snapshot, Phrases(snapshot.files)
+        self._snapshot, self._phrases = snapshot, snapshot.phrases
         self._by_first_word: dict[str, list[int]] = defaultdict(list)
         for at in range(len(self._phrases)):
             self._by_first_word[self._phrases.words(at)[0]].append(at)

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ri_stream.errors import InputError, SnapshotError
+from ri_stream.errors import InputError
 from ri_stream.native.arrays import F32, F64, I64
 from ri_stream.progress import Progress, silent
-from ri_stream.query.neighbours import nearest
-from ri_stream.query.phrases import phrase_counts, phrase_row
+from ri_stream.query.neighbours import nearest_words
+from ri_stream.query.phrases import phrase_counts, term_row
 from ri_stream.query.repeats import is_multiple, repeated_texts
-from ri_stream.query.spans import IndexLike, Span, Time, opened, require_same_settings
+from ri_stream.query.spans import IndexLike, Span, Time, opened, placing
 from ri_stream.query.terms import Term, resolve
 from ri_stream.query.trend_counts import (
     MIN_COUNT,
@@ -98,14 +98,8 @@ def find_trends(
     progress: Progress = silent,
 ) -> Trending:
     """Without a snapshot there are no neighbours, and only phrases of rising words are found."""
-    if snapshot is not None:
-        require_same_settings(index, snapshot)
-        snapshot = snapshot.view(thresholded=False)
-    elif near is not None:
-        raise SnapshotError(
-            f"{index.path} holds no snapshot, and --near needs its vectors.",
-            f"Take one: ri-stream snapshot --index {index.path}",
-        )
+    if snapshot is not None or near is not None:
+        snapshot = placing(index, snapshot, "--near")
     centre = None if snapshot is None or near is None else resolve(snapshot, near, index)
     with index.read() as state:
         if not state.totals.tokens:
@@ -122,12 +116,11 @@ def find_trends(
         progress("Counting phrases", 0, None)
         phrases = _rising_phrases(counts, snapshot, frequencies, words)
         candidates = _discounted(counts, words + phrases)
-        vectors = _SpanVectors(counts.state, snapshot)
-        if centre is not None:
-            candidates = vectors.near(candidates, centre.vector)
+        if snapshot is not None and centre is not None:
+            candidates = _near(counts.state, snapshot, candidates, normalize(centre.vector))
         chosen = list(itertools.islice(_without_overlaps(candidates), 2 * n))
         progress("Reading the periods", 0, None)
-        trends = list(itertools.islice(_trends(counts, chosen, vectors, progress), n))
+        trends = list(itertools.islice(_trends(counts, chosen, snapshot, progress), n))
     return Trending(
         counts.span, counts.baseline, counts.steps, centre.term if centre else None, trends
     )
@@ -232,10 +225,7 @@ def _without_overlaps(candidates: list[_Candidate]) -> Iterator[_Candidate]:
 
 
 def _trends(
-    counts: Counts,
-    candidates: list[_Candidate],
-    vectors: "_SpanVectors",
-    progress: Progress,
+    counts: Counts, candidates: list[_Candidate], snapshot: Snapshot | None, progress: Progress
 ) -> Iterator[Trend]:
     """With exact counts, by which a few of the candidates turn out not to have risen."""
     series = counts.series([each.words for each in candidates])
@@ -251,51 +241,39 @@ def _trends(
             int(recent[at]),
             float(earlier[at] * ratio),
             not earlier[at],
-            vectors.neighbours(candidates[at].words, int(recent[at])),
+            _neighbours(counts.state, snapshot, candidates[at].words, int(recent[at])),
             series[at, 1:].tolist(),
             list(candidates[at].repeated_with),
         )
 
 
-@dataclass(frozen=True)
-class _SpanVectors:
-    """What terms mean in the span, in the snapshot's space."""
+def _neighbours(state: State, snapshot: Snapshot | None, words: Words, count: int) -> list[str]:
+    """By what the term means in the span, if that can be told."""
+    if snapshot is None:
+        return []
+    vector = _stored(snapshot, words)
+    # Where the contexts are samples, new ones match the snapshot's only by chance.
+    is_placed = snapshot.settings.window and (count >= MIN_PLACED_COUNT or not vector.any())
+    if is_placed and (row := term_row(state, words)) and (placed := snapshot.place(row)).any():
+        vector = placed
+    return nearest_words(snapshot, vector, NEIGHBOURS, count, words)
 
-    state: State
-    snapshot: Snapshot | None
 
-    def neighbours(self, words: Words, count: int) -> list[str]:
-        if self.snapshot is None:
-            return []
-        vector = self._stored(self.snapshot, words)
-        if count >= MIN_PLACED_COUNT or not vector.any():
-            placed = self._placed(self.snapshot, words)
-            vector = placed if placed.any() else vector
-        found = nearest(self.snapshot, vector, NEIGHBOURS, count=count, skip=words)
-        return [each.word for each in found]
+def _near(
+    state: State, snapshot: Snapshot, candidates: list[_Candidate], centre: F32
+) -> list[_Candidate]:
+    """Those that are near a unit vector, in the span or in the snapshot."""
+    limit = np.clip(np.quantile(snapshot.cosines(centre), 1 - NEAR_SHARE), *NEAR_COSINES)
+    rows = state.rows_of(each.words[0] for each in candidates if len(each.words) == 1)
+    cosines = snapshot.projection.place(rows.starts, rows.columns, rows.values) @ centre
+    placed = set(zip(itertools.compress(rows.words, cosines >= limit)))
+    return [
+        each
+        for each in candidates
+        if each.words in placed or _stored(snapshot, each.words) @ centre >= limit
+    ]
 
-    def near(self, candidates: list[_Candidate], centre: F32) -> list[_Candidate]:
-        """Those that are near a vector, in the span or in the snapshot."""
-        snapshot, centre = self.snapshot, normalize(centre)
-        assert snapshot is not None
-        limit = np.clip(np.quantile(snapshot.cosines(centre), 1 - NEAR_SHARE), *NEAR_COSINES)
-        rows = self.state.rows_of(each.words[0] for each in candidates if len(each.words) == 1)
-        cosines = snapshot.projection.place(rows.starts, rows.columns, rows.values) @ centre
-        placed = set(zip(itertools.compress(rows.words, cosines >= limit)))
-        return [
-            each
-            for each in candidates
-            if each.words in placed or self._stored(snapshot, each.words) @ centre >= limit
-        ]
 
-    def _stored(self, snapshot: Snapshot, words: Words) -> F32:
-        key = " ".join(words)
-        return snapshot[key] if key in snapshot else np.zeros(snapshot.vector_size, np.float32)
-
-    def _placed(self, snapshot: Snapshot, words: Words) -> F32:
-        row = self.state.row(words[0]) if len(words) == 1 else phrase_row(self.state, words)
-        # Where the contexts are samples, new ones match the snapshot's only by chance.
-        is_placed = row is not None and snapshot.settings.window
-        return (
-            snapshot.place(row) if row and is_placed else np.zeros(snapshot.vector_size, np.float32)
-        )
+def _stored(snapshot: Snapshot, words: Words) -> F32:
+    key = " ".join(words)
+    return snapshot[key] if key in snapshot else np.zeros(snapshot.vector_size, np.float32)

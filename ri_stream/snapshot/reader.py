@@ -26,8 +26,6 @@ if TYPE_CHECKING:
     from ri_stream.snapshot.format.projection import Projection
     from ri_stream.space.rows import Rows
 
-__all__ = ["Snapshot", "UnknownWord"]
-
 # A word with this share of all tokens counts half in a text's vector.
 HALF_WEIGHT_SHARE = 1e-3
 
@@ -54,7 +52,7 @@ class Snapshot(WordVectors):
         self.settings = Settings(**self.info.settings)
         self.min_count, self.space = self.info.options.min_count, self.info.space
         self._arrays: dict[str, NDArray[Any]] = {}
-        words = str(self.content("words.txt"), "utf-8").split("\n")[:-1]
+        words = str(self.files.content("words.txt"), "utf-8").split("\n")[:-1]
         super().__init__(words, self._stored_matrix(), Tokenizer.of(self.settings))
 
     def __repr__(self) -> str:
@@ -77,9 +75,6 @@ class Snapshot(WordVectors):
         if name not in self._arrays:
             self._arrays[name] = self.files.array(name)
         return self._arrays[name]
-
-    def content(self, file_name: str) -> memoryview:
-        return self.files.content(file_name)
 
     def verify(self) -> None:
         """Checks every file now, and not on its first use."""

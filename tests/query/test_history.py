@@ -1,7 +1,12 @@
+import random
+
+import numpy as np
 import pytest
 
 from ri_stream.library import Index
 from ri_stream.query.history import history
+from ri_stream.query.phrases import term_history, term_row
+from ri_stream.query.spans import opened
 from ri_stream.snapshot.vectors import UnknownWord
 from tests.planted import topic_of, topical
 from tests.query.dated import dated_index
@@ -51,6 +56,21 @@ def test_phrase_has_a_history_and_a_span_narrows_it(index):
     periods = history(index, "hot dog", since="2024-01-11")
     assert [each.count for each in periods] == [" ".join(t).count("hot dog") for t in DAYS[10:]]
     assert topics(periods[0]) == {2}
+
+
+@pytest.mark.parametrize("term", ["a", "a b", "b a", "a a", "a b c", "c d", "a nosuch"])
+def test_history_of_a_term_is_its_row_in_each_period(tmp_path, term):
+    draw, words = random.Random(0), term.split()
+    days = [[" ".join(draw.choices("abcd", k=7))] for _ in range(20)]
+    path = dated_index(tmp_path / "index", days, {"phrases": ["c d"]}, snapshot=False)
+    with opened(path) as (reader, _), reader.read() as state:
+        starts, rows = term_history(state, words)
+        each = {it.start: term_row(state.period(it.start), words) for it in state.periods()}
+    found = [row for row in each.values() if row]
+    assert starts == [start for start, row in each.items() if row]
+    assert np.diff(rows.starts).tolist() == [len(row.columns) for row in found]
+    for name in "counts", "columns", "values":
+        assert list(getattr(rows, name)) == [it for row in found for it in getattr(row, name)]
 
 
 def test_unseen_word_gets_close_spellings(index):

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 import ri_stream
 from ri_stream.cli.commands import phrases as command
-from ri_stream.query.phrases import phrase_counts, phrase_row, top_phrases
+from ri_stream.query.phrases import phrase_counts, term_row, top_phrases
 from ri_stream.snapshot.build import phrase_statistics
 from ri_stream.snapshot.build.phrase_edges import function_words
 from ri_stream.snapshot.build.phrase_finding import Collocation
@@ -121,16 +121,16 @@ def test_any_sequence_is_counted_and_estimated_from_the_rows(folder, listed):
     with Index(folder / "listed") as index, index.read() as state:
         counts = phrase_counts(state, [*asked, ("bank", "of", "york"), ("had", "been")]).tolist()
         assert counts == [*map(pairs.__getitem__, asked), 0, pairs["had", "been"]]
-        assert as_table([phrase_row(state, ["black", "hole"])]) == {
-            "black hole": rows[" black hole"]
+        assert as_table([term_row(state, ["black", "hole"])]) == {
+            " black hole": rows[" black hole"]
         }
         parts = [rows[word][1] for word in ("duke", "of", "york")]
         least = {column: min(part.get(column, 0) for part in parts) for column in parts[0]}
-        assert as_table([phrase_row(state, ["duke", "of", "york"])]) == {
+        assert as_table([term_row(state, ["duke", "of", "york"])]) == {
             "duke of york": (40, {column: value for column, value in least.items() if value})
         }
         for missing in "never seen", "york duke", "duke nosuch":
-            assert phrase_row(state, missing.split()) is None
+            assert term_row(state, missing.split()) is None
 
 
 def test_an_estimate_has_the_direct_neighbours_that_both_ends_saw():

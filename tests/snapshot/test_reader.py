@@ -9,7 +9,8 @@ import pytest
 
 from ri_stream.errors import InputError, SnapshotError
 from ri_stream.snapshot import nearest
-from ri_stream.snapshot.reader import Snapshot, UnknownWord
+from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.vectors import UnknownWord
 from tests.snapshot import toy
 from tests.snapshot.toy import GROUPS, WORD, words_of
 

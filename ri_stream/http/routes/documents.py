@@ -10,7 +10,7 @@ from ri_stream.http.parameters import Count, Details, ShortText, Since, Snapshot
 from ri_stream.http.pools import stop_if_abandoned
 from ri_stream.http.routing import QueryRouter
 from ri_stream.query.documents import DocumentText, Hit, read_document
-from ri_stream.query.search import DocumentQuery, Ranking, SearchResult, find_documents
+from ri_stream.query.search import Ranking, SearchResult, find_documents
 from ri_stream.query.topics import MAX_TOPICS, Topic, TopicModel
 
 router = QueryRouter()
@@ -35,7 +35,7 @@ def search(
         raise ApiError(400, "A search takes either q or like. Give one of them.")
     snapshot = context.snapshot
     with context.state() as state:
-        result = find_documents(snapshot, DocumentQuery(q, like, n, by, since, until), state)
+        result = find_documents(snapshot, state, q, like, n, by, (since, until))
     context.set_header("Dropped", ",".join(result.unknown))
     return result if details else result.hits
 
