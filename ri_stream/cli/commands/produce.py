@@ -72,7 +72,7 @@ def main(
         for path in checked:
             for _ in samples(path):
                 progress("Checking", 0, None)
-        producer = TopicProducer(config, topic, kafka.timeout, create_topic)
+        producer = TopicProducer(config, topic, kafka.broker_timeout, create_topic)
         if create_topic and not producer.topic.created:
             log.info("%s already exists, with %d partitions.", topic, producer.topic.partitions)
         try:

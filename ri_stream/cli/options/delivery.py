@@ -40,7 +40,7 @@ class PublishOptions:
                 f"The topic {self.publish_topic} holds text, so it cannot take the vectors.",
                 "Give --publish-topic a topic of its own.",
             )
-        topic = VectorTopic(self.publish_topic, kafka.config(), kafka.timeout)
+        topic = VectorTopic(self.publish_topic, kafka.config(), kafka.broker_timeout)
         return Delivery(topic, self.publish_to, self.keep_snapshots)
 
 

@@ -50,10 +50,6 @@ class KafkaOptions:
         return tuple(dict.fromkeys(self.topic))
 
     @property
-    def timeout(self) -> float:
-        return self.broker_timeout
-
-    @property
     def requested(self) -> bool:
         return bool(self.topic or self.brokers)
 
@@ -92,7 +88,7 @@ class KafkaOptions:
             change_options=change,
             dead_letter_topic=self.dead_letter_topic,
             accepted_losses=self.accept_loss,
-            timeout=self.timeout,
+            timeout=self.broker_timeout,
         )
         return KafkaSource(subscription, index)
 
@@ -101,7 +97,7 @@ class KafkaOptions:
         from ri_stream.sources.kafka.topics import read_topic
 
         for topic in self.topics:
-            yield from read_topic(self.config(), topic, self.timeout)
+            yield from read_topic(self.config(), topic, self.broker_timeout)
 
 
 def _topic_names(context: click.Context, flag: click.Parameter, names: tuple[str, ...]) -> object:

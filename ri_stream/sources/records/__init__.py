@@ -14,7 +14,7 @@ from ri_stream.sources.records.rejects import (
     too_large,
 )
 from ri_stream.sources.records.sample import Sample, Samples
-from ri_stream.sources.records.values import checked_text, load_json
+from ri_stream.sources.records.values import checked_text
 
 __all__ = [
     "MAX_CONTAINERS",
@@ -29,7 +29,6 @@ __all__ = [
     "Samples",
     "checked_id",
     "checked_text",
-    "load_json",
     "too_deep",
     "too_large",
 ]

@@ -1,7 +1,8 @@
 """Turns a record into a sample, as a source's options say."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -9,10 +10,11 @@ import numpy as np
 
 from ri_stream.errors import UsageError
 from ri_stream.sources.options import REGISTRY_FORMATS, ReadOptions
-from ri_stream.sources.records import changes, framed, scanning
+from ri_stream.sources.records import changes, framed
 from ri_stream.sources.records.extractor import Extractor, Time
 from ri_stream.sources.records.fields import MISSING, Field, dotted_names, unquoted
 from ri_stream.sources.records.ids import checked_id, id_of_key, id_of_payload
+from ri_stream.sources.records.json_fields import END, QUOTE, find_fields
 from ri_stream.sources.records.rejects import (
     MAX_CONTAINERS,
     MAX_RECORD_BYTES,
@@ -30,11 +32,11 @@ from ri_stream.sources.records.values import (
     parse_json,
 )
 from ri_stream.space.settings import Settings
-from ri_stream.times import BadTime, parse_time
+from ri_stream.times import EPOCH_UNITS, BadTime, parse_time
 
 # A text that begins with one of these bytes is neither blank, nor JSON, nor Debezium's placeholder.
-IS_PLAIN_START = np.isin(np.arange(256), np.r_[0x21:0x7F, 0xC3:0xE1, 0xE4:0xEF])
-IS_PLAIN_START[list(b'{"_')] = False
+PLAIN_STARTS = {*range(0x21, 0x7F), *range(0xC3, 0xE1), *range(0xE4, 0xEF)} - set(b'{"_')
+IS_PLAIN_START = np.array([byte in PLAIN_STARTS for byte in range(256)])
 
 
 class Decoder:
@@ -43,10 +45,11 @@ class Decoder:
         self._extractor = Extractor(options, settings)
         self._registry = framed.FramedDecoder(options) if options.schema_registry else None
         self._load = self._loader()
-        has_more = options.text_field[1:] or options.title_field or options.link_field
-        is_simple = not (has_more or options.where or changes.MARKER_KEYS & set(options.fields))
-        bulk = {"text": self._all_text, "json": self._all_json}
-        self._bulk = bulk.get(options.format or "") if is_simple else None
+        has_more = (
+            options.text_field[1:] or options.title_field or options.link_field or options.where
+        )
+        may_be_event = changes.MARKER_KEYS.intersection(options.fields)
+        self._is_simple_json = options.format == "json" and not (has_more or may_be_event)
 
     def decode(self, value: bytes | None, key: bytes | None = None, time: Time = None) -> Sample:
         """A value of None is a tombstone. `time` serves where there is no --time-field."""
@@ -83,47 +86,50 @@ class Decoder:
 
     def decode_all(self, values: Spans | Sequence[bytes]) -> Samples | None:
         """A fast path for text and for JSON's outer fields. None if any record needs `decode`."""
-        if not self._bulk:
-            return None
-        spans = values if isinstance(values, Spans) else Spans.joining(values)
-        # Normalisation cannot take a value of this size past the limit.
-        if not len(sizes := spans.sizes) or sizes.min() < 1 or sizes.max() > MAX_CONTAINERS:
-            return None
         try:
-            return self._bulk(spans)
-        except (msgspec.DecodeError, BadRecord, BadTime):
-            return None
+            if self._options.format == "text":
+                return self._all_text(values.to_list() if isinstance(values, Spans) else values)
+            if self._is_simple_json:
+                return self._all_json(
+                    values if isinstance(values, Spans) else Spans.joining(values)
+                )
+        except (msgspec.DecodeError, UnicodeDecodeError, BadRecord, BadTime):
+            pass
+        return None
 
-    def _all_text(self, values: Spans) -> Samples | None:
-        if not scanning.are_text(values):
+    def _all_text(self, values: Sequence[bytes]) -> Samples | None:
+        # Normalisation cannot take a value of this size past the limit.
+        if not all(values) or max(map(len, values), default=0) > MAX_CONTAINERS:
             return None
-        texts = values.to_list()
-        unsure = np.flatnonzero(~IS_PLAIN_START[values.data[values.starts]]).tolist()
-        return Samples(texts, [], []) if all(self._plain_text(texts[at]) for at in unsure) else None
+        if 0 in b"".join(values):
+            return None
+        for value in itertools.filterfalse(bytes.isascii, values):
+            value.decode()
+        unsure = (each for each in values if each[0] not in PLAIN_STARTS)
+        return Samples(list(values), [], []) if all(map(self._plain_text, unsure)) else None
 
     def _all_json(self, records: Spans) -> Samples | None:
-        options, data = self._options, records.data
-        names = [*options.fields, *changes.MARKER_KEYS]
-        found = scanning.find_fields(records, names)
-        if found is None or found[len(options.fields) :].any():
+        options, data, names = self._options, records.data, self._options.fields
+        found = find_fields(records, [*names, *changes.MARKER_KEYS])
+        if found is None or records.sizes.max(initial=0) > MAX_CONTAINERS:
             return None
         starts, ends, is_verbatim = found[0].T
-        if not ends.all() or (data[starts] != ord('"')).any():
+        has_fields = found[: len(names), :, END].all() and not found[len(names) :].any()
+        if not has_fields or (data[starts] != QUOTE).any():
             return None
         texts = Spans(data, starts + 1, ends - 1).to_list()
-        unsure = np.flatnonzero(~(IS_PLAIN_START[data[starts + 1]] & (is_verbatim > 0)))
-        for at in unsure.tolist():
+        for at in np.flatnonzero(is_verbatim * IS_PLAIN_START[data[starts + 1]] == 0).tolist():
             text = parse_json(b'"%b"' % texts[at])
             if not text or text.isspace() or text == changes.UNAVAILABLE:
                 return None
             texts[at] = text.encode()
 
-        def column(name: str | None) -> Iterator[Any]:
+        def column(name: str | None) -> Any:
             values = Spans.of(data, found[names.index(name), :, :2]).to_list() if name else []
-            return map(parse_json, values)
+            return parse_json(b"[%b]" % b",".join(values))
 
         ids = list(map(checked_id, column(options.id_field)))
-        return Samples(texts, ids, list(map(parse_time, column(options.time_field))))
+        return Samples(texts, ids, _parse_times(column(options.time_field)))
 
     def id_from_key(self, key: bytes | None) -> str:
         if key is None:
@@ -190,6 +196,14 @@ class Decoder:
         if is_suspect and not self._options.json_as_text and looks_like_json(value):
             raise BadRecord("json_as_text", "it is JSON, but the format is text")
         return text
+
+
+def _parse_times(values: list[Any]) -> list[int]:
+    if set(map(type, values)) == {int}:
+        for least, factor, divisor in EPOCH_UNITS:
+            if least <= min(values) and max(values) < 100 * least:
+                return [value * factor // divisor for value in values]
+    return list(map(parse_time, values))
 
 
 def _no_key() -> BadRecord:

@@ -1,6 +1,6 @@
-"""Kernels that check many records of text or JSON in a call, and find JSON's fields.
+"""A kernel that checks many JSON records in a call, and finds their outer fields.
 
-They may refuse a good record, which is then decoded by itself. They never accept a bad one.
+It may refuse a good record, which is then decoded by itself. It never accepts a bad one.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from ri_stream.sources.records.spans import Spans
 QUOTE, BACKSLASH, COLON, COMMA, MINUS, PLUS, POINT, ZERO = b'"\\:,-+.0'
 OPEN_MAP, CLOSE_MAP, OPEN_LIST, CLOSE_LIST, LETTER_E, LETTER_U = b"{}[]eu"
 SPACES, ESCAPES, HEX_DIGITS, DIGITS = (
-    np.isin(np.arange(256), list(members)).astype(np.uint8)
+    np.array([byte in members for byte in range(256)], np.uint8)
     for members in (b" \t\r\n", b'"\\/bfnrt', b"0123456789abcdefABCDEF", b"0123456789")
 )
 TRUE, FALSE, NULL = (int.from_bytes(word) for word in (b"true", b"false", b"null"))
@@ -28,11 +28,6 @@ A_KEY, A_COLON, A_VALUE, A_COMMA, A_CLOSE = 1, 2, 4, 8, 16
 # The columns for a field's value. A map or a list is given only by its first byte.
 START, END, IS_VERBATIM = range(COLUMNS := 3)
 MALFORMED = 1 << 62  # in place of an end
-
-
-def are_text(values: Spans) -> bool:
-    """Whether all are UTF-8 without NUL bytes."""
-    return bool(_are_text(values))
 
 
 def find_fields(records: Spans, names: Sequence[str]) -> I64 | None:
@@ -59,23 +54,6 @@ def _character_end(data: U8, at: int, end: int) -> int:
         code = code << 6 | get(data, place) & 0x3F
     is_overlong = code < 1 << (5 * size - 4)
     return MALFORMED if is_overlong or 0xD800 <= code < 0xE000 or code > 0x10FFFF else at + size
-
-
-@kernel
-def _are_text(values: Spans) -> int:
-    data = values.data
-    for value in range(len(values.starts)):
-        at, end = get(values.starts, value), get(values.ends, value)
-        while at < end:
-            if at + 8 <= end and not (load64(data, at) | load64(data, at) - ONES) & HIGH_BITS:
-                at += 8
-            elif 0 < get(data, at) < 0x80:
-                at += 1
-            else:
-                at = _character_end(data, at, end)
-        if at > end:
-            return 0
-    return 1
 
 
 @inline

@@ -1,4 +1,4 @@
-"""The kernels that check records in bulk, against Python's own decoders."""
+"""The kernels that read JSON in bulk, against Python's own decoders."""
 
 import json
 import random
@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ri_stream.sources.records import MAX_DEPTH, BadRecord
-from ri_stream.sources.records.scanning import are_text, find_fields
+from ri_stream.sources.records.json_fields import find_fields
 from ri_stream.sources.records.spans import Spans
 from tests.sources.records.decoding import decoder_for
 
@@ -52,13 +52,27 @@ def test_spans_give_their_bytes():
     assert Spans.of(b"abcdef", np.array([[4, 6], [0, 3]])).to_list() == [b"ef", b"abc"]
 
 
-def test_text_is_what_python_decodes_and_has_no_nul():
-    chance = random.Random(0)
+def test_strings_are_utf8_as_python_decodes_it():
+    chance, edges = (
+        random.Random(0),
+        b"a\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xe0\xed\xef\xf0\xf4\xf5",
+    )
     for _ in range(5000):
-        value = damaged(chance, some_text(chance).encode(errors="surrogatepass"))
-        is_text = value.decode(errors="replace").encode() == value and 0 not in value
-        # The bytes after its end would complete a character that was cut short.
-        assert are_text(Spans.of(value + b"\x80" * 8, np.array([[0, len(value)]]))) == is_text
+        text = bytes([chance.choice(edges[7:]), *chance.choices(edges[:8], k=chance.randrange(4))])
+        is_utf8 = text.decode(errors="replace").encode() == text
+        assert (find_fields(Spans.joining([b'{"a": "%b"}' % text]), []) is not None) == is_utf8
+
+
+@pytest.mark.parametrize("unit", [10**8, 10**11, 10**14, 10**17])
+def test_times_in_bulk_are_times_one_by_one(unit):
+    decoder = decoder_for("json", time_field="at")
+    good, bad = [unit, 17 * unit + 999, 100 * unit - 1], [unit - 1, 100 * unit, '"x"', "[]"]
+    for times in good, [*good, 10**9, 10**12]:
+        values = [b'{"text": "a", "at": %d}' % time for time in times]
+        assert decoder.decode_all(values).times == [decoder.decode(each).time for each in values]
+    for time in bad:
+        values = [f'{{"text": "a", "at": {each}}}'.encode() for each in (unit, time)]
+        assert decoder.decode_all(values) is None
 
 
 def test_fields_are_found_where_python_finds_them():
