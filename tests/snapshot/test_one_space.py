@@ -84,7 +84,7 @@ def test_small_changes_need_no_pass_until_they_add_up(index):
     take(index, **OPTIONS)
     passes = []
     for seed in (1, 2, 3):
-        index.put(dict(list(texts(seed, 1).items())[::2]))
+        index.put(texts(seed, 3))
         stages = []
         with Index(index.path) as opened:
             take_snapshot(opened, progress=lambda stage, *_, into=stages: into.append(stage))

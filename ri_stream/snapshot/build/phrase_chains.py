@@ -34,12 +34,17 @@ class Chains:
     """Candidates of one length, and the evidence for each."""
 
     def __init__(self, statistics: Statistics, words: I64) -> None:
-        found = Counted(words, statistics.evidence.count(words))
-        self.statistics = statistics
-        self.phrases = found[found.counts >= statistics.min_count]
+        self.statistics, self.span = statistics, words.shape[1] - 1
+        pairs = [statistics.pair_count(*words[:, at : at + 2].T) for at in range(self.span)]
+        apart = [
+            statistics.count_at(distance, words[:, at], words[:, at + distance])
+            for distance in range(2, self.span + 1)
+            for at in range(self.span + 1 - distance)
+        ]
+        counts = np.floor(np.min([*pairs, *apart], axis=0))
+        kept = counts >= statistics.min_count
+        self.phrases, self.pairs = Counted(words, counts)[kept], [each[kept] for each in pairs]
         words = self.phrases.words
-        self.span = words.shape[1] - 1
-        self.pairs = [statistics.pair_count(*words[:, at : at + 2].T) for at in range(self.span)]
         # The count if each word depended only on the one before it.
         self.expected = np.prod(self.pairs, axis=0) / statistics.counts[words[:, 1:-1]].prod(
             axis=1, dtype=float
@@ -52,7 +57,7 @@ class Chains:
     def weigh(self, share: F64) -> None:
         """`share` is each chain's part in explaining the cell of its ends."""
         statistics, words, bound = self.statistics, self.phrases.words, self.phrases.counts
-        first, last, count_at = words[:, 0], words[:, -1], statistics.evidence.count_at
+        first, last, count_at = words[:, 0], words[:, -1], statistics.count_at
         adjacent = count_at(1, first, last) + count_at(1, last, first)
         features = [
             np.log(np.minimum(bound / statistics.min_count, 3)),

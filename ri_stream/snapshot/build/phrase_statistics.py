@@ -76,6 +76,11 @@ class Statistics:
         at = np.searchsorted(self._keys, keys)
         return np.where(self._keys[at] == keys, np.append(self.pairs.counts, 0)[at], 0)
 
+    def count_at(self, distance: int, first: I64, second: I64) -> F64:
+        """Chains have most of their pairs in common, so each is looked up once."""
+        keys, places = np.unique(first * len(self.counts) + second, return_inverse=True)
+        return self.evidence.count_at(distance, *np.divmod(keys, len(self.counts)))[places]
+
     def score(self, phrases: Counted) -> F64:
         """The association of each phrase's first word with its last."""
         first, last = (self.counts[phrases.words[:, at]] for at in (0, -1))

@@ -27,14 +27,16 @@ log = logging.getLogger(__name__)
 
 # While snapshots are only taken with --out, the last one's subspace is kept here.
 SUBSPACE_FILE = "snapshots/.subspace.npz"
+SUBSPACE_ARRAYS = "subspace", "subspace_scales", "column_totals", "subspace_totals"
 
 
 @dataclass(frozen=True)
 class Subspace:
-    basis: Quantized  # a row for each column whose total is not zero
+    basis: Quantized  # right singular vectors; a row for each column whose total is not zero
     column_totals: F64
-    is_capped: bool  # whether those are totals of capped cells
+    seen_totals: F64  # as they were at the last pass
     staleness: float
+    is_capped: bool = True  # whether those are totals of capped cells
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,8 @@ class Predecessor:
         reference, info, subspace = Reference.of(files), files.info, None
         if info.rank and reference.space.columns == column_key(settings):
             totals, basis = files.array("column_totals"), Reduction.of(files).subspace
-            subspace = Subspace(basis, totals, info.format > 1, info.staleness)
+            seen = files.array("subspace_totals") if info.format > 1 else totals
+            subspace = Subspace(basis, totals, seen, info.staleness, info.format > 1)
         return cls(reference, subspace, has_all_terms=True)
 
     @classmethod
@@ -115,7 +118,7 @@ class IndexSpace:
         with atomic_file(path) as partial:
             partial.touch(mode & 0o666)
             with partial.open("wb") as file:
-                arrays = map(files.array, ("subspace", "subspace_scales", "column_totals"))
+                arrays = map(files.array, SUBSPACE_ARRAYS)
                 np.savez(file, *arrays, staleness=files.info.staleness, space=space.id)
 
     def withdraw_if_emptied(self, min_count: int, mode: int) -> bool:
@@ -153,5 +156,5 @@ class IndexSpace:
         ):
             if self._reference and kept["space"] == self._reference.space.id:
                 basis = Quantized(kept["arr_0"], kept["arr_1"])
-                return Subspace(basis, kept["arr_2"], True, float(kept["staleness"]))
+                return Subspace(basis, kept["arr_2"], kept["arr_3"], float(kept["staleness"]))
         return None

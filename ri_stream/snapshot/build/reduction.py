@@ -41,8 +41,10 @@ class Reduced:
 def reduce_sums(sums: Sums, rank: int, build: Build) -> Reduced:
     weighting = Weighting(sums.capped_totals, build.settings.signed)
     found = find_subspace(sums, weighting, rank, build)
+    basis = found.subspace.basis
+    save_array(build.folder / "subspace_totals.npy", found.subspace.seen_totals)
     build.progress("Projecting", 0, None)
-    width = min(padded(rank), found.basis.width)
+    width = min(padded(rank), basis.width)
     vectors = scratch_zeros(build.scratch, len(sums.words), width)
     blocks = list(spans(*vectors.shape))
     singular = _project(found, vectors)[:rank]
@@ -64,7 +66,7 @@ def reduce_sums(sums: Sums, rank: int, build: Build) -> Reduced:
     if not build.settings.signed and len(singular):
         # A word is also a context. Its column brings it nearer to the words that it stands beside.
         own, shares = _own_columns(sums, build.settings)
-        leading = Quantized(found.basis.cells[:, :width], found.basis.scales)
+        leading = Quantized(basis.cells[:, :width], basis.scales)
         column_factors = np.pad(singular**EXPONENT, padding)
 
         def columns(span: slice) -> F32:
@@ -79,14 +81,16 @@ def reduce_sums(sums: Sums, rank: int, build: Build) -> Reduced:
         columns_mean = _mean(columns, blocks, sums)
         list(ordered_map(add_columns, blocks))
     scaled_axes = np.diag(factors) if axes is None else axes * factors
-    reduction = Reduction(weighting, found.basis, scaled_axes, mean)
-    return Reduced(vectors, reduction, found.passes, found.staleness)
+    reduction = Reduction(weighting, basis, scaled_axes, mean)
+    return Reduced(vectors, reduction, found.passes, found.subspace.staleness)
 
 
 def _project(found: Found, out: F32) -> F32:
     """Multiplies the matrix by the basis's first columns. Returns the product's column lengths."""
     width, squares, done = out.shape[1], np.zeros(out.shape[1]), 0
-    for image in ordered_map(lambda block: multiply(block, found.basis, width), found.weighted):
+    for image in ordered_map(
+        lambda block: multiply(block, found.subspace.basis, width), found.weighted
+    ):
         out[done : (done := done + len(image))] = image
         squares += np.einsum("ij,ij->j", image, image)
     return np.sqrt(squares).astype(np.float32)

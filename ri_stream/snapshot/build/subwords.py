@@ -99,7 +99,9 @@ def _distinct_sets(grams: Groups, weights: F64, shares: F64) -> WordSets:
     """The n-grams of a stem are mostly in the same words, which then need only one visit."""
     mixed = (grams.values + 1) * MULTIPLIER
     hashes = np.add.reduceat(mixed * (mixed >> 29 | 1), grams.starts[:-1])
-    _, chosen, numbers = np.unique(hashes, return_index=True, return_inverse=True)
+    distinct, numbers = np.unique(hashes, return_inverse=True)
+    chosen = np.empty(len(distinct), np.int64)
+    chosen[numbers] = np.arange(len(numbers))
     # In the order of their first words, sets that share words come together, which helps the cache.
     order = np.argsort(grams.values[grams.starts[chosen]], kind="stable")
     starts, ends = grams.starts[chosen[order]], grams.starts[chosen[order] + 1]
