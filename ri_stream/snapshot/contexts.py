@@ -15,7 +15,7 @@ from ri_stream.native.kernel import kernel
 from ri_stream.native.ops import get
 from ri_stream.snapshot.format.files import write_array
 from ri_stream.snapshot.linalg.dense import spans
-from ri_stream.snapshot.linalg.sparse import Block
+from ri_stream.space.phrase_evidence import Cells
 from ri_stream.space.settings import Settings
 from ri_stream.space.vectors import EITHER, LEFT, RIGHT, index_vectors
 
@@ -43,14 +43,14 @@ class ContextColumns:
     def sums(self, starts: I64, columns: I32, values: NDArray[Any], rows: I64 | None = None) -> F32:
         """An array of rows x context words x sides, of all rows unless some are named."""
         rows = np.arange(len(starts) - 1) if rows is None else rows
-        cells = Block(starts, columns, np.asarray(values, np.float32))
+        cells = Cells(starts, columns, np.asarray(values, np.float32))
         sums = np.empty((len(rows), *self._columns.shape), np.float32)
         _pick(cells, rows, self._columns, np.zeros(self._width, np.float32), sums)
         return sums
 
 
 @kernel
-def _pick(cells: Block, rows: I64, columns: I32, dense: F32, out: F32) -> None:
+def _pick(cells: Cells, rows: I64, columns: I32, dense: F32, out: F32) -> None:
     """out = cells[rows][:, columns]. `dense` is room for one row."""
     for at in range(len(rows)):
         for column in columns:
@@ -62,7 +62,7 @@ def _pick(cells: Block, rows: I64, columns: I32, dense: F32, out: F32) -> None:
 
 
 def write_contexts(
-    words: Sequence[str], counts: I64, cells: Block, settings: Settings, folder: Path
+    words: Sequence[str], counts: I64, cells: Cells, settings: Settings, folder: Path
 ) -> None:
     """`cells` are the words' raw rows. Signed sums are no counts."""
     if settings.signed:

@@ -5,7 +5,7 @@ import numpy as np
 from ri_stream.native.arrays import F32, F64, I32, I64
 from ri_stream.native.kernel import float_kernel, inline
 from ri_stream.native.ops import get, put
-from ri_stream.snapshot.linalg.sparse import Block
+from ri_stream.space.phrase_evidence import Cells
 
 # A context that is not this much more common with a word than by chance says little of it.
 MIN_RATIO = 1.6
@@ -35,7 +35,7 @@ def _cap(values: F32, start: int, end: int) -> np.float32:
 
 
 @float_kernel
-def add_column_totals(block: Block, totals: F64, above_caps: F64) -> None:
+def add_column_totals(block: Cells, totals: F64, above_caps: F64) -> None:
     """Of the cells' absolute values, and of what those have beyond their rows' caps."""
     for row in range(len(block.starts) - 1):
         start, end = get(block.starts, row), get(block.starts, row + 1)
@@ -63,23 +63,23 @@ class Weighting:
         rarity = is_used * column_totals.sum() / np.maximum(column_totals, 1)
         self._rarity = rarity.astype(np.float32)
 
-    def apply(self, block: Block) -> Block:
+    def apply(self, block: Cells) -> Cells:
         starts, columns, values = block
         if self._signed:
             values = np.sign(values) * np.log1p(np.abs(values))
             rows = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
             values /= np.sqrt(np.bincount(rows, values * values))[rows]
             kept = np.flatnonzero(self.numbers[columns] >= 0)
-            return Block(np.searchsorted(kept, starts), self.numbers[columns[kept]], values[kept])
-        out = Block(np.zeros_like(starts), np.empty_like(columns), np.empty_like(values))
-        size = _high_ratios(block, self._capped, self._rarity, self.numbers, out)
+            return Cells(np.searchsorted(kept, starts), self.numbers[columns[kept]], values[kept])
+        out = Cells(np.zeros_like(starts), np.empty_like(columns), np.empty_like(values))
+        _high_ratios(block, self._capped, self._rarity, self.numbers, out)
+        starts, columns, ratios = out.trimmed()
         # NumPy vectorises exp and log, but not a power.
-        weights = np.exp(PMI_EXPONENT * np.log(np.log(out.values[:size])))
-        return Block(out.starts, out.columns[:size], weights)
+        return Cells(starts, columns, np.exp(PMI_EXPONENT * np.log(np.log(ratios))))
 
 
 @float_kernel
-def _high_ratios(block: Block, capped: int, rarity: F32, numbers: I32, out: Block) -> int:
+def _high_ratios(block: Cells, capped: int, rarity: F32, numbers: I32, out: Cells) -> None:
     """Keeps the cells that are MIN_RATIO times their value by chance, as that ratio."""
     size = 0
     for row in range(len(block.starts) - 1):
@@ -97,4 +97,3 @@ def _high_ratios(block: Block, capped: int, rarity: F32, numbers: I32, out: Bloc
                 out.values[np.uint64(size)] = ratio
                 size += ratio > least
         put(out.starts, row + 1, size)
-    return size

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_matrix
 
 from ri_stream.snapshot.linalg.dense import normalize
-from ri_stream.snapshot.linalg.sparse import Block
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.weighting import Weighting, add_column_totals
+from ri_stream.space.phrase_evidence import Cells
 from ri_stream.store.index import Index
 from tests.planted import topic_of, topical
 from tests.snapshot import toy
@@ -24,7 +24,7 @@ def test_weighting_is_a_power_of_the_pmi_where_that_is_clearly_positive(height, 
     ratios = sums[:, totals > 0] / np.maximum(chance, 1)
     least = np.where((ratios > 1.6).any(axis=1, keepdims=True), 1.6, 1.01)
     expected = np.log(np.where(ratios > least, ratios, 1)) ** 1.4
-    block = Block(cells.indptr.astype(np.int64), cells.indices, cells.data)
+    block = Cells(cells.indptr.astype(np.int64), cells.indices, cells.data)
     found = csr_matrix(Weighting(totals, False).apply(block)[::-1], expected.shape).toarray()
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
@@ -44,7 +44,7 @@ def test_cap_is_a_share_of_a_row_of_typical_cells(rows):
     values = np.array([value for row in rows for value in row], np.float32)
     starts = np.cumsum([0, *map(len, rows)])
     totals, above = np.zeros((2, len(values)))
-    add_column_totals(Block(starts, np.arange(len(values), dtype=np.int32), values), totals, above)
+    add_column_totals(Cells(starts, np.arange(len(values), dtype=np.int32), values), totals, above)
     caps = [
         np.exp(np.mean(np.log(np.array(row, float)))) * max(len(row) / 10, 16)
         for row in rows
@@ -78,7 +78,7 @@ def test_small_index_has_the_cosines_of_the_exact_svd(tmp_path, preset, texts, m
     snapshot = Snapshot(toy.take(index))
     with Index(index) as opened, opened.read() as state:
         rows = state.rows_of(snapshot)
-    block = Block(rows.starts, rows.columns, rows.values.astype(np.float32))
+    block = Cells(rows.starts, rows.columns, rows.values.astype(np.float32))
     weighted = Weighting(snapshot.array("column_totals"), False).apply(block)
     left, singular, _ = np.linalg.svd(csr_matrix(weighted[::-1]).toarray(), full_matrices=False)
     assert np.sum(singular < singular[0] / 100) > 10

@@ -86,18 +86,59 @@ def test_blend_is_the_same_in_parts_of_any_size_and_under_a_rotation(blend, monk
     assert min(whole[word] @ rotation @ in_parts[word] for word in words) > 0.9999
 
 
+def plain_blend(words, counts, vectors):
+    """The blend as its description has it, a word at a time."""
+    marked = [f"<{word}>" for word in words]
+
+    def gate(agreement, count):
+        trust = count / (count + subwords.HALF_TRUSTED_COUNT)
+        return 1 - trust + trust * np.clip(agreement, 0, 1)
+
+    for word, count, vector in zip(marked, counts, vectors, strict=True):
+        others, relatives, ending = np.zeros((3, WIDTH))
+        own = 0
+        for gram in {word[at : at + n] for n in (4, 5, 6) for at in range(len(word) - n + 1)}:
+            rest = vectors[[gram in other and other != word for other in marked]]
+            size = len(rest) + 1
+            weight = (subwords.PREFIX_WEIGHT if gram[0] == "<" else 1) / size**0.5
+            own, others = own + weight, others + weight * rest.sum(axis=0)
+            if size <= subwords.MAX_RELATIVES:
+                relatives += np.maximum(rest @ vector, 0) @ rest / size
+        for n in range(2, min(5, len(word) + 1)):
+            alike = vectors[[other.endswith(word[-n:]) for other in marked]]
+            ending += alike.mean(axis=0) / 3 * (len(alike) > subwords.MIN_ENDING_WORDS)
+        cosine = normalize(ending) @ vector
+        grams_gate = gate((normalize(others) @ vector + cosine) / subwords.GRAMS_AGREEMENT, count)
+        spelling = subwords.GRAMS_WEIGHT * grams_gate * normalize(others + own * vector)
+        evidence = np.linalg.norm(relatives) + subwords.HALF_EVIDENCE
+        spelling += subwords.RELATIVES_WEIGHT * relatives / evidence
+        fading = (subwords.FADING_COUNT / (subwords.FADING_COUNT + count)) ** 0.5
+        ending_gate = gate(cosine / subwords.ENDING_AGREEMENT, count)
+        yield normalize(normalize(vector + fading * spelling) + ending_gate * ending)
+
+
+def test_blend_equals_its_plain_version(blend):
+    draw = np.random.default_rng(0)
+    words = sorted({"".join(draw.choice(list("ab"), draw.integers(1, 14))) for _ in range(500)})
+    counts, vectors = draw.integers(5, 500, len(words)), directions(len(words))
+    vectors = normalize(vectors + directions(3, 1)[draw.integers(3, size=len(words))])
+    found = blend(dict(zip(words, vectors, strict=True)), dict(zip(words, counts, strict=True)))
+    for word, expected in zip(words, plain_blend(words, counts, vectors), strict=True):
+        assert found[word] @ expected > 0.9999
+
+
 @given(st.lists(st.text("aé𐍈", min_size=1, max_size=8), min_size=1, unique=True))
 def test_each_gram_lists_the_words_that_contain_it(tmp_path_factory, words):
-    marked = [f"<{word}>" for word in words]
+    marked, scratch = [f"<{word}>" for word in words], tmp_path_factory.getbasetemp()
     every = {
         word[at : at + size]
         for word in marked
         for size in (3, 4)
         for at in range(len(word) - size + 1)
     }
-    for find, wanted in (
-        (grams.all_grams, every),
-        (grams.endings, [gram for gram in every if gram[-1] == ">"]),
+    for only_last, wanted in (
+        (False, every),
+        (True, [gram for gram in every if gram[-1] == ">"]),
     ):
         expected = [
             (gram[0] == "<", [at for at, word in enumerate(marked) if gram in word])
@@ -105,7 +146,7 @@ def test_each_gram_lists_the_words_that_contain_it(tmp_path_factory, words):
         ]
         found = [
             (bool(key & 1), values[start:end].tolist())
-            for keys, starts, values in find(words, range(3, 5), tmp_path_factory.getbasetemp())
+            for keys, starts, values in grams.find_grams(words, range(3, 5), scratch, only_last)
             for key, start, end in zip(keys, starts, starts[1:], strict=False)
         ]
         assert sorted(found) == sorted(expected)

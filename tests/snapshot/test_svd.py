@@ -6,12 +6,13 @@ from scipy.sparse import csr_matrix
 
 from ri_stream import parallel
 from ri_stream.snapshot.linalg import grouping, sparse, svd
-from ri_stream.snapshot.linalg.sparse import Block, Quantized, SparseMatrix
+from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix
+from ri_stream.space.phrase_evidence import Cells
 
 
 def cells_of(dense):
     packed = csr_matrix(dense.astype(np.float32))
-    return Block(packed.indptr.astype(np.int64), packed.indices, packed.data)
+    return Cells(packed.indptr.astype(np.int64), packed.indices, packed.data)
 
 
 def matrix_of(dense):

@@ -13,22 +13,21 @@ MULTIPLIER = 0x5851F42D4C957F2D
 BLOCK_WORDS = 4096
 
 
-def all_grams(words: Sequence[str], lengths: range, scratch: Path) -> Iterator[Groups]:
+def find_grams(
+    words: Sequence[str], lengths: range, scratch: Path, only_last: bool = False
+) -> Iterator[Groups]:
     """In parts of bounded size. A key is odd if its n-gram begins a word."""
-    pairs = sum(map(len, words)) * len(lengths)
-    return group_by_key(_hashed(words, lengths, only_last=False), pairs, scratch)
-
-
-def endings(words: Sequence[str], lengths: range, scratch: Path) -> Iterator[Groups]:
-    return group_by_key(_hashed(words, lengths, only_last=True), len(words) * len(lengths), scratch)
+    pairs = (len(words) if only_last else sum(map(len, words))) * len(lengths)
+    return group_by_key(_hashed(words, lengths, only_last), pairs, scratch)
 
 
 def _hashed(words: Sequence[str], lengths: range, only_last: bool) -> Iterator[tuple[I64, I64]]:
     """Blocks of the n-grams' hashes, and the numbers of their words."""
     for first in range(0, len(words), BLOCK_WORDS):
-        block = [BOUNDARY + word + BOUNDARY for word in words[first : first + BLOCK_WORDS]]
-        sizes = np.fromiter(map(len, block), np.int64, len(block))
-        characters = np.frombuffer("".join(block).encode("utf-32-le"), np.int32)
+        block = words[first : first + BLOCK_WORDS]
+        sizes = np.fromiter(map(len, block), np.int64, len(block)) + 2
+        text = BOUNDARY + (2 * BOUNDARY).join(block) + BOUNDARY
+        characters = np.frombuffer(text.encode("utf-32-le"), np.int32)
         owners = np.repeat(np.arange(first, first + len(block)), sizes)
         remaining = np.repeat(np.cumsum(sizes), sizes) - np.arange(len(characters))
         hashes, is_first = np.zeros(len(characters), np.int64), characters == ord(BOUNDARY)

@@ -19,7 +19,8 @@ from ri_stream.snapshot.format.strings import write_strings
 from ri_stream.snapshot.linalg import svd
 from ri_stream.snapshot.linalg.dense import normalize, spans, top_k
 from ri_stream.snapshot.linalg.grouping import group_by_key
-from ri_stream.snapshot.linalg.sparse import Block, Quantized, SparseMatrix
+from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix
+from ri_stream.space.phrase_evidence import Cells
 
 MAX_TERMS = 200_000
 COLD_PASSES = 5
@@ -102,14 +103,14 @@ def _weighted_matrix(
     return list(itertools.compress(words, kept)), idf, matrix
 
 
-def _term_counts(block: Counts, column_of: dict[str, int]) -> Block:
+def _term_counts(block: Counts, column_of: dict[str, int]) -> Cells:
     columns = np.array([column_of.get(word, -1) for word in block.words], np.int32)[block.columns]
     kept = np.flatnonzero(columns >= 0)
     starts = np.searchsorted(block.rows[kept], np.arange(len(block.lengths) + 1))
-    return Block(starts, columns[kept], block.counts[kept].astype(np.float32))
+    return Cells(starts, columns[kept], block.counts[kept].astype(np.float32))
 
 
-def _weighted(counts: Block, new_columns: I64, idf: F64) -> Block:
+def _weighted(counts: Cells, new_columns: I64, idf: F64) -> Cells:
     """Rows get length 1, so that long documents do not claim the main directions."""
     height = len(counts.starts) - 1
     columns = new_columns[counts.columns]
@@ -118,7 +119,7 @@ def _weighted(counts: Block, new_columns: I64, idf: F64) -> Block:
     values = np.log1p(counts.values[kept]) * idf[columns]
     values /= np.sqrt(np.bincount(rows, values**2))[rows]
     starts = np.searchsorted(rows, np.arange(height + 1))
-    return Block(starts, columns.astype(np.int32), values.astype(np.float32))
+    return Cells(starts, columns.astype(np.int32), values.astype(np.float32))
 
 
 def _emphasis(singular: F32, matrix: SparseMatrix) -> F32:

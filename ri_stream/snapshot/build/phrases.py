@@ -36,7 +36,7 @@ def write_phrases(
     sums: Sums, listed: Sequence[Rows], settings: Settings, project: Project, folder: Path
 ) -> int:
     """Returns how many there are. `sums` has the cells as the index has them."""
-    cells = Cells(*sums.matrix.cells)
+    cells = sums.matrix.cells
     entries = {entry.phrase: entry for entry in _found(sums, settings, cells)}
     entries |= {entry.phrase: entry for entry in _listed(sums, listed)}
     ordered = sorted(entries.values(), key=lambda entry: (-entry.occurrences, entry.phrase))

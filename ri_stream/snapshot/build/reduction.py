@@ -1,7 +1,6 @@
 """From sums to short vectors: weighting, the SVD, and centring."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +10,13 @@ from ri_stream.native.kernel import float_kernel
 from ri_stream.parallel import ordered_map
 from ri_stream.snapshot.build.context import Build
 from ri_stream.snapshot.build.spool import Sums
-from ri_stream.snapshot.build.subspace import Found, find_subspace
+from ri_stream.snapshot.build.subspace import Found
 from ri_stream.snapshot.contexts import compared_words
 from ri_stream.snapshot.format.files import save_array
 from ri_stream.snapshot.format.projection import Reduction
 from ri_stream.snapshot.linalg.dense import normalize, padded, scratch_zeros, spans
 from ri_stream.snapshot.linalg.sparse import Quantized, multiply
 from ri_stream.snapshot.linalg.svd import principal_axes
-from ri_stream.snapshot.weighting import Weighting
 from ri_stream.space.settings import Settings
 from ri_stream.space.vectors import index_vectors
 
@@ -28,20 +26,9 @@ USAGE_RANK = 100
 MAX_SPREAD = 20  # of the strongest direction over the weakest; in a large text it is about 10
 
 
-@dataclass(frozen=True)
-class Reduced:
-    """In the SVD's own coordinates, of which a small index has fewer than the rank."""
-
-    vectors: F32  # of length 1, or zero; columns beyond the rank are padding
-    reduction: Reduction
-    passes: int
-    staleness: float
-
-
-def reduce_sums(sums: Sums, rank: int, build: Build) -> Reduced:
-    weighting = Weighting(sums.capped_totals, build.settings.signed)
-    found = find_subspace(sums, weighting, rank, build)
-    basis = found.subspace.basis
+def reduce_sums(sums: Sums, found: Found, rank: int, build: Build) -> tuple[F32, Reduction]:
+    """Unit vectors in the SVD's own coordinates, padded with zeros. A small index has fewer."""
+    weighting, basis = found.weighting, found.subspace.basis
     save_array(build.folder / "subspace_totals.npy", found.subspace.seen_totals)
     build.progress("Projecting", 0, None)
     width = min(padded(rank), basis.width)
@@ -81,8 +68,7 @@ def reduce_sums(sums: Sums, rank: int, build: Build) -> Reduced:
         columns_mean = _mean(columns, blocks, sums)
         list(ordered_map(add_columns, blocks))
     scaled_axes = np.diag(factors) if axes is None else axes * factors
-    reduction = Reduction(weighting, basis, scaled_axes, mean)
-    return Reduced(vectors, reduction, found.passes, found.subspace.staleness)
+    return vectors, Reduction(weighting, basis, scaled_axes, mean)
 
 
 def _project(found: Found, out: F32) -> F32:

@@ -8,8 +8,9 @@ import numpy as np
 
 from ri_stream.native.arrays import F64, I64
 from ri_stream.progress import Progress
-from ri_stream.snapshot.linalg.sparse import Block, SparseMatrix
+from ri_stream.snapshot.linalg.sparse import SparseMatrix
 from ri_stream.snapshot.weighting import add_column_totals
+from ri_stream.space.phrase_evidence import Cells
 from ri_stream.space.rows import Rows
 from ri_stream.space.settings import Settings
 
@@ -33,12 +34,12 @@ def spool_sums(
     counts = [np.empty(0, np.int64)]
     totals, above_caps = np.zeros((2, settings.dimensions))
 
-    def cells() -> Iterator[Block]:
+    def cells() -> Iterator[Cells]:
         for rows in blocks:
             progress("Reading the index", len(words), None)
             words.extend(rows.words)
             counts.append(rows.counts)
-            block = Block(rows.starts, rows.columns, rows.values.astype(np.float32))
+            block = Cells(rows.starts, rows.columns, rows.values.astype(np.float32))
             add_column_totals(block, totals, above_caps)
             yield block
 

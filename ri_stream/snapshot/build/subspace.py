@@ -11,8 +11,9 @@ from ri_stream.snapshot.build.context import Build
 from ri_stream.snapshot.build.predecessor import Subspace
 from ri_stream.snapshot.build.spool import Sums
 from ri_stream.snapshot.linalg import svd
-from ri_stream.snapshot.linalg.sparse import Block, SparseMatrix
+from ri_stream.snapshot.linalg.sparse import SparseMatrix
 from ri_stream.snapshot.weighting import Weighting
+from ri_stream.space.phrase_evidence import Cells
 
 # One pass for each of these shares that the changed text has reached. Even a pass over the same
 # text moves the vectors, and more passes than a cold start makes do not improve them. So changes
@@ -30,25 +31,28 @@ MAX_NEW_IN_SPAN = 0.02
 
 @dataclass(frozen=True)
 class Found:
+    weighting: Weighting
     subspace: Subspace
-    weighted: Iterable[Block]  # the matrix
+    weighted: Iterable[Cells]  # the matrix
     passes: int
 
 
-def find_subspace(sums: Sums, weighting: Weighting, rank: int, build: Build) -> Found:
+def find_subspace(sums: Sums, rank: int, build: Build) -> Found:
+    weighting = Weighting(sums.capped_totals, build.settings.signed)
     earlier = build.predecessor.subspace if build.predecessor else None
     warm, passes, staleness = _plan(sums, weighting, rank, earlier, build.is_span)
     weighted = ordered_map(weighting.apply, sums.matrix.blocks())
     totals = sums.capped_totals
     if warm and earlier and not passes:
-        return Found(Subspace(warm.gathered(), totals, earlier.seen_totals, staleness), weighted, 0)
+        kept = Subspace(warm.gathered(), totals, earlier.seen_totals, staleness)
+        return Found(weighting, kept, weighted, 0)
     build.progress("Weighting", 0, None)
     matrix = SparseMatrix.spool(build.scratch, len(weighting.used_columns), weighted)
     start = svd.initial_subspace(weighting.used_columns, rank, build.settings.seed, warm)
     basis = svd.refine(matrix, start, passes, build.progress)
     del start  # its memory is needed
     found = Subspace(svd.singular_vectors(matrix, basis), totals, totals, 0.0)
-    return Found(found, matrix.blocks(), passes)
+    return Found(weighting, found, matrix.blocks(), passes)
 
 
 def _plan(

@@ -9,17 +9,23 @@ A name is not used as its spelling suggests. So the n-grams and the ending count
 whose contexts disagree with them, as far as it has been seen often enough to tell.
 """
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ri_stream.native.arrays import F32, F64, I64
+from ri_stream.native.arrays import F32, I64
 from ri_stream.native.kernel import float_kernel, inline
-from ri_stream.native.ops import get
-from ri_stream.snapshot.build.grams import MULTIPLIER, all_grams, endings
-from ri_stream.snapshot.linalg.dense import aligned_zeros, scratch_zeros
+from ri_stream.native.ops import get, put
+from ri_stream.parallel import ordered_map
+from ri_stream.snapshot.build.grams import MULTIPLIER, find_grams
+from ri_stream.snapshot.linalg.dense import spans
 from ri_stream.snapshot.linalg.grouping import Groups
+from ri_stream.snapshot.linalg.products import LOOK_AHEAD, prefetch_row
+from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix, multiply, spool_quantized
+from ri_stream.space.phrase_evidence import Cells
 
 GRAM_LENGTHS = range(4, 7)
 PREFIX_WEIGHT = 3.0
@@ -40,149 +46,137 @@ ENDING_WEIGHT = 1 / len(ENDING_LENGTHS)
 GRAMS_AGREEMENT, ENDING_AGREEMENT = 0.3, 0.2
 HALF_TRUSTED_COUNT = 50
 
-TILE = 4
 TINY = 1e-12
 OWN_ROUNDING = 1e-4  # what is left of a sum once the only vector in it is taken out
+SETS_AT_ONCE = 4096
 
 
-class WordSets(NamedTuple):
-    """Set s is words[starts[s]:ends[s]]."""
+class WordSets:
+    """Sets of words, each with a weight. Memory is bounded, since all of it is in scratch files."""
 
-    starts: I64
-    ends: I64
-    words: I64
-    weights: F32  # of the set's sum
-    shares: F32  # of its words as relatives
+    def __init__(self, blocks: Iterable[Cells], vectors: Quantized, scratch: Path) -> None:
+        self.members = SparseMatrix.spool(scratch, len(vectors.scales), blocks)
+        self.of_words = self.members.transposed(scratch)
+        self._sums = spool_quantized(scratch, vectors.width, self.members.times(vectors))
+
+    def sums(self, words: slice) -> F32:
+        """For each word, the weighted sum over its sets of their words' vectors."""
+        return multiply(self.of_words.part(words), self._sums, self._sums.width)
 
 
 class Spelling(NamedTuple):
-    """For each word, a row of each of the two sums, and its endings."""
+    """For each word, a row of each of the three sums."""
 
-    grams: F32
-    own_weights: F32  # how much of `grams` is the word's own vector
+    grams: F32  # of those that other words have too
+    own_weights: F32  # of all its n-grams
+    unshared_weights: F32
     relatives: F32
-    endings: I64  # a row of `ending_means` for each length
-    ending_means: F32
+    endings: F32
 
 
 def blend(words: list[str], counts: I64, vectors: F32, scratch: Path) -> None:
     """Changes unit vectors of contexts alone in place. They no longer have length 1."""
-    total = aligned_zeros(1, vectors.shape[1])[0]
-    grams, relatives = (scratch_zeros(scratch, *vectors.shape) for _ in range(2))
-    own_weights = np.zeros(len(words), np.float32)
-    cosines = np.empty((MAX_RELATIVES + TILE) ** 2, np.float32)
-    for part in all_grams(words, GRAM_LENGTHS, scratch):
-        sizes = np.diff(part.starts)
-        weights = np.where(part.keys & 1, PREFIX_WEIGHT, 1) * sizes ** (SIZE_EXPONENT - 1)
-        own_weights += np.bincount(part.values, np.repeat(weights, sizes), len(words))
-        shares = ((sizes > 1) & (sizes <= MAX_RELATIVES)) / sizes
-        _add_sets(_distinct_sets(part, weights, shares), vectors, grams, relatives, total, cosines)
-    ending_rows = _ending_means(words, vectors, scratch)
-    _mix(Spelling(grams, own_weights, relatives, *ending_rows), counts, vectors, total)
+    width = vectors.shape[1]
+    before = spool_quantized(scratch, width, (vectors[span] for span in spans(*vectors.shape)))
+    own, unshared = np.zeros((2, len(words)), np.float32)
+    share_parts: list[F32] = []
+
+    def gram_sets() -> Iterator[Cells]:
+        for part in find_grams(words, GRAM_LENGTHS, scratch):
+            sizes = np.diff(part.starts)
+            weights = np.where(part.keys & 1, PREFIX_WEIGHT, 1) * sizes ** (SIZE_EXPONENT - 1)
+            own[:] += np.bincount(part.values, np.repeat(weights, sizes), len(words))
+            alone = np.flatnonzero(sizes == 1)
+            unshared[:] += np.bincount(part.values[part.starts[alone]], weights[alone], len(words))
+            first, numbers = _distinct(part)
+            shared = sizes[first] > 1
+            shares = np.bincount(numbers, (sizes <= MAX_RELATIVES) / sizes)
+            share_parts.append(shares[shared].astype(np.float32))
+            yield _sets(part, first[shared], np.bincount(numbers, weights)[shared])
+
+    def ending_sets() -> Iterator[Cells]:
+        for part in find_grams(words, ENDING_LENGTHS, scratch, only_last=True):
+            sizes = np.diff(part.starts)
+            common = np.flatnonzero(sizes > MIN_ENDING_WORDS)
+            yield _sets(part, common, ENDING_WEIGHT / sizes[common])
+
+    grams, ends = (WordSets(sets, before, scratch) for sets in (gram_sets(), ending_sets()))
+    shares = np.concatenate(share_parts)
+
+    def mix(span: slice) -> None:
+        sets = grams.of_words.part(span)
+        found = Cells.allocate(len(sets.starts) - 1, len(sets.columns) * MAX_RELATIVES)
+        _find_relatives(span.start, sets, grams.members.cells, shares, before, found)
+        relatives = multiply(found.trimmed(), before, width)
+        spelling = Spelling(grams.sums(span), own[span], unshared[span], relatives, ends.sums(span))
+        _mix(spelling, counts[span], vectors[span], width)
+
+    list(ordered_map(mix, grams.of_words.spans(SETS_AT_ONCE)))
 
 
-def _ending_means(words: list[str], vectors: F32, scratch: Path) -> tuple[I64, F32]:
-    """Each word's rows in a table of the common endings, and that table. Its first row is zero."""
-    rows, done = np.zeros((len(words), len(ENDING_LENGTHS)), np.int64), 1
-    means = scratch_zeros(scratch, rows.size // MIN_ENDING_WORDS + 1, vectors.shape[1])
-    for at, length in enumerate(ENDING_LENGTHS):
-        for _, starts, members in endings(words, range(length, length + 1), scratch):
-            for ending in np.flatnonzero(np.diff(starts) > MIN_ENDING_WORDS):
-                own = members[starts[ending] : starts[ending + 1]]
-                _sum_rows(vectors, own, means[done])
-                means[done] *= ENDING_WEIGHT / len(own)
-                rows[own, at], done = done, done + 1
-    return rows, means
+def _distinct(grams: Groups) -> tuple[I64, I64]:
+    """An n-gram for each different set of words, and the number of each n-gram's set.
 
-
-def _distinct_sets(grams: Groups, weights: F64, shares: F64) -> WordSets:
-    """The n-grams of a stem are mostly in the same words, which then need only one visit."""
+    The n-grams of a stem are mostly in the same words, which then need only one visit.
+    """
     mixed = (grams.values + 1) * MULTIPLIER
     hashes = np.add.reduceat(mixed * (mixed >> 29 | 1), grams.starts[:-1])
     distinct, numbers = np.unique(hashes, return_inverse=True)
     chosen = np.empty(len(distinct), np.int64)
     chosen[numbers] = np.arange(len(numbers))
-    # In the order of their first words, sets that share words come together, which helps the cache.
-    order = np.argsort(grams.values[grams.starts[chosen]], kind="stable")
-    starts, ends = grams.starts[chosen[order]], grams.starts[chosen[order] + 1]
-    totals = (np.bincount(numbers, each)[order].astype(np.float32) for each in (weights, shares))
-    return WordSets(starts, ends, grams.values, *totals)
+    return chosen, numbers
+
+
+def _sets(grams: Groups, chosen: I64, weights: NDArray[Any]) -> Cells:
+    """The cells are the roots of the weights, since each is applied twice."""
+    sizes = np.diff(grams.starts)[chosen]
+    starts = np.append(0, np.cumsum(sizes))
+    places = np.arange(starts[-1]) + np.repeat(grams.starts[chosen] - starts[:-1], sizes)
+    values = np.repeat(np.sqrt(weights, dtype=np.float32), sizes)
+    return Cells(starts, grams.values[places].astype(np.int32), values)
 
 
 @float_kernel
-def _sum_rows(vectors: F32, words: I64, total: F32) -> None:
-    _sum(vectors, words, total)
-
-
-@inline
-def _sum(vectors: F32, words: I64, total: F32) -> None:
-    width = len(total)
-    for k in range(width):
-        total[k] = 0
-    for word in words:
-        source = vectors[word * width :]
-        for k in range(width):
-            total[k] += source[k]
-
-
-@float_kernel
-def _add_sets(
-    sets: WordSets, vectors: F32, grams: F32, relatives: F32, total: F32, cosines: F32
+def _find_relatives(
+    first: int, sets: Cells, members: Cells, shares: F32, vectors: Quantized, out: Cells
 ) -> None:
-    """Each word of a set gets the set's sum, and each other word's vector times their cosine."""
-    width = len(total)
-    for number in range(len(sets.weights)):
-        words = sets.words[get(sets.starts, number) : get(sets.ends, number)]
-        weight, share, size = sets.weights[number], sets.shares[number], len(words)
-        _sum(vectors, words, total)
-        for word in words:
-            target = grams[word * width :]
+    """For each word from `first` on, the others in its sets, with share x cosine if positive."""
+    listed = 0
+    for row in range(len(sets.starts) - 1):
+        for number in sets.columns[get(sets.starts, row) : get(sets.starts, row + 1)]:
+            share, start = shares[number], get(members.starts, number)
+            for at in range(start, get(members.starts, number + 1) if share else start):
+                put(out.columns, listed, get(members.columns, at))
+                out.values[np.uint64(listed)] = share
+                listed += 1
+        put(out.starts, row + 1, listed)
+    # With all of them listed, their vectors can be asked for ahead.
+    width, kept, end = len(vectors.cells) // len(vectors.scales), 0, 0
+    for row in range(len(sets.starts) - 1):
+        word, start, end = first + row, end, get(out.starts, row + 1)
+        one = vectors.cells[word * width :]
+        for at in range(start, end):
+            prefetch_row(vectors, get(out.columns, min(at + LOOK_AHEAD, listed - 1)), width)
+            other, dot = get(out.columns, at), np.int32(0)
+            two = vectors.cells[np.uint64(other * width) :]
             for k in range(width):
-                target[k] += weight * total[k]
-        if not share:
-            continue
-        stride = size + TILE
-        for first in range(size):
-            one = vectors[words[first] * width :]
-            for second in range(0, first, TILE):
-                a, b, c, d = _four(vectors, words, second, width)
-                p = q = r = s = np.float32(0)
-                for k in range(width):
-                    p, q = p + one[k] * a[k], q + one[k] * b[k]
-                    r, s = r + one[k] * c[k], s + one[k] * d[k]
-                for at, cosine in enumerate((p, q, r, s), second):
-                    cosines[first * stride + at] = cosines[at * stride + first] = cosine
-        for first in range(size):
-            own, target = cosines[first * stride :], relatives[words[first] * width :]
-            own[first] = 0
-            for at in range(stride):
-                own[at] = share * max(own[at], np.float32(0)) if at < size else 0
-            for second in range(0, size, TILE):
-                a, b, c, d = _four(vectors, words, second, width)
-                p, q, r, s = own[second], own[second + 1], own[second + 2], own[second + 3]
-                for k in range(width):
-                    target[k] += p * a[k] + q * b[k] + r * c[k] + s * d[k]
-
-
-@inline
-def _four(vectors: F32, words: I64, at: int, width: int) -> tuple[F32, F32, F32, F32]:
-    """The vectors of four words from `at` on. Past the end, the last word is repeated."""
-    last = len(words) - 1
-    return (
-        vectors[get(words, at) * width :],
-        vectors[get(words, min(at + 1, last)) * width :],
-        vectors[get(words, min(at + 2, last)) * width :],
-        vectors[get(words, min(at + 3, last)) * width :],
-    )
+                dot = np.int32(dot + np.int32(one[k]) * np.int32(two[k]))
+            cosine = np.float32(dot) * vectors.scales[word] * vectors.scales[np.uint64(other)]
+            put(out.columns, kept, other)
+            out.values[np.uint64(kept)] = out.values[np.uint64(at)] * cosine
+            kept += int((dot > 0) & (other != word))
+        put(out.starts, row + 1, kept)
 
 
 @float_kernel
-def _mix(spelling: Spelling, counts: I64, vectors: F32, ending: F32) -> None:
-    width, lengths = len(ending), len(spelling.endings) // max(len(counts), 1)
+def _mix(spelling: Spelling, counts: I64, vectors: F32, width: int) -> None:
     for word in range(len(counts)):
         at, count, own = word * width, get(counts, word), spelling.own_weights[word]
-        vector, grams, relatives = vectors[at:], spelling.grams[at:], spelling.relatives[at:]
-        _sum(spelling.ending_means, spelling.endings[word * lengths :][:lengths], ending)
+        vector, grams = vectors[at:], spelling.grams[at:]
+        relatives, ending = spelling.relatives[at:], spelling.endings[at:]
+        unshared = spelling.unshared_weights[word]
+        for k in range(width):
+            grams[k] += unshared * vector[k]
         grams_length = np.sqrt(_dot(grams, grams, width)) + TINY
         for k in range(width):
             grams[k] -= own * vector[k]

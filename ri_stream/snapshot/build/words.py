@@ -13,7 +13,7 @@ from ri_stream.snapshot.build.alignment import fit_rotation, median_cosine, posi
 from ri_stream.snapshot.build.context import Build
 from ri_stream.snapshot.build.reduction import reduce_sums
 from ri_stream.snapshot.build.spool import Sums
-from ri_stream.snapshot.build.subspace import COLD_PASSES
+from ri_stream.snapshot.build.subspace import COLD_PASSES, find_subspace
 from ri_stream.snapshot.format import ternary
 from ri_stream.snapshot.format.files import save_array, write_array
 from ri_stream.snapshot.format.projection import Projection
@@ -47,14 +47,15 @@ def write_word_vectors(sums: Sums, build: Build) -> WordsInfo:
     rows: Callable[[I64], F32] = sums.matrix.dense
     reduction, passes, staleness = None, COLD_PASSES, 0.0
     if rank:
-        reduced = reduce_sums(sums, rank, build)
-        vectors = reduced.vectors
+        found = find_subspace(sums, rank, build)
+        passes, staleness = found.passes, found.subspace.staleness
+        vectors, reduction = reduce_sums(sums, found, rank, build)
+        del found  # frees the weighted matrix's scratch files
         if build.options.subwords and settings.has_spelling and not settings.signed:
             build.progress("Blending subwords", 0, None)
             subwords.blend(sums.words, sums.counts, vectors, build.scratch)
         rotation = np.zeros((vectors.shape[1], rank), np.float32)
         rotation[:rank] = fit_rotation(normalize(vectors[shared, :rank]), earlier, rank)
-        reduction, passes, staleness = reduced.reduction, reduced.passes, reduced.staleness
         # With the rotation in the axes, live words and phrases land in the same space.
         axes, mean = reduction.axes @ rotation, reduction.mean @ rotation
         reduction = dataclasses.replace(reduction, axes=axes, mean=mean)

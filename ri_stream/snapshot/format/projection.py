@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from ri_stream.native.arrays import F32, I32, I64
 from ri_stream.snapshot.format.files import SnapshotFiles, save_array
 from ri_stream.snapshot.linalg.dense import normalize, spans
-from ri_stream.snapshot.linalg.sparse import Block, Quantized, SparseMatrix, multiply
+from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix, multiply
 from ri_stream.snapshot.weighting import Weighting
+from ri_stream.space.phrase_evidence import Cells
 from ri_stream.space.settings import Settings
 
 
@@ -57,11 +58,8 @@ class Projection:
 
     def place(self, starts: I64, columns: I32, values: NDArray[Any]) -> F32:
         """A unit vector for each compressed row of sums. Zero for one without a telling context."""
-        block = Block(
-            np.ascontiguousarray(starts, np.int64),
-            np.ascontiguousarray(columns, np.int32),
-            np.ascontiguousarray(values, np.float32),
-        )
+        kinds = np.int64, np.int32, np.float32
+        block = Cells._make(map(np.ascontiguousarray, (starts, columns, values), kinds))
         if (reduction := self.reduction) is None:
             return normalize(SparseMatrix(block, self.dimensions).dense(np.arange(len(starts) - 1)))
         image = multiply(reduction.weighting.apply(block), reduction.subspace, len(reduction.axes))

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -31,17 +31,21 @@ def scratch_zeros(scratch: Path, rows: int, width: int) -> F32:
     """A matrix that grows with the vocabulary, so a large one is kept in a temporary file."""
     if rows * width <= MAX_CELLS_IN_MEMORY:
         return aligned_zeros(rows, width)
+    return file_zeros(scratch, rows * width, np.float32).reshape(rows, width)
+
+
+def file_zeros(scratch: Path, size: int, dtype: DTypeLike) -> NDArray[Any]:
     with tempfile.TemporaryFile(dir=scratch) as file:
         # A full disk is an error for a write, but a crash for a mapped sparse file.
-        for span in spans(rows, width):
-            file.write(bytes(4 * width * (span.stop - span.start)))
-        return np.asarray(np.memmap(file, np.float32, "r+", shape=(rows, width)))
+        for span in spans(size, 1):
+            file.write(np.zeros(span.stop - span.start, dtype).data)
+        return mapped(file, dtype, "r+")
 
 
-def mapped(file: IO[bytes], dtype: DTypeLike) -> NDArray[Any]:
-    """What has been written to a file, as a read-only array that outlives it."""
+def mapped(file: IO[bytes], dtype: DTypeLike, mode: Literal["r", "r+"] = "r") -> NDArray[Any]:
+    """What has been written to a file, as an array that outlives it."""
     file.flush()
-    return np.asarray(np.memmap(file, dtype, "r")) if file.tell() else np.empty(0, dtype)
+    return np.asarray(np.memmap(file, dtype, mode)) if file.tell() else np.empty(0, dtype)
 
 
 def normalize(vectors: NDArray[Any]) -> F32:

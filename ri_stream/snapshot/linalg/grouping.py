@@ -32,9 +32,10 @@ def group_by_key(blocks: Iterable[tuple[I64, I64]], pairs: int, scratch: Path) -
     cuts, written = [], 0
     with TemporaryFile(dir=scratch) as file:
         for keys, values in blocks:
-            order = _stable_order(keys)
+            parts = np.searchsorted(bounds, keys, "right").astype(np.uint16)
+            order = np.argsort(parts, kind="stable")
             file.write(np.column_stack([keys[order], values[order]]).data)
-            cuts.append(written + np.append(np.searchsorted(keys, bounds, sorter=order), len(keys)))
+            cuts.append(written + np.cumsum(np.bincount(parts, minlength=partitions + 1)))
             written += len(keys)
         runs = mapped(file, np.int64).reshape(-1, 2)
     for at in range(partitions):

@@ -9,17 +9,10 @@ from ri_stream.native.arrays import F32, I8, I32, I64
 from ri_stream.native.kernel import float_kernel, inline, kernel
 from ri_stream.native.ops import get, prefetch, put
 from ri_stream.snapshot.linalg.dense import CACHE_LINE, aligned_zeros
+from ri_stream.space.phrase_evidence import Cells
 
 LOOK_AHEAD = 16
 PREFETCHED_LINES = 6  # a whole row at the default rank
-
-
-class Block(NamedTuple):
-    """Compressed rows: row r is at starts[r]:starts[r + 1]."""
-
-    starts: I64
-    columns: I32
-    values: F32
 
 
 class Quantized(NamedTuple):
@@ -65,7 +58,7 @@ def _quantize(dense: F32, out: Quantized) -> None:
 
 
 @float_kernel
-def add_product(sparse: Block, dense: Quantized, out: F32, width: int) -> None:
+def add_product(sparse: Cells, dense: Quantized, out: F32, width: int) -> None:
     """out += sparse @ dense[:, :width]."""
     stride = len(dense.cells) // max(len(dense.scales), 1)
     for row in range(len(sparse.starts) - 1):
@@ -81,19 +74,23 @@ def add_product(sparse: Block, dense: Quantized, out: F32, width: int) -> None:
 
 
 @inline
-def _term(sparse: Block, dense: Quantized, stride: int, at: int, end: int) -> tuple[I8, np.float32]:
+def _term(sparse: Cells, dense: Quantized, stride: int, at: int, end: int) -> tuple[I8, np.float32]:
     """The dense row that a cell multiplies, and its weight, which is 0 past the end."""
-    later = get(sparse.columns, min(at + LOOK_AHEAD, len(sparse.columns) - 1))
-    prefetch(dense.scales, later)
-    for line in range(PREFETCHED_LINES):
-        prefetch(dense.cells, later * stride + line * CACHE_LINE)
+    prefetch_row(dense, get(sparse.columns, min(at + LOOK_AHEAD, len(sparse.columns) - 1)), stride)
     column, value = get(sparse.columns, min(at, end - 1)), sparse.values[min(at, end - 1)]
     weight = np.float32(value * dense.scales[column] * np.float32(at < end))
     return dense.cells[column * stride :], weight
 
 
+@inline
+def prefetch_row(dense: Quantized, row: int, stride: int) -> None:
+    prefetch(dense.scales, row)
+    for line in range(PREFETCHED_LINES):
+        prefetch(dense.cells, row * stride + line * CACHE_LINE)
+
+
 @kernel
-def transpose(sparse: Block, out: Block) -> None:
+def transpose(sparse: Cells, out: Cells) -> None:
     """A counting sort by column. `out.starts` begins as zeros, two more than there are columns."""
     starts, columns = sparse.starts, sparse.columns
     for at in range(get(starts, 0), get(starts, len(starts) - 1)):

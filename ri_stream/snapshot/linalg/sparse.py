@@ -11,26 +11,27 @@ from typing import Self
 
 import numpy as np
 
-from ri_stream.native.arrays import F32, I64
+from ri_stream.native.arrays import F32, I32, I64
 from ri_stream.parallel import cores, ordered_map
 from ri_stream.snapshot.linalg import products
-from ri_stream.snapshot.linalg.dense import aligned_zeros, mapped
-from ri_stream.snapshot.linalg.products import Block, Quantized
+from ri_stream.snapshot.linalg.dense import aligned_zeros, file_zeros, mapped
+from ri_stream.snapshot.linalg.products import Quantized
+from ri_stream.space.phrase_evidence import Cells
 
-__all__ = ["Block", "Quantized", "SparseMatrix", "multiply"]
+__all__ = ["Quantized", "SparseMatrix", "multiply", "spool_quantized"]
 
-BLOCK_ROWS = 8192
+BLOCK_ROWS = 16_384
 BLOCK_CELLS = 1 << 23
 
 
 class SparseMatrix:
-    def __init__(self, cells: Block, width: int) -> None:
+    def __init__(self, cells: Cells, width: int) -> None:
         self.cells = cells
         self.height = len(cells.starts) - 1
         self.width = width
 
     @classmethod
-    def spool(cls, scratch: Path, width: int, blocks: Iterable[Block]) -> Self:
+    def spool(cls, scratch: Path, width: int, blocks: Iterable[Cells]) -> Self:
         """Writes blocks of rows to files that last as long as the matrix."""
         with (
             TemporaryFile(dir=scratch) as starts,
@@ -45,18 +46,27 @@ class SparseMatrix:
                 values.write(np.ascontiguousarray(block.values, np.float32).data)
                 written += len(block.columns)
             arrays = map(mapped, (starts, columns, values), (np.int64, np.int32, np.float32))
-            return cls(Block(*arrays), width)
+            return cls(Cells(*arrays), width)
 
-    def blocks(self, cells: int = 1 << 18) -> Iterator[Block]:
-        """The rows again, in blocks of about so many cells."""
-        starts, columns, values = self.cells
-        first = 0
+    def spans(self, cells: int) -> Iterator[slice]:
+        """Cuts the rows into parts of about so many cells."""
+        starts, first = self.cells.starts, 0
         while first < self.height:
             fitting = int(np.searchsorted(starts, starts[first] + cells, "right")) - 1 - first
-            end = first + min(max(fitting, 1), BLOCK_ROWS)
-            span = slice(starts[first], starts[end])
-            yield Block(starts[first : end + 1] - starts[first], columns[span], values[span])
-            first = end
+            yield slice(first, first := first + min(max(fitting, 1), BLOCK_ROWS))
+
+    def part(self, rows: slice) -> Cells:
+        starts = self.cells.starts[rows.start : rows.stop + 1]
+        span = slice(starts[0], starts[-1])
+        return Cells(starts - starts[0], self.cells.columns[span], self.cells.values[span])
+
+    def blocks(self, cells: int = 1 << 18) -> Iterator[Cells]:
+        return map(self.part, self.spans(cells))
+
+    def transposed(self, scratch: Path) -> "SparseMatrix":
+        size = len(self.cells.columns)
+        arrays = (file_zeros(scratch, size, kind) for kind in (np.int32, np.float32))
+        return SparseMatrix(_transposed(self.cells, self.width, *arrays), self.height)
 
     def dense(self, rows: I64) -> F32:
         starts, columns, values = self.cells
@@ -75,24 +85,35 @@ class SparseMatrix:
             image = aligned_zeros(len(block.starts) - 1, dense.width)
             _add_product_in_parallel(block, dense, image)
             # Reading scattered rows is twice as fast as adding to them, which pays for the sort.
-            _add_product_in_parallel(_transposed(block, self.width), Quantized.of(image), out)
+            room = np.empty_like(block.columns), np.empty_like(block.values)
+            flipped = _transposed(block, self.width, *room)
+            _add_product_in_parallel(flipped, Quantized.of(image), out)
 
 
-def multiply(block: Block, dense: Quantized, width: int) -> F32:
+def multiply(block: Cells, dense: Quantized, width: int) -> F32:
     """block @ dense[:, :width]."""
     out = aligned_zeros(len(block.starts) - 1, width)
     products.add_product(block, dense, out, width)
     return out
 
 
-def _transposed(block: Block, width: int) -> Block:
-    starts, columns, values = block
-    out = Block(np.zeros(width + 2, starts.dtype), np.empty_like(columns), np.empty_like(values))
+def spool_quantized(scratch: Path, width: int, blocks: Iterable[F32]) -> Quantized:
+    """For a matrix that grows with the vocabulary."""
+    with TemporaryFile(dir=scratch) as cells, TemporaryFile(dir=scratch) as scales:
+        for block in map(Quantized.of, blocks):
+            cells.write(block.cells.data)
+            scales.write(block.scales.data)
+        found = mapped(scales, np.float32)
+        return Quantized(mapped(cells, np.int8).reshape(len(found), width), found)
+
+
+def _transposed(block: Cells, width: int, columns: I32, values: F32) -> Cells:
+    out = Cells(np.zeros(width + 2, np.int64), columns, values)
     products.transpose(block, out)
     return out._replace(starts=out.starts[:-1])
 
 
-def _add_product_in_parallel(block: Block, dense: Quantized, out: F32) -> None:
+def _add_product_in_parallel(block: Cells, dense: Quantized, out: F32) -> None:
     """Gives each core rows with an equal share of the cells."""
 
     def add_rows(bounds: tuple[int, int]) -> None:
