@@ -106,6 +106,7 @@ def time_served(folder):
                 return [each.word for each in neighbours(snapshot, word, by=by).neighbours]
 
         sides = {by: functools.partial(ask, by=by) for by in RANKINGS[::-1]}
+        sides["confidence, without HTTP"] = functools.partial(neighbours, snapshot)
         terms = f"{len(snapshot):,} words and {len(snapshot.phrases):,} phrases"
         for title, size in {"the 30,000 most frequent": 30_000, "all": len(snapshot)}.items():
             words = [snapshot.index_to_key[at] for at in draw.integers(size, size=60)]
