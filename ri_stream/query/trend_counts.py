@@ -16,7 +16,6 @@ from ri_stream.store.index import Index
 from ri_stream.store.model import PeriodTotals
 from ri_stream.store.periods import period_end, period_start
 from ri_stream.store.state import State
-from ri_stream.store.tally import tally
 from ri_stream.times import parse_time
 
 MIN_STEPS, MAX_STEPS = 6, 24
@@ -73,7 +72,7 @@ class PeriodCounts:
         counts = word_counts(self.state, per_sample=per_sample)
         words = [word for word, count in counts.items() if count >= MIN_COUNT]
         recent = np.array([counts[word] for word in words], np.int64)
-        earlier, size = tally(self._whole.span(None, self.state.since), words, per_sample)
+        earlier, size = self._whole.span(None, self.state.since).tally(words, per_sample)
         return Frequencies(words, recent, earlier.astype(float), sum(counts.values()) / size)
 
     def phrase_frequencies(

@@ -80,13 +80,6 @@ class Block:
         utf8, cells = self.utf8[starts[first] : starts[end]], self.cells[edges[0] :]
         return Block(utf8, self.counts[first:end], edges - edges[0], cells)
 
-    def only(self, word: bytes) -> "Block":
-        """The row of one word, or no row."""
-        utf8 = b"\n" + self.utf8.tobytes()
-        at = utf8.find(b"\n%b\n" % word)
-        row = utf8.count(b"\n", 0, max(at, 0))
-        return self.part(row, row + (at >= 0))
-
     def without_empty_rows(self) -> "Block":
         kept = (self.counts != 0) | (np.diff(self.edges) != 0)
         if kept.all():

@@ -102,8 +102,7 @@ class Settings:
     @classmethod
     def of(cls, preset: str = "wide", **changes: Any) -> "Settings":
         """A preset's settings, with some of them changed. `phrases` is a file or its lines."""
-        if unknown := changes.keys() - {setting.name for setting in dataclasses.fields(cls)}:
-            raise UsageError(f"There is no setting {min(unknown)}.", "See docs/method.md.")
+        _require_known(changes)
         phrases = changes.pop("phrases", None)
         settings = cls(preset=preset, **{**PRESETS.get(preset, {}), **changes})
         return dataclasses.replace(settings, phrases=settings._tokenized(phrases))
@@ -135,7 +134,8 @@ class Settings:
     def differences(self, wanted: "Mapping[str, Any] | Settings") -> str:
         """Names each wanted setting that is not this one's. Empty if there is none."""
         own, found = vars(self), []
-        for name, value in (vars(wanted) if isinstance(wanted, Settings) else wanted).items():
+        _require_known(given := vars(wanted) if isinstance(wanted, Settings) else wanted)
+        for name, value in given.items():
             if name != "phrases":
                 if own.get(name) != value:
                     found.append(f"{name} is {_shown(own.get(name))}, not {_shown(value)}")
@@ -180,6 +180,11 @@ def read_phrases(path: Path) -> list[str]:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8.", "Save it as UTF-8.") from None
     return [line.strip().partition("\t")[0] for line in text.splitlines() if line.strip()]
+
+
+def _require_known(names: Iterable[str]) -> None:
+    if unknown := set(names) - {setting.name for setting in dataclasses.fields(Settings)}:
+        raise UsageError(f"There is no setting {min(unknown)}.", "See docs/method.md.")
 
 
 def _shown(value: object) -> object:

@@ -15,6 +15,7 @@ from ri_stream.space.settings import Settings
 from ri_stream.store import documents, keys, metadata
 from ri_stream.store.digest import digest
 from ri_stream.store.lsm.runs import Table
+from ri_stream.store.lsm.tally import tally
 from ri_stream.store.lsm.tree import Tree
 from ri_stream.store.model import Document, PeriodTotals, Position, Reject, Size, Topic, Totals
 from ri_stream.store.periods import period_end, period_start
@@ -202,21 +203,14 @@ class State:
     def counts_of(self, words: Sequence[str]) -> I64:
         """Each word's count. No cells are read."""
         counts: Counter[bytes] = Counter()
-        for _, found in self._tree.counts_of(_as_keys(words), by_period=False):
+        for found in self._tree.counts_of(_as_keys(words)):
             counts.update(found)
         return np.array([counts[_encoded(word)] for word in words], np.int64)
 
-    def period_counts(self, words: Sequence[str]) -> I64:
-        """A line for each of `periods()`, with each word's count in it."""
-        wanted = _as_keys(words)
-        columns = {word: column for column, word in enumerate(wanted)}
-        lines = {at: line for line, at in enumerate(metadata.period_sizes(self.txn, *self._bounds))}
-        # The last line takes periods whose parts cancel out, and the last column stays empty.
-        counts = np.zeros((len(lines) + 1, len(columns) + 1), np.int64)
-        for period, found in self._tree.counts_of(wanted, by_period=True):
-            line = counts[-1 if period is None else lines.get(period, -1)]
-            line[[columns[word] for word in found]] += np.fromiter(found.values(), np.int64)
-        return counts[:-1, [columns.get(_encoded(word), -1) for word in words]]
+    def tally(self, words: Sequence[str], per_sample: bool) -> tuple[I64, int]:
+        """What `vocabulary` gives for many words, which are in its order, and for all."""
+        blocks = self._tree.unmerged_counts(Table.SAMPLE_COUNTS if per_sample else Table.ROWS)
+        return tally(word_blocks(blocks if per_sample else self._verified(blocks)), words)
 
     # Documents.
 

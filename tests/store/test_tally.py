@@ -4,7 +4,6 @@ import random
 import pytest
 
 from ri_stream.store.lsm import rollups
-from ri_stream.store.tally import tally
 from ri_stream.store.writer import Writer
 from tests.store.helpers import day, samples
 
@@ -30,6 +29,6 @@ def test_tally_agrees_with_the_vocabulary(tmp_path, monkeypatch, per_sample):
                 words = sorted(draw.sample(WORDS, draw.randrange(len(WORDS))), key=str.encode)
                 blocks = span.vocabulary(per_sample=per_sample)
                 plain = {word: count for each in blocks for word, count in zip(*each, strict=True)}
-                counts, total = tally(span, words, per_sample)
+                counts, total = span.tally(words, per_sample)
                 assert counts.tolist() == [plain.get(word, 0) for word in words]
                 assert total == sum(plain.values())

@@ -108,10 +108,6 @@ def test_any_span_is_the_sum_of_its_periods(tmp_path, fold, monkeypatch):
         assert starts == [start for start in tables if "a" in tables[start]]
         assert rows.counts.tolist() == [tables[start]["a"][0] for start in starts]
         assert rows.values.tolist() == [v for at in starts for v in tables[at]["a"][1].values()]
-        words = ["f", "unknown", "a", "", "f"]
-        assert state.period_counts(words).tolist() == [
-            [table.get(word, [0])[0] for word in words] for table in tables.values()
-        ]
 
 
 def test_a_rollup_follows_late_records_compaction_and_expiry(tmp_path, monkeypatch):

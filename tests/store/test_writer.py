@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 
-from ri_stream.errors import StoreError
+from ri_stream.errors import StoreError, UsageError
 from ri_stream.space.settings import Settings
 from ri_stream.store import checksum, keys, metadata
 from ri_stream.store.index import Index
@@ -177,3 +177,9 @@ def test_a_command_that_reads_creates_no_index(tmp_path):
         with pytest.raises(StoreError, match="no index at"):
             command(*arguments, "--index", tmp_path / "typo")
     assert not list(tmp_path.iterdir())
+
+
+def test_an_unknown_setting_is_named_as_such_on_an_existing_index(tmp_path):
+    write(tmp_path, samples("a b"))
+    with pytest.raises(UsageError, match="no setting vector_size"):
+        Writer(tmp_path, {"vector_size": 100})

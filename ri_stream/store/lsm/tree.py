@@ -70,15 +70,17 @@ class Tree(NamedTuple):
             Table.ROWS, lambda run: runs.find(self.txn, run, words), lambda sums: sums.rows(words)
         )
 
-    def counts_of(
-        self, words: list[bytes], by_period: bool
-    ) -> Iterator[tuple[int | None, dict[bytes, int]]]:
-        """For each run and entry: its period, and what it adds to the counts of these words."""
-        for run in self.runs if by_period else self._cheapest(Table.ROWS):
-            if run.table == Table.ROWS:
-                yield run.period, runs.counts(self.txn, run, words)
-        for entry in self.entries:
-            yield entry.period, entry.counts(words)
+    def counts_of(self, words: list[bytes]) -> Iterator[dict[bytes, int]]:
+        """What each run and entry adds to the counts of these words, which are sorted."""
+        yield from (runs.counts(self.txn, run, words) for run in self._cheapest(Table.ROWS))
+        yield from (entry.counts(words) for entry in self.entries)
+
+    def unmerged_counts(self, table: int) -> Iterator[Block]:
+        """The blocks of one run after another, and then those of the journal, without cells."""
+        for run in self._cheapest(table):
+            yield from runs.read(self.txn, run, cells=False)
+        recent = self._replace(runs=[], rollups=[])
+        yield from recent.counts() if table == Table.ROWS else recent.sample_counts()
 
     def history(self, word: bytes) -> Iterator[tuple[int, Block]]:
         """A word's row in each period that has it."""
