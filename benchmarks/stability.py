@@ -29,6 +29,7 @@ FREQUENT = 10_000
 CHAIN = 100
 CLASSES = 40
 DAYS = 90
+ROUNDS = 3
 SIMILARITY = ("wordsim353.tsv", "simlex999.tsv", "men3000.tsv")
 
 
@@ -105,7 +106,7 @@ class Trials:
         print(f"+1%, from the reference alone: {movement(before, index.snapshot())}")
 
     def cost(self) -> None:
-        """Whole processes, side by side."""
+        """Whole processes, side by side: the median of a few rounds."""
         index, _ = self.copy_of_base("grown")
         index.add(self.more[: len(self.more) // 100])
         shutil.rmtree(self.work / "days", ignore_errors=True)
@@ -116,19 +117,21 @@ class Trials:
         (self.work / "days.jsonl").write_text("\n".join(records) + "\n")
         days = "--index", self.work / "days", "--period", "day", "--time-field", "time"
         self.run("ingest", *days, self.work / "days.jsonl")
-        seconds = {}
-        for name, path, *flags in [
-            ("cold", self.work / "base", "--new-space"),
-            ("following", index.path),
-            (f"cold, {DAYS} periods", self.work / "days"),
-        ]:
-            shutil.rmtree(self.work / "out", ignore_errors=True)
-            seconds[name] = self.run(
-                "snapshot", "--index", path, "--out", self.work / "out", *flags
-            )
-            size = sum(file.stat().st_size for file in (self.work / "out").iterdir())
-            ratio = seconds[name] / seconds["cold"]
-            print(f"{name}: {seconds[name]:.1f} s, {ratio:.2f} of cold, {size / 1e6:.0f} MB")
+        kinds = {
+            "cold": (self.work / "base", "--new-space"),
+            "following": (index.path,),
+            f"cold, {DAYS} periods": (self.work / "days",),
+        }
+        seconds, sizes = {name: [] for name in kinds}, {}
+        # The index of periods has a space once it has had a snapshot, so it is timed only once.
+        for name in [*kinds, *["cold", "following"] * (ROUNDS - 1)]:
+            shutil.rmtree(out := self.work / "out", ignore_errors=True)
+            seconds[name].append(self.run("snapshot", "--out", out, "--index", *kinds[name]))
+            sizes[name] = sum(file.stat().st_size for file in out.iterdir())
+        for name, times in seconds.items():
+            median = statistics.median(times)
+            ratio = median / statistics.median(seconds["cold"])
+            print(f"{name}: {median:.1f} s, {ratio:.2f} of cold, {sizes[name] / 1e6:.0f} MB")
 
     def run(self, *arguments: object) -> float:
         began, command = time.perf_counter(), [sys.executable, "-m", "ri_stream"]

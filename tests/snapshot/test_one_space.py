@@ -80,17 +80,41 @@ def test_manifest_reports_the_movement_that_a_user_measures(index):
     assert after.manifest["space"] == before.manifest["space"]
 
 
+def passes_of_next(index):
+    stages = []
+    with Index(index.path) as opened:
+        take_snapshot(opened, progress=lambda stage, *_: stages.append(stage))
+    return stages.count("Finding the main directions")
+
+
 def test_small_changes_need_no_pass_until_they_add_up(index):
     take(index, **OPTIONS)
     passes = []
     for seed in (1, 2, 3):
         index.put(texts(seed, 3))
-        stages = []
-        with Index(index.path) as opened:
-            take_snapshot(opened, progress=lambda stage, *_, into=stages: into.append(stage))
-        passes.append(stages.count("Finding the main directions"))
+        passes.append(passes_of_next(index))
     assert passes[0] == 0
     assert sum(passes) == 1
+
+
+def test_subject_that_comes_slowly_adds_up_to_a_pass(index):
+    rare = ["ra re ro ru"] * 10
+    index.add(rare)
+    take(index, **OPTIONS)
+    passes = []
+    for _ in range(8):
+        index.add(rare[:4])
+        passes.append(passes_of_next(index))
+    assert passes[0] == 0 < sum(passes)
+
+
+def test_snapshot_without_a_pass_keeps_no_totals_of_erased_text(index):
+    index.put({"secret": "t0w1 t5w2 " * 20})
+    take(index, **OPTIONS)
+    index.forget("secret")
+    assert passes_of_next(index) == 0
+    snapshot = Snapshot(index.path)
+    assert (snapshot.array("subspace_totals") <= snapshot.array("column_totals")).all()
 
 
 def test_chain_follows_a_new_subject(index):

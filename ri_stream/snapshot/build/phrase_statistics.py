@@ -13,7 +13,7 @@ from ri_stream.space.phrase_evidence import Cells, Evidence
 from ri_stream.space.settings import Settings
 from ri_stream.space.vectors import EITHER, LEFT, RIGHT
 
-CELLS_AT_ONCE = 1 << 19
+CELLS_AT_ONCE = 1 << 20
 # Only so many words, the most frequent, can be in a phrase. Each adds work to its column's cells.
 MAX_WORDS_PER_COLUMN = 3
 
@@ -47,10 +47,11 @@ def npmi(together: F64, first: I64, second: I64, tokens: int) -> F64:
 
 
 def join(keys: I32 | I64, ordered: I32 | I64) -> tuple[I64, I64]:
-    """Every place in `keys` and place in `ordered` that hold the same value."""
-    starts, ends = np.searchsorted(ordered, keys), np.searchsorted(ordered, keys, "right")
-    places = np.repeat(np.arange(len(keys)), ends - starts)
-    return places, np.arange(len(places)) + (ends - np.cumsum(ends - starts))[places]
+    """Every place in `keys` and place in `ordered` that hold the same small number."""
+    times = np.bincount(ordered, minlength=keys.max(initial=0) + 1)
+    sizes, ends = times[keys], np.cumsum(times)[keys]
+    places = np.repeat(np.arange(len(keys)), sizes)
+    return places, np.arange(len(places)) + (ends - np.cumsum(sizes))[places]
 
 
 class Statistics:
@@ -72,9 +73,9 @@ class Statistics:
 
     def pair_count(self, first: I64, second: I64) -> F64:
         """0 for a pair below the minimum count."""
-        keys = first * len(self.counts) + second
+        keys, places = np.unique(first * len(self.counts) + second, return_inverse=True)
         at = np.searchsorted(self._keys, keys)
-        return np.where(self._keys[at] == keys, np.append(self.pairs.counts, 0)[at], 0)
+        return np.where(self._keys[at] == keys, np.append(self.pairs.counts, 0)[at], 0)[places]
 
     def count_at(self, distance: int, first: I64, second: I64) -> F64:
         """Chains have most of their pairs in common, so each is looked up once."""

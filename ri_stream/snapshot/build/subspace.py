@@ -19,9 +19,10 @@ from ri_stream.space.phrase_evidence import Cells
 # text moves the vectors, and more passes than a cold start makes do not improve them. So changes
 # wait until they add up, and a text that doubles in steps gets about as many as one that is new.
 STALENESS_STEPS = (0.12, 0.25, 0.4, 0.6)
-# The same for the share of all sums that is a new subject: what columns gained beyond chance.
-NOVELTY_STEPS = (0.00025, 0.0005, 0.001, 0.0016)
-CHANCE_GROWTH, CHANCE_SUM = 3, 100
+# The same for the share of all sums that is a new subject: what columns gained beyond chance
+# since the last pass. Wikipedia has nearly the first of these whenever it has grown by an eighth.
+NOVELTY_STEPS = (0.001, 0.0013, 0.0016, 0.003)
+CHANCE_GROWTH, CHANCE_SUM = 1.5, 100
 # With this many passes, a random start takes in a new subject better than a warm one.
 COLD_PASSES = len(STALENESS_STEPS)
 # Without a pass, contexts that the subspace has never seen count for nothing.
@@ -44,7 +45,8 @@ def find_subspace(sums: Sums, rank: int, build: Build) -> Found:
     weighted = ordered_map(weighting.apply, sums.matrix.blocks())
     totals = sums.capped_totals
     if warm and earlier and not passes:
-        kept = Subspace(warm.gathered(), totals, earlier.seen_totals, staleness)
+        # Totals that were once higher would tell of the text that has been erased since.
+        kept = Subspace(warm.gathered(), totals, np.minimum(earlier.seen_totals, totals), staleness)
         return Found(weighting, kept, weighted, 0)
     build.progress("Weighting", 0, None)
     matrix = SparseMatrix.spool(build.scratch, len(weighting.used_columns), weighted)

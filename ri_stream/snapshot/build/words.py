@@ -36,9 +36,8 @@ class WordsInfo:
 
 def write_word_vectors(sums: Sums, build: Build) -> WordsInfo:
     folder, settings, order = build.folder, build.settings, sums.order
-    (folder / "words.txt").write_bytes(
-        "".join(sums.words[at] + "\n" for at in order.tolist()).encode()
-    )
+    lines = "\n".join(map(sums.words.__getitem__, order.tolist())) + "\n"
+    (folder / "words.txt").write_bytes(lines.encode())
     save_array(folder / "counts.npy", sums.counts[order])
     shared, earlier = _shared_words(sums.words, build)
 

@@ -27,7 +27,8 @@ def threshold(vectors: F32, density: float) -> F32:
     sizes = np.abs(vectors)
     dropped = min(round(sizes.shape[-1] * (1 - density)), sizes.shape[-1] - 1)
     floor = np.partition(sizes, dropped)[..., dropped, None] if dropped else 0
-    signs: F32 = np.sign(vectors) * (sizes >= floor) + np.float32(0)  # the sum turns -0 into 0
+    kept = sizes >= floor
+    signs: F32 = np.subtract(kept & (vectors > 0), kept & (vectors < 0), dtype=np.int8).astype("f4")
     return signs
 
 

@@ -11,7 +11,7 @@ from ri_stream.native.ops import get, prefetch, put
 from ri_stream.snapshot.linalg.dense import CACHE_LINE, aligned_zeros
 from ri_stream.space.phrase_evidence import Cells
 
-LOOK_AHEAD = 16
+LOOK_AHEAD = 32
 PREFETCHED_LINES = 6  # a whole row at the default rank
 
 

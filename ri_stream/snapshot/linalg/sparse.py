@@ -48,12 +48,12 @@ class SparseMatrix:
             arrays = map(mapped, (starts, columns, values), (np.int64, np.int32, np.float32))
             return cls(Cells(*arrays), width)
 
-    def spans(self, cells: int) -> Iterator[slice]:
-        """Cuts the rows into parts of about so many cells."""
+    def spans(self, cells: int, rows: int = 2048) -> Iterator[slice]:
+        """Cuts the matrix into parts of about so many cells, and at most so many rows."""
         starts, first = self.cells.starts, 0
         while first < self.height:
             fitting = int(np.searchsorted(starts, starts[first] + cells, "right")) - 1 - first
-            yield slice(first, first := first + min(max(fitting, 1), BLOCK_ROWS))
+            yield slice(first, first := first + min(max(fitting, 1), rows))
 
     def part(self, rows: slice) -> Cells:
         starts = self.cells.starts[rows.start : rows.stop + 1]
@@ -81,7 +81,7 @@ class SparseMatrix:
 
     def add_gram_times(self, dense: Quantized, out: F32) -> None:
         """out += A.T @ A @ dense, without ever holding A @ dense."""
-        for block in self.blocks(BLOCK_CELLS):
+        for block in map(self.part, self.spans(BLOCK_CELLS, BLOCK_ROWS)):
             image = aligned_zeros(len(block.starts) - 1, dense.width)
             _add_product_in_parallel(block, dense, image)
             # Reading scattered rows is twice as fast as adding to them, which pays for the sort.
