@@ -98,12 +98,12 @@ def test_small_changes_need_no_pass_until_they_add_up(index):
 
 
 def test_subject_that_comes_slowly_adds_up_to_a_pass(index):
-    rare = ["ra re ro ru"] * 10
+    rare = ["ra re ro ru"] * 50
     index.add(rare)
     take(index, **OPTIONS)
     passes = []
-    for _ in range(8):
-        index.add(rare[:4])
+    for _ in range(5):
+        index.add(rare[:20])
         passes.append(passes_of_next(index))
     assert passes[0] == 0 < sum(passes)
 
