@@ -1,6 +1,6 @@
 """From sums to short vectors: weighting, the SVD, and centring."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from ri_stream.snapshot.format.projection import Reduction
 from ri_stream.snapshot.linalg.dense import normalize, padded, scratch_zeros, spans
 from ri_stream.snapshot.linalg.sparse import Quantized, multiply
 from ri_stream.snapshot.linalg.svd import principal_axes
+from ri_stream.space.phrase_evidence import Cells
 from ri_stream.space.settings import Settings
 from ri_stream.space.vectors import index_vectors
 
@@ -34,7 +35,7 @@ def reduce_sums(sums: Sums, found: Found, rank: int, build: Build) -> tuple[F32,
     width = min(padded(rank), basis.width)
     vectors = scratch_zeros(build.scratch, len(sums.words), width)
     blocks = list(spans(*vectors.shape))
-    singular = _project(found, vectors)[:rank]
+    singular = _project(found.weighted, basis, vectors)[:rank]
     # The columns are those of U * S, except for a span, whose basis is that of all the text, and
     # where the rounding of the basis lets strong directions show in much weaker ones.
     axes = None
@@ -51,32 +52,22 @@ def reduce_sums(sums: Sums, found: Found, rank: int, build: Build) -> tuple[F32,
     mean = _mean(lambda span: _unit(vectors[span], factors), blocks, sums)
     _unit(vectors, mean=mean)
     if not build.settings.signed and len(singular):
-        # A word is also a context. Its column brings it nearer to the words that it stands beside.
-        own, shares = _own_columns(sums, build.settings)
         leading = Quantized(basis.cells[:, :width], basis.scales)
         column_factors = np.pad(singular**EXPONENT, padding)
 
-        def columns(span: slice) -> F32:
-            rows = leading.rows(weighting.numbers[own[span]])
+        def column_vectors(columns: I32) -> F32:
+            rows = leading.rows(weighting.numbers[columns])
             return _unit(rows if axes is None else rows @ axes, column_factors)
 
-        def add_columns(span: slice) -> None:
-            centred = _unit(columns(span), mean=columns_mean)
-            vectors[span] += OWN_COLUMN_WEIGHT * shares[span, None] * centred
-            _unit(vectors[span])
-
-        columns_mean = _mean(columns, blocks, sums)
-        list(ordered_map(add_columns, blocks))
+        _add_own_columns(vectors, column_vectors, sums, build.settings)
     scaled_axes = np.diag(factors) if axes is None else axes * factors
     return vectors, Reduction(weighting, basis, scaled_axes, mean)
 
 
-def _project(found: Found, out: F32) -> F32:
+def _project(weighted: Iterable[Cells], basis: Quantized, out: F32) -> F32:
     """Multiplies the matrix by the basis's first columns. Returns the product's column lengths."""
     width, squares, done = out.shape[1], np.zeros(out.shape[1]), 0
-    for image in ordered_map(
-        lambda block: multiply(block, found.subspace.basis, width), found.weighted
-    ):
+    for image in ordered_map(lambda block: multiply(block, basis, width), weighted):
         out[done : (done := done + len(image))] = image
         squares += np.einsum("ij,ij->j", image, image)
     return np.sqrt(squares).astype(np.float32)
@@ -120,9 +111,20 @@ def _rescale(vectors: F32, factors: F32, mean: F32) -> None:
             vector[k] *= scale
 
 
-def _own_columns(sums: Sums, settings: Settings) -> tuple[I32, F32]:
-    """Each word's column as an undirected context, and about how much of that column is its own."""
+def _add_own_columns(
+    vectors: F32, vectors_of: Callable[[I32], F32], sums: Sums, settings: Settings
+) -> None:
+    """A word is also a context. Its column brings it nearer to the words that it stands beside."""
     columns = index_vectors(settings, sums.words)[0][:, 0]
+    # Words share columns, so each gets about as much of its column as is its own.
     totals = sums.column_totals[columns]
     own = 2.0 * sum(settings.weights[settings.directed :]) * sums.counts
-    return columns, (np.minimum(own, totals) / np.maximum(totals, 1)).astype(np.float32)
+    shares = OWN_COLUMN_WEIGHT * (np.minimum(own, totals) / np.maximum(totals, 1)).astype("f4")
+    blocks = list(spans(*vectors.shape))
+    mean = _mean(lambda span: vectors_of(columns[span]), blocks, sums)
+
+    def add(span: slice) -> None:
+        vectors[span] += shares[span, None] * _unit(vectors_of(columns[span]), mean=mean)
+        _unit(vectors[span])
+
+    list(ordered_map(add, blocks))

@@ -3,6 +3,7 @@
 1. `initial_subspace` draws random directions, or takes those of an earlier SVD.
 2. `refine` turns them into an orthonormal basis Q of about the leading right singular vectors.
 3. `principal_axes` of A @ Q gives the singular values, and the axes W such that V = Q @ W.
+   `singular_vectors` gives that V.
 """
 
 from collections.abc import Iterable
