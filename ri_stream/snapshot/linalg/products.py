@@ -99,6 +99,9 @@ def transpose(sparse: Cells, out: Cells) -> None:
         out.starts[column] += out.starts[column - 1]
     for row in range(len(starts) - 1):
         for at in range(get(starts, row), get(starts, row + 1)):
+            later = get(out.starts, get(columns, min(at + LOOK_AHEAD, len(columns) - 1)) + 1)
+            prefetch(out.columns, later)
+            prefetch(out.values, later)
             to = get(out.starts, get(columns, at) + 1)
             put(out.starts, get(columns, at) + 1, to + 1)
             put(out.columns, to, row)

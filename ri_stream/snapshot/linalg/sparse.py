@@ -20,7 +20,7 @@ from ri_stream.space.phrase_evidence import Cells
 
 __all__ = ["Quantized", "SparseMatrix", "multiply", "spool_quantized"]
 
-BLOCK_ROWS = 16_384
+BLOCK_ROWS = 8192
 BLOCK_CELLS = 1 << 23
 
 

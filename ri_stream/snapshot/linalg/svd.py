@@ -28,6 +28,7 @@ MAX_CONDITION = 1e3
 WARM_START_NOISE = 0.05
 # A converged basis is nearly orthogonal to a new subject, which would take many passes to enter.
 NOVELTY_NOISE = 8.0
+BLOCK_ROWS = 2048  # enough for a dense product to outweigh reading its other factor
 GOLDEN, MIXER = 0x9E3779B97F4A7C15 - 2**64, 0xBF58476D1CE4E5B9 - 2**64
 
 
@@ -127,7 +128,7 @@ def _orthonormalize(tall: F32, buffer: F32, is_last: bool) -> tuple[F32, float]:
 
 
 def _blocks(tall: F32) -> Iterable[F32]:
-    return (tall[span] for span in spans(*tall.shape))
+    return (tall[at : at + BLOCK_ROWS] for at in range(0, len(tall), BLOCK_ROWS))
 
 
 def _gram_svd(
@@ -157,5 +158,6 @@ def _narrowed(buffer: F32, width: int) -> F32:
 
 def _matmul_into(tall: F32, axes: F64, buffer: F32) -> F32:
     out, factor = _narrowed(buffer, axes.shape[1]), axes.astype(np.float32)
-    list(ordered_map(lambda at: np.matmul(tall[at], factor, out=out[at]), spans(*tall.shape)))
+    pairs = zip(_blocks(tall), _blocks(out), strict=True)
+    list(ordered_map(lambda pair: np.matmul(pair[0], factor, out=pair[1]), pairs))
     return out
