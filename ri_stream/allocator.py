@@ -1,10 +1,20 @@
-"""A hint to the C library's allocator, for short-lived processes that work through large arrays."""
+"""Settings of glibc's allocator, for our own processes. mallopt(3) describes them."""
+
+import ctypes
+
+M_ARENA_MAX = -8
+
+
+def share_one_arena() -> None:
+    """Otherwise each thread keeps the memory of the largest job that it has ever done."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_ARENA_MAX, 1)
 
 
 def keep_freed_memory() -> None:
-    """Spares a page fault for each page of each temporary array, for at most 62 MiB a thread.
+    """Spares a short-lived process the page faults of its temporary arrays, for up to 62 MiB.
 
     glibc raises its thresholds for returning memory to the size of the largest block that was
-    freed, up to 32 MiB: see M_MMAP_THRESHOLD in mallopt(3). This block's pages are never touched.
+    freed, up to 32 MiB. This block's pages are never touched.
     """
     bytes(31 << 20)

@@ -19,6 +19,7 @@ from typing import Any
 
 import msgspec
 
+from ri_stream.allocator import share_one_arena
 from ri_stream.errors import RiStreamError
 
 log = logging.getLogger(__name__)
@@ -101,6 +102,7 @@ def describe_exit(status: int) -> str:
 
 def become_child() -> Any:
     """From now on this process ends when its parent does, and logs through it. Returns its task."""
+    share_one_arena()
     task = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_exit_with_parent, name="parent-watch", daemon=True).start()
     logging.basicConfig(handlers=[_ParentHandler()], format="%(message)s")

@@ -9,6 +9,7 @@ import sys
 
 import click
 
+from ri_stream.allocator import share_one_arena
 from ri_stream.cli import logs
 from ri_stream.errors import RiStreamError, UsageError
 
@@ -46,6 +47,7 @@ def main() -> None:
     atexit.register(gc.freeze)  # or it goes over every module's objects on the way out
     # Otherwise OpenBLAS's idle threads spin, from numpy's import on, on the cores that we need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    share_one_arena()
     logs.configure("text")
     try:
         group(prog_name="ri-stream")
