@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ri_stream.native.arrays import F32, F64, I64
+from ri_stream.snapshot.build import subspace
 from ri_stream.snapshot.build.alignment import fit_rotation, median_cosine, positions
 from ri_stream.snapshot.build.context import Build
 from ri_stream.snapshot.build.lsi_spool import Counts, SpooledDocuments
@@ -50,7 +51,9 @@ def write_documents(
             warm = svd.WarmStart(
                 Quantized.of(np.ascontiguousarray(earlier)), rows, np.zeros(len(rows), np.float32)
             )
-            passes = min(word_passes + 2, COLD_PASSES)
+            # One pass places the new terms. More move directions from old subjects to new ones.
+            if word_passes < subspace.COLD_PASSES:
+                passes = 1 + word_passes // 2
     start = svd.initial_subspace(word_hashes(terms), rank, 0, warm)
     basis = svd.refine(
         matrix, start, passes, lambda _, *done: build.progress("Making document vectors", *done)
