@@ -92,7 +92,7 @@ class Round:
         self.broker, self.folder, self.seed, self.kind = broker, folder, seed, kind
         self.random, self.corpus = random.Random(seed), corpus
         self.indexes = [folder / f"index-{number}" for number in range(2 if kind.retention else 1)]
-        self.topic, self.flags = broker.create_topic(PARTITIONS), folder / "flags"
+        self.topic = broker.create_topic(PARTITIONS)
         self.settings = ["--preset", kind.preset]
         self.settings += ["--period", kind.period, "--time-field", "time"] if kind.retention else []
         self.sent = []
@@ -111,7 +111,7 @@ class Round:
         return landed
 
     def _start(self, index, target=None, delay=0):
-        self.flags.write_bytes(bytes(len(PHASES)))
+        (flags := index.with_suffix(".flags")).write_bytes(bytes(len(PHASES)))
         arguments = ["run", "--index", index, "-b", self.broker.address, "-t", self.topic]
         arguments += ["--format", "json", "--listen", "127.0.0.1:0", *self.settings]
         arguments += ["--snapshot-every", "0.1s" if target == "snapshot" else 0]
@@ -121,7 +121,7 @@ class Round:
         if self.kind.retention:
             shard = f"{self.indexes.index(index)}/2"
             arguments += ["--retention", self.kind.retention, "--shard", shard]
-        return Victim(arguments, index.with_suffix(".log"), self.flags, index, target, delay)
+        return Victim(arguments, index.with_suffix(".log"), flags, index, target, delay)
 
     def _kill_until_in(self, target):
         landed = Counter()
@@ -132,7 +132,8 @@ class Round:
                 shutil.rmtree(index)
             delay = self.random.uniform(0, DELAYS[target]) * 0.5**attempt
             self._start(index, target, delay).wait(-signal.SIGKILL)
-            landed.update(["kills", *itertools.compress(PHASES, self.flags.read_bytes())])
+            flags = index.with_suffix(".flags").read_bytes()
+            landed.update(["kills", *itertools.compress(PHASES, flags)])
             for name in (snapshots := SnapshotDirectory(index)).names():
                 Snapshot(snapshots.path / name).verify()
             if target == "anywhere" or landed[target]:
