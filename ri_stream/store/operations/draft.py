@@ -172,7 +172,8 @@ class Draft:
         for sign, changed in self._changed.items():
             changes.count_documents(sign, changed)
             changed.clear()
-        self._add_runs(accumulate(self.settings, changes.contributions))
+        if changes.contributions:
+            self._add_runs(accumulate(self.settings, changes.contributions))
         self.totals = self.totals.plus(changes.totals)
         for start, size in changes.periods.items():
             self._periods[start] = self._periods[start].plus(size)
