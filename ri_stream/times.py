@@ -4,6 +4,7 @@ import contextlib
 import email.utils
 import re
 from datetime import UTC, date, datetime, timedelta
+from typing import Any
 
 from ri_stream.errors import UsageError
 
@@ -34,6 +35,16 @@ def parse_time(value: object) -> int:
     if isinstance(value, int | float) and not isinstance(value, bool):
         return _parse_number(value)
     raise BadTime("is missing" if value is None else "is neither text nor a number")
+
+
+def parse_times(values: list[Any]) -> list[int]:
+    """`parse_time` of each, but at once for whole numbers of one unit."""
+    if set(map(type, values)) == {int}:
+        least, most = min(values), max(values)
+        for lowest, times, divisor in EPOCH_UNITS:
+            if lowest <= least and most < 100 * lowest:
+                return [value * times // divisor for value in values]
+    return list(map(parse_time, values))
 
 
 def parse_duration(text: str) -> float | None:

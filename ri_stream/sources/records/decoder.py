@@ -32,7 +32,7 @@ from ri_stream.sources.records.values import (
     parse_json,
 )
 from ri_stream.space.settings import Settings
-from ri_stream.times import EPOCH_UNITS, BadTime, parse_time
+from ri_stream.times import BadTime, parse_times
 
 # A text that begins with one of these bytes is neither blank, nor JSON, nor Debezium's placeholder.
 PLAIN_STARTS = {*range(0x21, 0x7F), *range(0xC3, 0xE1), *range(0xE4, 0xEF)} - set(b'{"_')
@@ -110,8 +110,10 @@ class Decoder:
 
     def _all_json(self, records: Spans) -> Samples | None:
         options, data, names = self._options, records.data, self._options.fields
+        if records.sizes.max(initial=0) > MAX_CONTAINERS:
+            return None
         found = find_fields(records, [*names, *changes.MARKER_KEYS])
-        if found is None or records.sizes.max(initial=0) > MAX_CONTAINERS:
+        if found is None:
             return None
         starts, ends, is_verbatim = found[0].T
         has_fields = found[: len(names), :, END].all() and not found[len(names) :].any()
@@ -129,7 +131,7 @@ class Decoder:
             return parse_json(b"[%b]" % b",".join(values))
 
         ids = list(map(checked_id, column(options.id_field)))
-        return Samples(texts, ids, _parse_times(column(options.time_field)))
+        return Samples(texts, ids, parse_times(column(options.time_field)))
 
     def id_from_key(self, key: bytes | None) -> str:
         if key is None:
@@ -196,14 +198,6 @@ class Decoder:
         if is_suspect and not self._options.json_as_text and looks_like_json(value):
             raise BadRecord("json_as_text", "it is JSON, but the format is text")
         return text
-
-
-def _parse_times(values: list[Any]) -> list[int]:
-    if set(map(type, values)) == {int}:
-        for least, factor, divisor in EPOCH_UNITS:
-            if least <= min(values) and max(values) < 100 * least:
-                return [value * factor // divisor for value in values]
-    return list(map(parse_time, values))
 
 
 def _no_key() -> BadRecord:

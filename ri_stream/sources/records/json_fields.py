@@ -12,6 +12,7 @@ from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import get, load64, put, trailing_zeros
 from ri_stream.sources.records.rejects import MAX_DEPTH
 from ri_stream.sources.records.spans import Spans
+from ri_stream.text.scan_table import HIGH_BITS
 
 QUOTE, BACKSLASH, COLON, COMMA, MINUS, PLUS, POINT, ZERO = b'"\\:,-+.0'
 OPEN_MAP, CLOSE_MAP, OPEN_LIST, CLOSE_LIST, LETTER_E, LETTER_U = b"{}[]eu"
@@ -22,7 +23,7 @@ SPACES, ESCAPES, HEX_DIGITS, DIGITS = (
 TRUE, FALSE, NULL = (int.from_bytes(word) for word in (b"true", b"false", b"null"))
 MAX_DIGITS = 64  # Python refuses a whole number with thousands.
 # Eight bytes are tested at once.
-ONES, HIGH_BITS = 0x0101010101010101, ~0x7F7F7F7F7F7F7F7F
+ONES = 0x0101010101010101
 # What may come next in JSON, as bits.
 A_KEY, A_COLON, A_VALUE, A_COMMA, A_CLOSE = 1, 2, 4, 8, 16
 # The columns for a field's value. A map or a list is given only by its first byte.
