@@ -18,11 +18,9 @@ def cores() -> int:
     return min(allowed or 1, MAX_THREADS)
 
 
-def ordered_map(
-    work: Callable[[Item], Result], items: Iterable[Item], lead: int = 2
-) -> Iterator[Result]:
-    """Like `map`, with `lead` items for each thread worked on ahead."""
-    return map(work, items) if cores() == 1 else work_ahead(work, items, lead * cores())
+def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, with two items for each thread worked on ahead."""
+    return map(work, items) if cores() == 1 else work_ahead(work, items, 2 * cores())
 
 
 def work_ahead(
