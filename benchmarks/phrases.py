@@ -19,8 +19,8 @@ import ri_stream
 from ri_stream.snapshot.build import phrase_chains, phrase_finding
 from ri_stream.snapshot.build.phrase_statistics import Statistics, npmi
 from ri_stream.space.accumulation import Accumulation
+from ri_stream.space.cells import Cells
 from ri_stream.space.contribution import Contribution
-from ri_stream.space.phrase_evidence import Cells
 from ri_stream.space.rows import phrase_blocks
 from ri_stream.space.settings import Settings
 from ri_stream.text.merging import merge_vocabularies

@@ -8,8 +8,8 @@ import numpy as np
 
 from ri_stream.native.arrays import I64
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.space.cells import Cells
 from ri_stream.space.phrase_evidence import (
-    Cells,
     Evidence,
     can_estimate,
     context_columns,

@@ -15,7 +15,7 @@ from ri_stream.native.kernel import kernel
 from ri_stream.native.ops import get
 from ri_stream.snapshot.format.files import write_array
 from ri_stream.snapshot.linalg.dense import spans
-from ri_stream.space.phrase_evidence import Cells
+from ri_stream.space.cells import Cells
 from ri_stream.space.settings import Settings
 from ri_stream.space.vectors import EITHER, LEFT, RIGHT, index_vectors
 
@@ -62,12 +62,11 @@ def _pick(cells: Cells, rows: I64, columns: I32, dense: F32, out: F32) -> None:
 
 
 def write_contexts(
-    words: Sequence[str], counts: I64, cells: Cells, settings: Settings, folder: Path
+    words: Sequence[str], counts: I64, order: I64, cells: Cells, settings: Settings, folder: Path
 ) -> None:
-    """`cells` are the words' raw rows. Signed sums are no counts."""
+    """`cells` are the words' raw rows, and `order` is by frequency. Signed sums are no counts."""
     if settings.signed:
         return
-    order = np.argsort(-counts, kind="stable")
     columns = ContextColumns(settings, [words[at] for at in order[:CONTEXT_WORDS]])
     shape = compared_words(counts), min(len(words), CONTEXT_WORDS), len(SIDES)
     parts = (order[span] for span in spans(shape[0], shape[1] * shape[2]))

@@ -7,35 +7,18 @@ and each of its contexts is also a context of its words.
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from ri_stream.native.arrays import F32, F64, I32, I64
+from ri_stream.native.arrays import F64, I32, I64
 from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import get, put
+from ri_stream.space.cells import Cells
 from ri_stream.space.settings import Settings
 from ri_stream.space.vectors import EITHER, LEFT, RIGHT, columns_of, hash_names
 
 # In narrower rows, so many words share a column that a cell says little about one of them.
 MIN_WIDTH = 16_384
-
-
-class Cells(NamedTuple):
-    """Compressed rows of sums, with the columns of each row in ascending order."""
-
-    starts: I64
-    columns: I32
-    values: F32
-
-    @classmethod
-    def allocate(cls, rows: int, size: int) -> "Cells":
-        return cls(
-            np.zeros(rows + 1, np.int64), np.empty(size, np.int32), np.empty(size, np.float32)
-        )
-
-    def trimmed(self) -> "Cells":
-        return Cells(self.starts, self.columns[: self.starts[-1]], self.values[: self.starts[-1]])
 
 
 def can_estimate(settings: Settings) -> bool:
@@ -91,7 +74,7 @@ def minimum_rows(cells: Cells, phrases: Sequence[Sequence[int]]) -> Cells:
 
 @inline
 def value_at(cells: Cells, row: int, column: int, width: int) -> float:
-    """Columns are hashes, so a cell is near where even spacing would put it."""
+    """Columns are sorted hashes, so a cell is near where even spacing would put it."""
     start, end = get(cells.starts, row), get(cells.starts, row + 1)
     if start == end:
         return 0.0

@@ -9,7 +9,7 @@ from scipy.sparse import csr_matrix
 from ri_stream.snapshot.linalg.dense import normalize
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.weighting import Weighting, add_column_totals
-from ri_stream.space.phrase_evidence import Cells
+from ri_stream.space.cells import Cells
 from ri_stream.store.index import Index
 from tests.planted import topic_of, topical
 from tests.snapshot import toy

@@ -16,7 +16,7 @@ from ri_stream.snapshot.build import phrase_statistics
 from ri_stream.snapshot.build.phrase_edges import function_words
 from ri_stream.snapshot.build.phrase_finding import Collocation
 from ri_stream.snapshot.build.phrase_rows import RowEstimator
-from ri_stream.space.phrase_evidence import Cells
+from ri_stream.space.cells import Cells
 from ri_stream.space.settings import Settings
 from ri_stream.store.index import Index
 from tests import reference

@@ -94,7 +94,9 @@ def _write_words_and_phrases(sums: Sums, listed: list[Rows], build: Build) -> tu
     projection: Future[Projection] = Future()
 
     def write_others() -> int:
-        write_contexts(sums.words, sums.counts, sums.matrix.cells, build.settings, build.folder)
+        write_contexts(
+            sums.words, sums.counts, sums.order, sums.matrix.cells, build.settings, build.folder
+        )
         return write_phrases(
             sums,
             listed,

@@ -21,7 +21,7 @@ from ri_stream.snapshot.linalg import svd
 from ri_stream.snapshot.linalg.dense import normalize, spans, top_k
 from ri_stream.snapshot.linalg.grouping import group_by_key
 from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix
-from ri_stream.space.phrase_evidence import Cells
+from ri_stream.space.cells import Cells
 
 MAX_TERMS = 200_000
 COLD_PASSES = 5

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ri_stream.native.arrays import I64
 from ri_stream.snapshot.build.phrase_chains import longer_phrases
 from ri_stream.snapshot.build.phrase_statistics import Statistics
-from ri_stream.space.phrase_evidence import Cells
+from ri_stream.space.cells import Cells
 from ri_stream.space.settings import Settings
 
 MIN_PAIR_SCORE = 0.45

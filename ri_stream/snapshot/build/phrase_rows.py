@@ -14,7 +14,8 @@ from ri_stream.native.arrays import F32, I32, I64
 from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import get, put
 from ri_stream.snapshot.build.phrase_finding import Collocation
-from ri_stream.space.phrase_evidence import Cells, context_columns, minimum_rows
+from ri_stream.space.cells import Cells
+from ri_stream.space.phrase_evidence import context_columns, minimum_rows
 from ri_stream.space.settings import Settings
 from ri_stream.space.vectors import EITHER, LEFT, RIGHT
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from ri_stream.native.arrays import F64, I32, I64
 from ri_stream.snapshot.build.phrase_edges import GENITIVES, function_words
-from ri_stream.space.phrase_evidence import Cells, Evidence
+from ri_stream.space.cells import Cells
+from ri_stream.space.phrase_evidence import Evidence
 from ri_stream.space.settings import Settings
 from ri_stream.space.vectors import EITHER, LEFT, RIGHT
 

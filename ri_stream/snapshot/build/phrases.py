@@ -15,7 +15,8 @@ from ri_stream.snapshot.build.phrase_statistics import npmi
 from ri_stream.snapshot.build.spool import Sums
 from ri_stream.snapshot.format.files import save_array, write_array
 from ri_stream.snapshot.phrases import PHRASES_FILE
-from ri_stream.space.phrase_evidence import Cells, can_estimate
+from ri_stream.space.cells import Cells
+from ri_stream.space.phrase_evidence import can_estimate
 from ri_stream.space.rows import Rows
 from ri_stream.space.settings import Settings
 

@@ -17,7 +17,7 @@ from ri_stream.snapshot.format.projection import Reduction
 from ri_stream.snapshot.linalg.dense import normalize, padded, scratch_zeros, spans
 from ri_stream.snapshot.linalg.sparse import Quantized, multiply
 from ri_stream.snapshot.linalg.svd import principal_axes
-from ri_stream.space.phrase_evidence import Cells
+from ri_stream.space.cells import Cells
 from ri_stream.space.settings import Settings
 from ri_stream.space.vectors import index_vectors
 

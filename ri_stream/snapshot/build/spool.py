@@ -10,7 +10,7 @@ from ri_stream.native.arrays import F64, I64
 from ri_stream.progress import Progress
 from ri_stream.snapshot.linalg.sparse import SparseMatrix
 from ri_stream.snapshot.weighting import add_column_totals
-from ri_stream.space.phrase_evidence import Cells
+from ri_stream.space.cells import Cells
 from ri_stream.space.rows import Rows
 from ri_stream.space.settings import Settings
 

@@ -13,7 +13,7 @@ from ri_stream.snapshot.build.spool import Sums
 from ri_stream.snapshot.linalg import svd
 from ri_stream.snapshot.linalg.sparse import SparseMatrix
 from ri_stream.snapshot.weighting import Weighting
-from ri_stream.space.phrase_evidence import Cells
+from ri_stream.space.cells import Cells
 
 # One pass for each of these shares that the changed text has reached. Even a pass over the same
 # text moves the vectors, and more passes than a cold start makes do not improve them. So changes

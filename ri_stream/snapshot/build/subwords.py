@@ -25,7 +25,7 @@ from ri_stream.snapshot.linalg.dense import spans
 from ri_stream.snapshot.linalg.grouping import Groups
 from ri_stream.snapshot.linalg.products import LOOK_AHEAD, prefetch_row
 from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix, multiply, spool_quantized
-from ri_stream.space.phrase_evidence import Cells
+from ri_stream.space.cells import Cells
 
 GRAM_LENGTHS = range(4, 7)
 PREFIX_WEIGHT = 3.0

@@ -12,7 +12,7 @@ from ri_stream.snapshot.format.files import SnapshotFiles, save_array
 from ri_stream.snapshot.linalg.dense import normalize, spans
 from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix, multiply
 from ri_stream.snapshot.weighting import Weighting
-from ri_stream.space.phrase_evidence import Cells
+from ri_stream.space.cells import Cells
 from ri_stream.space.settings import Settings
 
 
