@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ri_stream import parallel
 from ri_stream.snapshot.build import grams, subwords
 from ri_stream.snapshot.linalg import grouping
 from ri_stream.snapshot.linalg.dense import normalize
@@ -155,6 +156,8 @@ def test_each_gram_lists_the_words_that_contain_it(tmp_path_factory, words):
 def test_memory_for_long_random_tokens_does_not_follow_their_number(tmp_path, monkeypatch):
     monkeypatch.setattr(grouping, "PARTITION_PAIRS", 20_000)
     monkeypatch.setattr(grams, "BLOCK_WORDS", 100)
+    # Each thread holds a block, so with several the peak depends on how they overlap.
+    monkeypatch.setattr(parallel, "MAX_THREADS", 1)
 
     def peak(count):
         words = [hashlib.sha256(b"%d" % at).hexdigest() for at in range(count)]
