@@ -7,7 +7,7 @@ from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import get, prefetch, put
 from ri_stream.space.dense_row import SCRATCH, DenseRow, mark_nonzeros, mark_touched, pack_and_clear
 
-PREFETCH_DISTANCE = 16
+PREFETCH_DISTANCE = 32
 OCCURRENCES_AT_ONCE = SCRATCH // 64  # each has up to 64 contexts
 WEIGHT_BITS = 6
 
@@ -65,6 +65,7 @@ def group_by_word(ids: I32, window: int, cursors: I32, positions: I32) -> None:
     for at in range(1, len(ids)):
         word = get(ids, at)
         cursor = get(cursors, word)
+        prefetch(positions, get(cursors, get(ids, min(at + PREFETCH_DISTANCE, len(ids) - 1))))
         put(positions, cursor, at if window else sample)
         put(cursors, word, cursor + 1)
         sample += word == 0
@@ -80,9 +81,12 @@ def sum_rows(
     while word < len(found.added) and get(out.edges, word) < out.max_bytes:
         occurrences = get(found.bounds, word + 1) - get(found.bounds, word)
         # For a frequent word, finding its cells afterwards is cheaper than tracking each touch.
-        is_rare = occurrences * nonzeros * max(1, 2 * len(window.weights)) < len(row.values) // 8
+        is_rare = occurrences * nonzeros * max(1, 2 * len(window.weights)) < len(row.values) // 20
         # The presets' numbers are constants here, so that the compiler unrolls a loop for each.
-        if nonzeros == 1:
+        if nonzeros == 1 and len(window.weights) == 5:
+            five = Window(window.weights[:5], window.offsets)
+            _sum_row(found, word, five, IndexVectors(columns, 1, 0), row, is_rare)
+        elif nonzeros == 1:
             _sum_row(found, word, window, IndexVectors(columns, 1, 0), row, is_rare)
         elif nonzeros == 8 and negatives == 4:
             _sum_row(found, word, window, IndexVectors(columns, 8, 4), row, is_rare)

@@ -18,7 +18,7 @@ from ri_stream.text.scan import Tokens
 from ri_stream.text.tokens import STORED, Tokenizer
 
 # A smaller piece repeats too much of the vocabulary, and a larger one's does not fit the cache.
-MIN_SCAN_BYTES, MAX_SCAN_BYTES = 1 << 20, 6 << 20
+MIN_SCAN_BYTES, MAX_SCAN_BYTES = 1 << 20, 10 << 20
 
 Counted = tuple[str, Version]  # a document's id, and a version that has tokens
 

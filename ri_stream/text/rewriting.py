@@ -11,12 +11,11 @@ import numpy as np
 
 from ri_stream.native.arrays import I32, I64, U8
 from ri_stream.native.kernel import inline, kernel
-from ri_stream.native.ops import get, load64, put
+from ri_stream.native.ops import bytes_between, get, load64, put, trailing_zeros
 from ri_stream.text.markup import MARKUP_CHARACTERS, visible_text
 from ri_stream.text.scan_table import (
     APOSTROPHE,
     END_OF_TEXT,
-    HIGH_BITS,
     SPACE_BYTE,
     STABILITY_SHIFT,
     TEXT_PADDING,
@@ -29,6 +28,7 @@ from ri_stream.text.scan_table import (
 from ri_stream.text.standard import SPECIAL_ASCII
 
 SPANS_AT_ONCE = 4096
+MARKUP_BYTES, SPECIAL_BYTES = tuple(MARKUP_CHARACTERS.encode()), tuple(f"{SPECIAL_ASCII}'".encode())
 FULL_STOP, SLASH, COLON, PLUS, QUOTE = b'./:+"'
 HEBREW_LEAD_BYTE = 0xD7
 NET, WWW = (int.from_bytes(word, "little") for word in (b"net", b"www"))
@@ -41,7 +41,7 @@ LINK_REACH = 5
 def strip_markup(text: bytes) -> bytes:
     return _rewrite(
         text,
-        lambda array, at, spans: _find_markup(array, at, _flags(MARKUP_CHARACTERS), spans),
+        lambda array, at, spans: _find_markup(array, at, spans),
         lambda field: visible_text(field.decode()).encode(),
     )
 
@@ -76,27 +76,21 @@ def _rewrite(
 
 @functools.cache
 def _leads(tokenizer: str) -> U8:
-    special = SPECIAL_ASCII + "'" if tokenizer == "standard" else ""
-    return unstable_lead_bytes(tokenizer) | _flags(special)
-
-
-@functools.cache
-def _flags(characters: str) -> U8:
-    """1 for each of these bytes."""
-    return np.isin(np.arange(256), list(characters.encode())).astype(np.uint8)
+    leads = unstable_lead_bytes(tokenizer).copy()
+    leads[list(SPECIAL_BYTES)] = tokenizer == "standard"
+    return leads
 
 
 @kernel
-def _find_markup(text: U8, at: int, flags: U8, spans: I64) -> int:
+def _find_markup(text: U8, at: int, spans: I64) -> int:
     """Lists the start and end of each field that may hold markup. Returns the numbers written."""
     found = 0
     while at < len(text) - TEXT_PADDING and found < len(spans):
-        if not _any_of_eight(text, at, flags):
-            at += 8
+        marks = _bytes_among(text, at, MARKUP_BYTES)
+        if not marks:
+            at += 64
             continue
-        while not get(flags, get(text, at)):
-            at += 1
-        at += 1
+        at += trailing_zeros(marks) + 1
         if get(text, at) != SPACE_BYTE:
             at = _add_span(text, at - 1, -1, spans, found)
             found += 2
@@ -108,7 +102,12 @@ def _find_chunks(text: U8, at: int, table: I32, leads: U8, is_standard: int, spa
     """The same for chunks. `leads` has a 1 for each byte that needs a closer look."""
     found = previous = 0
     while at < len(text) - TEXT_PADDING and found < len(spans):
-        if not (is_standard or load64(text, at) & HIGH_BITS) or not _any_of_eight(text, at, leads):
+        plain = _count_plain_ascii(text, at, is_standard) if get(text, at) < 0x80 else 0
+        if plain:
+            at += plain
+            previous = 0
+            continue
+        if not _any_of_eight(text, at, leads):
             at += 8
             previous = 0
             continue
@@ -127,6 +126,29 @@ def _find_chunks(text: U8, at: int, table: I32, leads: U8, is_standard: int, spa
         found += 2
         previous = 0
     return found
+
+
+@inline
+def _count_plain_ascii(text: U8, at: int, is_standard: int) -> int:
+    """How many of the next 64 bytes are ASCII at which no rule starts."""
+    marks = bytes_between(text, at, 0x80, END_OF_TEXT - 1)
+    if is_standard:
+        # Most full stops end a sentence. One before a space matters only after www.
+        marks |= _bytes_among(text, at, SPECIAL_BYTES)
+        sentence_ends = _bytes_among(text, at, (FULL_STOP,)) & _bytes_among(
+            text, at + 1, (SPACE_BYTE,)
+        )
+        marks &= ~sentence_ends | _bytes_among(text, at, (0x57, 0x77)) << 1 | 1
+    return trailing_zeros(marks)
+
+
+@inline
+def _bytes_among(text: U8, at: int, members: tuple[int, ...]) -> int:
+    """A bit for each of the 64 bytes from `at` on."""
+    bits = 0
+    for byte in members:
+        bits |= bytes_between(text, at, byte, byte)
+    return bits
 
 
 @inline

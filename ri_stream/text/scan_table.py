@@ -23,7 +23,6 @@ VERBATIM, END_OF_TEXT, END_OF_FIELD = 0xFD, 0xFE, 0xFF
 SPACE_BYTE = ord(" ")
 # Zeros after the last text, since the scanner reads this far ahead.
 TEXT_PADDING = 80
-HIGH_BITS = 0x8080808080808080 - 2**64
 LAST_CODE_POINT = 0x10FFFF
 BASIC_PLANE = 0x10000
 

@@ -77,6 +77,15 @@ def test_terms_are_what_a_reader_would_name(text):
     assert terms(text) == EXAMPLES[text]
 
 
+def test_a_rule_applies_wherever_it_falls_in_the_bytes_that_are_read_at_once():
+    odd = ["WWW. a", "www.a.example", "a. .net", "C++", "x&amp;y", "e\u0301", "l'eau", "a.com/b"]
+    for text in odd:
+        for size in range(130):
+            assert terms("x" * (size % 2) + " a" * (size // 2) + f" {text} z").endswith(
+                f"{terms(text)} z".strip()
+            )
+
+
 def test_a_language_adds_its_own_rules():
     assert terms("Işık ışık İstanbul'da", "tr") == "ışık ışık istanbul da"
     assert terms("Işık") == "işık"

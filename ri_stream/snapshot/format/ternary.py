@@ -24,7 +24,8 @@ def random_rotation(width: int, seed: int) -> F32:
 
 def threshold(vectors: F32, density: float) -> F32:
     """The signs of each vector's largest cells, and 0 elsewhere. Cells of equal size fare alike."""
-    sizes = np.abs(vectors)
+    # Positive floats are in the order of their bits, and integers are partitioned faster.
+    sizes = np.abs(vectors, dtype=np.float32).view(np.int32)
     dropped = min(round(sizes.shape[-1] * (1 - density)), sizes.shape[-1] - 1)
     floor = np.partition(sizes, dropped)[..., dropped, None] if dropped else 0
     kept = sizes >= floor

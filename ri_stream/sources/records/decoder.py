@@ -1,7 +1,6 @@
 """Turns a record into a sample, as a source's options say."""
 
 import contextlib
-import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -23,6 +22,7 @@ from ri_stream.sources.records.rejects import (
 )
 from ri_stream.sources.records.sample import Sample, Samples, deletion
 from ri_stream.sources.records.spans import Spans
+from ri_stream.sources.records.utf8 import are_text
 from ri_stream.sources.records.values import (
     check_depth,
     checked_text,
@@ -86,32 +86,24 @@ class Decoder:
 
     def decode_all(self, values: Spans | Sequence[bytes]) -> Samples | None:
         """A fast path for text and for JSON's outer fields. None if any record needs `decode`."""
+        if not (self._options.format == "text" or self._is_simple_json):
+            return None
+        records = values if isinstance(values, Spans) else Spans.joining(values)
+        # Normalisation cannot take a record of this size past the limit.
+        if not records.sizes.all() or records.sizes.max(initial=0) > MAX_CONTAINERS:
+            return None
         try:
-            if self._options.format == "text":
-                return self._all_text(values.to_list() if isinstance(values, Spans) else values)
             if self._is_simple_json:
-                return self._all_json(
-                    values if isinstance(values, Spans) else Spans.joining(values)
-                )
+                return self._all_json(records)
+            texts = records.to_list() if isinstance(values, Spans) else list(values)
+            unsure = np.flatnonzero(~IS_PLAIN_START[records.data[records.starts]]).tolist()
+            is_plain = are_text(records) and all(self._plain_text(texts[at]) for at in unsure)
         except (msgspec.DecodeError, UnicodeDecodeError, BadRecord, BadTime):
-            pass
-        return None
-
-    def _all_text(self, values: Sequence[bytes]) -> Samples | None:
-        # Normalisation cannot take a value of this size past the limit.
-        if not all(values) or max(map(len, values), default=0) > MAX_CONTAINERS:
             return None
-        if 0 in b"".join(values):
-            return None
-        for value in itertools.filterfalse(bytes.isascii, values):
-            value.decode()
-        unsure = (each for each in values if each[0] not in PLAIN_STARTS)
-        return Samples(list(values), [], []) if all(map(self._plain_text, unsure)) else None
+        return Samples(texts, [], []) if is_plain else None
 
     def _all_json(self, records: Spans) -> Samples | None:
         options, data, names = self._options, records.data, self._options.fields
-        if records.sizes.max(initial=0) > MAX_CONTAINERS:
-            return None
         found = find_fields(records, [*names, *changes.MARKER_KEYS])
         if found is None:
             return None

@@ -9,10 +9,10 @@ import numpy as np
 
 from ri_stream.native.arrays import I64, U8
 from ri_stream.native.kernel import inline, kernel
-from ri_stream.native.ops import get, load64, put, trailing_zeros
+from ri_stream.native.ops import bytes_between, get, put, trailing_zeros
 from ri_stream.sources.records.rejects import MAX_DEPTH
 from ri_stream.sources.records.spans import Spans
-from ri_stream.text.scan_table import HIGH_BITS
+from ri_stream.sources.records.utf8 import MALFORMED, character_end
 
 QUOTE, BACKSLASH, COLON, COMMA, MINUS, PLUS, POINT, ZERO = b'"\\:,-+.0'
 OPEN_MAP, CLOSE_MAP, OPEN_LIST, CLOSE_LIST, LETTER_E, LETTER_U = b"{}[]eu"
@@ -22,13 +22,10 @@ SPACES, ESCAPES, HEX_DIGITS, DIGITS = (
 )
 TRUE, FALSE, NULL = (int.from_bytes(word) for word in (b"true", b"false", b"null"))
 MAX_DIGITS = 64  # Python refuses a whole number with thousands.
-# Eight bytes are tested at once.
-ONES = 0x0101010101010101
 # What may come next in JSON, as bits.
 A_KEY, A_COLON, A_VALUE, A_COMMA, A_CLOSE = 1, 2, 4, 8, 16
 # The columns for a field's value. A map or a list is given only by its first byte.
 START, END, IS_VERBATIM = range(COLUMNS := 3)
-MALFORMED = 1 << 62  # in place of an end
 
 
 def find_fields(records: Spans, names: Sequence[str]) -> I64 | None:
@@ -39,22 +36,6 @@ def find_fields(records: Spans, names: Sequence[str]) -> I64 | None:
     found = np.zeros((len(names), len(records.starts), COLUMNS), np.int64)
     keys = Spans.joining([name.encode(errors="surrogatepass") for name in names])
     return found if _find_fields(records, keys, found) else None
-
-
-@inline
-def _character_end(data: U8, at: int, end: int) -> int:
-    """For UTF-8 that is not ASCII."""
-    lead = get(data, at)
-    size = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
-    if not 0xC2 <= lead <= 0xF4 or at + size > end:
-        return MALFORMED
-    code = lead & (0x7F >> size)
-    for place in range(at + 1, at + size):
-        if get(data, place) & 0xC0 != 0x80:
-            return MALFORMED
-        code = code << 6 | get(data, place) & 0x3F
-    is_overlong = code < 1 << (5 * size - 4)
-    return MALFORMED if is_overlong or 0xD800 <= code < 0xE000 or code > 0x10FFFF else at + size
 
 
 @inline
@@ -69,19 +50,18 @@ def _string_end(data: U8, at: int, end: int) -> tuple[int, int]:
     """From after the opening quote. Also gives 1 if the string has no escapes."""
     is_verbatim = 1
     while at < end:
-        if at + 8 <= end:
-            word = load64(data, at)
-            marks = (word ^ QUOTE * ONES) - ONES | (word ^ BACKSLASH * ONES) - ONES
-            special = (marks | word - 0x20 * ONES | word) & HIGH_BITS
-            if not special:
-                at += 8
+        if at + 64 <= len(data) and get(data, at) < 0x80:
+            marks = bytes_between(data, at, QUOTE, QUOTE)
+            marks |= bytes_between(data, at, BACKSLASH, BACKSLASH)
+            plain = trailing_zeros(marks | ~bytes_between(data, at, 0x20, 0x7F))
+            if plain:
+                at += plain
                 continue
-            at += trailing_zeros(special) >> 3
         byte = get(data, at)
         if byte == QUOTE:
             return at + 1, is_verbatim
         if byte != BACKSLASH:
-            at = at + 1 if 0x20 <= byte < 0x80 else _character_end(data, at, end)
+            at = at + 1 if 0x20 <= byte < 0x80 else character_end(data, at, end)
         elif at + 1 < end and get(ESCAPES, get(data, at + 1)):
             at, is_verbatim = at + 2, 0
         elif at + 6 <= end and get(data, at + 1) == LETTER_U:

@@ -9,6 +9,7 @@ import pytest
 from ri_stream.sources.records import MAX_DEPTH, BadRecord
 from ri_stream.sources.records.json_fields import find_fields
 from ri_stream.sources.records.spans import Spans
+from ri_stream.sources.records.utf8 import are_text
 from tests.sources.records.decoding import decoder_for
 
 CHARACTERS = 'ab {}[]:,"\\/\n\0\x1f\x7f\x80\u00a0é\u07ff\u0800\u3000\ud7ff\ud83d\ue000😀\U0010ffff'
@@ -52,15 +53,23 @@ def test_spans_give_their_bytes():
     assert Spans.of(b"abcdef", np.array([[4, 6], [0, 3]])).to_list() == [b"ef", b"abc"]
 
 
-def test_strings_are_utf8_as_python_decodes_it():
+def followed_by(rest, value):
+    """One record in a buffer that goes on, since the kernels read 64 bytes ahead where they can."""
+    return Spans.of(value + rest, np.array([[0, len(value)]]))
+
+
+def test_strings_and_texts_are_utf8_as_python_decodes_it():
     chance, edges = (
         random.Random(0),
-        b"a\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xe0\xed\xef\xf0\xf4\xf5",
+        b"a\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xe0\xed\xef\xf0\xf4\xf5\0",
     )
     for _ in range(5000):
-        text = bytes([chance.choice(edges[7:]), *chance.choices(edges[:8], k=chance.randrange(4))])
-        is_utf8 = text.decode(errors="replace").encode() == text
-        assert (find_fields(Spans.joining([b'{"a": "%b"}' % text]), []) is not None) == is_utf8
+        odd = bytes([chance.choice(edges[7:]), *chance.choices(edges[:8], k=chance.randrange(4))])
+        text = b"a" * chance.randrange(140) + odd + b"a" * chance.choice([0, 1, 70])
+        rest = chance.choice([b"", b"\x80", b"a", b'"}', b"\0"]) * 70
+        is_text = text.decode(errors="replace").encode() == text and 0 not in text
+        assert are_text(followed_by(rest, text)) == is_text
+        assert (find_fields(followed_by(rest, b'{"a": "%b"}' % text), []) is not None) == is_text
 
 
 @pytest.mark.parametrize("unit", [10**8, 10**11, 10**14, 10**17])
@@ -93,7 +102,8 @@ def test_damaged_json_that_is_read_in_bulk_is_read_the_same_alone(options):
     chance, decoder, accepted = random.Random(2), decoder_for("json", **options), 0
     for _ in range(6000):
         value = damaged(chance, some_record(chance))
-        if samples := decoder.decode_all([value]):
+        rest = chance.choice([b"", b'"}', b'a"}']) * 40
+        if samples := decoder.decode_all(followed_by(rest, value)):
             alone = decoder.decode(value)
             assert samples == tuple([each] if each is not None else [] for each in alone[:3])
             accepted += 1
