@@ -19,6 +19,7 @@ from ri_stream.store.model import Edit
 from ri_stream.text.tokens import Tokenizer
 
 K1, B = 1.2, 0.75
+LSI_RANK = 100  # usual for collections of this size, and better on them than the product's
 
 
 def count_matrices(*groups: list[str]) -> list[np.ndarray]:
@@ -41,10 +42,10 @@ def bm25(documents: np.ndarray, queries: np.ndarray) -> np.ndarray:
 
 
 def exact_lsi(documents: np.ndarray, queries: np.ndarray) -> np.ndarray:
-    """A full SVD of rows of log(1 + tf) x IDF at length 1, cut to the product's rank."""
+    """A full SVD of rows of log(1 + tf) x IDF at length 1, cut to LSI_RANK."""
     idf = np.log(len(documents) / (documents > 0).sum(axis=0))
     matrix = normalize(np.log1p(documents) * idf)
-    basis = np.linalg.svd(matrix, full_matrices=False)[2][: SnapshotOptions().document_rank].T
+    basis = np.linalg.svd(matrix, full_matrices=False)[2][:LSI_RANK].T
     return np.log1p(queries) * idf @ basis @ normalize(matrix @ basis).T
 
 

@@ -182,19 +182,22 @@ class Trials:
             print(f"{name}: top 10 shared with the judge {agreement:.3f}; {self.scores(snapshot)}")
 
     def documents(self) -> None:
-        """A classifier of document vectors, while a quarter of the first text doubles."""
-        size = len(self.first) // 4
+        """A classifier of document vectors, while the first text doubles in five steps."""
+        size, texts = len(self.first), self.first + self.more
         shutil.rmtree(self.work / "documents", ignore_errors=True)
         index = ri_stream.Index(self.work / "documents")
         lines, labels = self.labelled(size)
         found = []
         for start, end in itertools.pairwise([0, *(size + size * at // 5 for at in range(6))]):
-            index.put({at: self.first[at] for at in range(start, end)})
+            index.put({at: texts[at] for at in range(start, end)})
             documents = Documents(index.snapshot())
             found.append(documents.vectors[[documents.ids.find(str(at)) for at in lines]])
             cosine = np.median((found[0] * found[-1]).sum(axis=1))
             score = accuracy(found[0], found[-1], labels)
-            print(f"{end} documents: classifier {score:.3f}, median cosine {cosine:.3f}")
+            print(
+                f"{end} documents: classifier {score:.3f}, median cosine {cosine:.3f};"
+                f" trained again {accuracy(found[-1], found[-1], labels):.3f}"
+            )
 
     def labelled(self, within: int) -> tuple[list[int], np.ndarray]:
         """The lines of the longest articles, and the number of each line's article."""

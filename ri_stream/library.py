@@ -115,7 +115,7 @@ class Index:
         with stored.Index(self.path) as index:
             path = take_snapshot(
                 index,
-                resolve_options(self.path, options, other),
+                resolve_options(self.path, options, other, _path(out)),
                 _path(out),
                 since=plain(since),
                 until=plain(until),

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ri_stream.delivery.location import Location, S3Address
-from ri_stream.delivery.names import next_name
 from ri_stream.durable import atomic_file
 from ri_stream.errors import DeliveryError, StoreError
 from ri_stream.progress import Progress, silent
+from ri_stream.snapshot.format.names import next_name
 from ri_stream.store.check import check
 from ri_stream.store.index import Index
 from ri_stream.store.operations import backup

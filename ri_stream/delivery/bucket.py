@@ -17,9 +17,9 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from ri_stream.delivery.checksums import file_crc32c
 from ri_stream.delivery.location import S3Address
-from ri_stream.delivery.names import NAME, in_order
 from ri_stream.durable import atomic_directory, sync
 from ri_stream.errors import DeliveryError
+from ri_stream.snapshot.format.names import NAME, in_order
 
 MARKER = "_SUCCESS"
 CLIENT = Config(connect_timeout=10, retries={"mode": "standard"})

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Protocol
 
 from ri_stream.delivery.location import Location
-from ri_stream.delivery.names import NAME, in_order, next_name, sequence_number
 from ri_stream.durable import atomic_directory, remove_directories, sync
 from ri_stream.errors import SnapshotError, UsageError
 from ri_stream.snapshot.format.directory import SnapshotDirectory, expired
 from ri_stream.snapshot.format.files import MANIFEST, SnapshotFiles
+from ri_stream.snapshot.format.names import NAME, in_order, next_name, sequence_number
 from ri_stream.store.index import is_index
 
 log = logging.getLogger(__name__)

@@ -33,7 +33,7 @@ class SnapshotOptions:
         type=float,
     )
     document_rank: int = _option(
-        100, "Dimensions of document vectors. At first 100.", allowed=RANKS
+        200, "Dimensions of document vectors. At first 200.", allowed=RANKS
     )
     document_min_count: int = _option(
         1, "Leave rarer words out of document vectors. At first 1.", allowed=COUNTS

@@ -74,6 +74,19 @@ def test_index_that_is_new_each_time_continues_what_was_published(tmp_path):
     assert Snapshot(tmp_path / "served").info.options.min_count == 5
 
 
+def test_new_index_takes_the_ranks_of_the_served_space_unless_others_are_given(tmp_path):
+    def merged(number, *options):
+        index = Index(tmp_path / f"merged-{number}")
+        index.put(dict(enumerate(toy.samples(100 + number))))
+        return taken("--index", index.path, *options)
+
+    served = tmp_path / "served"
+    first = merged(0, "--publish-to", served, "--rank", 8, "--document-rank", 6)
+    assert merged(1, "--publish-to", served).space == first.space
+    assert merged(2, "--out", served / "snapshots/000009-20300101T000000Z").space == first.space
+    assert merged(3, "--publish-to", served, "--document-rank", 5).space != first.space
+
+
 def test_what_was_published_leaves_once_all_text_is_deleted(tmp_path):
     index = Index(tmp_path / "index")
     index.put({"only": "one two " * 5})

@@ -64,10 +64,11 @@ def test_car_finds_every_automobile_though_no_document_has_both_words(tmp_path):
     assert {topic_of(id) for id in ids(hits)} == {0}
 
 
-def test_vectors_are_those_of_an_exact_svd_in_blocks_of_any_size(tmp_path, monkeypatch):
+@pytest.mark.parametrize("rank", [6, 200])
+def test_vectors_are_those_of_an_exact_svd_in_blocks_of_any_size(tmp_path, monkeypatch, rank):
     monkeypatch.setattr(lsi_spool, "BLOCK_BYTES", 1000)
     texts = dict(sorted(topical(1, 6, 20).items()))
-    options = {"rank": 8, "document_rank": 6, "document_min_count": 3}
+    options = {"rank": 8, "document_rank": rank, "document_min_count": 3}
     ours = Documents(snapshot_of(tmp_path / "index", texts, **options))
 
     totals = Counter(" ".join(texts.values()).split())
@@ -75,8 +76,10 @@ def test_vectors_are_those_of_an_exact_svd_in_blocks_of_any_size(tmp_path, monke
     counts = np.array([[text.split().count(term) for term in terms] for text in texts.values()])
     matrix = np.log1p(counts) * np.log((len(texts) + 1) / (counts > 0).sum(axis=0))
     left, singular, _ = np.linalg.svd(matrix / np.linalg.norm(matrix, axis=1, keepdims=True))
-    share = (singular[:6] ** 2).sum() / len(texts)
-    exact = left[:, :6] * singular[:6] ** (1 + share**2)
+    left, singular = left[:, :rank], singular[:rank]
+    share = (singular**2).sum() / len(texts)
+    fading = np.sqrt(1 + (np.arange(len(singular)) / (3 * len(texts) ** 0.5)) ** 4)
+    exact = left * singular ** (1 + share**2) / fading
     exact /= np.linalg.norm(exact, axis=1, keepdims=True)
 
     assert [ours.terms[at] for at in range(len(ours.terms))] == terms
@@ -109,7 +112,7 @@ def test_lone_document_is_found_and_one_without_words_is_like_none(tmp_path):
 
 def test_documents_without_terms_do_not_fail_the_snapshot(tmp_path):
     snapshot = snapshot_of(tmp_path / "index", GARAGE, document_min_count=99)
-    assert snapshot.manifest["documents"] == {"count": 8, "terms": 0, "rank": 100}
+    assert snapshot.manifest["documents"] == {"count": 8, "terms": 0, "rank": 200}
     with pytest.raises(NotSearchable, match="No word"):
         search(snapshot, "car", by="cosine")
     assert set(ids(search(snapshot, "car"))) == {"car", "both"}

@@ -145,7 +145,7 @@ def test_young_index_keeps_the_length_of_its_vectors(tmp_path):
             snapshot.view(True).vectors.shape,
             Documents(snapshot).vectors.shape,
         )
-        assert [shape[1] for shape in widths] == [300, 384, 100]
+        assert [shape[1] for shape in widths] == [300, 384, 200]
 
 
 @pytest.mark.parametrize("change", [{"new_space": True}, {"rank": 20}, {"document_rank": 10}])

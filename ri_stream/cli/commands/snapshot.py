@@ -15,8 +15,9 @@ from ri_stream.cli.output import print_json, print_table, progress_bar
 from ri_stream.delivery.delivery import Delivery
 from ri_stream.errors import SnapshotError, UsageError
 from ri_stream.snapshot.build.pipeline import EmptyIndex, take_snapshot
-from ri_stream.snapshot.format.directory import SnapshotDirectory, taken_at
+from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.format.files import read_info
+from ri_stream.snapshot.format.names import taken_at
 from ri_stream.snapshot.format.remembered import resolve_options
 from ri_stream.snapshot.options import SnapshotOptions
 from ri_stream.store.index import Index
@@ -92,7 +93,6 @@ def main(
 def _take(index: Index, request: Request, given: dict[str, object], delivery: Delivery) -> Path:
     if request.reset_options:
         given = SnapshotOptions().as_dict() | given
-    options = resolve_options(index.path, given, request.align_to)
     # A config file may name destinations for the daemon. They only get what the index serves.
     if request.out and (request.since or request.until or SnapshotDirectory(index.path).names()):
         if delivery:
@@ -100,6 +100,7 @@ def _take(index: Index, request: Request, given: dict[str, object], delivery: De
         delivery = Delivery()
     keep_freed_memory()
     with progress_bar() as progress, delivery.predecessor(index.path) as published:
+        options = resolve_options(index.path, given, request.align_to, request.out, published)
         try:
             path = take_snapshot(
                 index,

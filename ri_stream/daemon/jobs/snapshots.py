@@ -12,8 +12,9 @@ from ri_stream.daemon.metrics import Metrics
 from ri_stream.daemon.options import DaemonOptions
 from ri_stream.daemon.status import IngestStatus
 from ri_stream.errors import SnapshotError, UsageError
-from ri_stream.snapshot.format.directory import SnapshotDirectory, taken_at
+from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.format.files import read_info
+from ri_stream.snapshot.format.names import taken_at
 from ri_stream.snapshot.format.remembered import remember_options, resolve_options
 
 # An early snapshot waits for a pause in the text, but not for ever.

@@ -9,12 +9,12 @@ from ri_stream import evaluation
 from ri_stream.allocator import keep_freed_memory
 from ri_stream.children import run_task
 from ri_stream.daemon.jobs.snapshots import SnapshotResult, SnapshotTask, snapshot_fingerprint
-from ri_stream.delivery.names import in_order
 from ri_stream.errors import SnapshotError
 from ri_stream.snapshot.build.pipeline import EmptyIndex, take_snapshot
 from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.format.files import SnapshotFiles
 from ri_stream.snapshot.format.manifest import Manifest
+from ri_stream.snapshot.format.names import in_order
 from ri_stream.snapshot.format.remembered import resolve_options
 from ri_stream.snapshot.options import SnapshotOptions
 from ri_stream.snapshot.reader import Snapshot

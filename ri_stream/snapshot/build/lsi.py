@@ -26,6 +26,8 @@ from ri_stream.space.cells import Cells
 MAX_TERMS = 200_000
 COLD_PASSES = 5
 FIT_TERMS = 20_000
+# N documents support about this many times √N directions. Later ones tell single documents apart.
+SUPPORTED_DIRECTIONS = 3.0
 
 
 def write_documents(
@@ -130,10 +132,13 @@ def _emphasis(singular: F32, matrix: SparseMatrix) -> F32:
 
     LSI joins "car" to "automobile" by dropping the weak directions. Where the rank keeps nearly
     all of the matrix, nothing is dropped, and search would only match words. So the more is
-    kept, the more the directions are weighted by their singular values instead.
+    kept, the more the directions are weighted by their singular values instead. Those that the
+    collection is too small to support fade out, and come in as it grows.
     """
     if not len(singular):
         return singular
-    share = np.square(singular).sum() / np.count_nonzero(np.diff(matrix.cells.starts))
-    weights: F32 = (singular / singular[0]) ** share**2
+    documents = int(np.count_nonzero(np.diff(matrix.cells.starts)))
+    share = np.square(singular).sum() / documents
+    places = np.arange(len(singular), dtype=np.float32) / (SUPPORTED_DIRECTIONS * documents**0.5)
+    weights: F32 = (singular / singular[0]) ** share**2 / np.sqrt(1 + places**4)
     return weights

@@ -49,7 +49,7 @@ def take_snapshot(
         raise UsageError("A snapshot of a span is not served by the index.", "Give --out PATH.")
     if align_to is not None and new_space:
         raise UsageError("--align-to and --new-space exclude each other.", "Give one.")
-    options = options or resolve_options(index.path, {}, align_to)
+    options = options or resolve_options(index.path, {}, align_to, out, published)
     directory, mode = SnapshotDirectory(index.path), _mode(index)
     # Whoever may only read the index can still take a snapshot with --out.
     is_read_only = out is not None and not os.access(index.path, os.W_OK)

@@ -14,7 +14,7 @@ from ri_stream.durable import atomic_file
 from ri_stream.errors import SnapshotError, UsageError
 from ri_stream.native.arrays import F64
 from ri_stream.snapshot.build.reference import REFERENCE_FILE, Reference, column_key
-from ri_stream.snapshot.format.directory import NAME, SnapshotDirectory
+from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.format.files import SnapshotFiles, read_info
 from ri_stream.snapshot.format.locate import open_snapshot
 from ri_stream.snapshot.format.projection import Reduction
@@ -96,8 +96,8 @@ class IndexSpace:
         if published:
             return Predecessor.of(SnapshotFiles(published), self._settings)
         # An index that is merged anew each time can add its snapshot to those that are served.
-        if out and NAME.fullmatch(out.name) and out.absolute().parent.name == "snapshots":
-            served = self._newest_valid(SnapshotDirectory(out.absolute().parents[1]))
+        if receiving := SnapshotDirectory.receiving(out):
+            served = self._newest_valid(receiving)
             if served and served.reference.space.columns == column_key(self._settings):
                 return served
         if self._reference:

@@ -2,27 +2,17 @@
 
 import contextlib
 import json
-import re
 import shutil
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ri_stream.durable import atomic_file, locked, remove_directories
 from ri_stream.errors import SnapshotError
+from ri_stream.snapshot.format.names import NAME, in_order, next_name, sequence_number, taken_at
 
-# The number orders snapshots, even if the clock is set back.
-NAME = re.compile(r"([0-9]{6,})-([0-9]{8}T[0-9]{6}Z)")
 DAYS_KEPT = 7
-
-
-def taken_at(name: str) -> datetime:
-    return datetime.fromisoformat(name.partition("-")[2])
-
-
-def _number(name: str) -> int:
-    return int(name.partition("-")[0])
 
 
 def expired(names: Sequence[str], keep: int, now: datetime) -> list[str]:
@@ -44,20 +34,27 @@ class SnapshotDirectory:
         # Pins and scores change, and a snapshot's own folder never does.
         self._notes = self.path / ".notes"
 
+    @classmethod
+    def receiving(cls, out: Path | None) -> Self | None:
+        """The one that a snapshot joins if it is written to `out`, as OTHER/snapshots/NAME."""
+        if out and NAME.fullmatch(out.name) and out.absolute().parent.name == "snapshots":
+            return cls(out.absolute().parents[1])
+        return None
+
     def names(self) -> list[str]:
         """Oldest first."""
         found = self.path.iterdir() if self.path.is_dir() else ()
-        return sorted((path.name for path in found if NAME.fullmatch(path.name)), key=_number)
+        return sorted((path.name for path in found if NAME.fullmatch(path.name)), key=in_order)
 
     def served(self) -> list[str]:
         """The names that have not been withdrawn, oldest first."""
         last_withdrawn = self._last_withdrawn()
-        return [name for name in self.names() if _number(name) > last_withdrawn]
+        return [name for name in self.names() if sequence_number(name) > last_withdrawn]
 
     def withdraw(self) -> None:
         """Stops serving every snapshot so far, because the text of their words was deleted."""
         if names := self.served():
-            self._write_note(f"{_number(names[-1])}.withdrawn", "")
+            self._write_note(f"{sequence_number(names[-1])}.withdrawn", "")
 
     def _last_withdrawn(self) -> int:
         return max((int(note.stem) for note in self._notes.glob("[0-9]*.withdrawn")), default=0)
@@ -74,8 +71,7 @@ class SnapshotDirectory:
         return self.path / name
 
     def next_name(self, now: datetime) -> str:
-        number = max([self._last_withdrawn(), *map(_number, self.names())]) + 1
-        return f"{number:06}-{now:%Y%m%dT%H%M%SZ}"
+        return next_name(self.names(), now, self._last_withdrawn() + 1)
 
     @contextlib.contextmanager
     def lock(self, *, wait: bool = True) -> Iterator[None]:

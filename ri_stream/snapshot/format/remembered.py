@@ -20,11 +20,16 @@ OPTIONS_FILE = "space/options.json"
 
 
 def resolve_options(
-    index: Path, given: Mapping[str, Any], align_to: str | os.PathLike[str] | None = None
+    index: Path,
+    given: Mapping[str, Any],
+    align_to: str | os.PathLike[str] | None = None,
+    out: Path | None = None,
+    published: Path | None = None,
 ) -> SnapshotOptions:
     """The given options, and the remembered ones for the rest.
 
-    The ranks are part of a space, so those of the snapshot `align_to` replace the remembered.
+    The ranks are part of a space, so those of the snapshot `align_to` replace the remembered. An
+    index that remembers nothing takes those of the snapshot `published`, or of those beside `out`.
     """
     if unknown := given.keys() - {option.name for option in dataclasses.fields(SnapshotOptions)}:
         raise UsageError(f"There is no snapshot option {min(unknown)}.", "See docs/snapshots.md.")
@@ -34,6 +39,8 @@ def resolve_options(
         options = dataclasses.replace(
             options or other, rank=other.rank, document_rank=other.document_rank
         )
+    elif not options and (served := _served(out, published)):
+        options = SnapshotOptions(rank=served.rank, document_rank=served.document_rank)
     return dataclasses.replace(options or SnapshotOptions(), **given)
 
 
@@ -57,10 +64,21 @@ def _remembered(index: Path) -> SnapshotOptions | None:
             "Remove it, and give the snapshot options again.",
         )
     # An index of format 1 has its options only in its snapshots.
-    directory = SnapshotDirectory(index)
+    options = _newest(SnapshotDirectory(index))
+    if damage and not options:
+        raise damage
+    return options
+
+
+def _served(out: Path | None, published: Path | None) -> SnapshotOptions | None:
+    if published:
+        return read_info(published).options
+    receiving = SnapshotDirectory.receiving(out)
+    return _newest(receiving) if receiving else None
+
+
+def _newest(directory: SnapshotDirectory) -> SnapshotOptions | None:
     for name in reversed(directory.names()):
         with contextlib.suppress(SnapshotError):
             return read_info(directory.path / name).options
-    if damage:
-        raise damage
     return None

@@ -1,4 +1,4 @@
-"""The names of published directories: a sequence number and a time, as snapshots have them."""
+"""The names of snapshots and backups: a number, which orders them, and a time."""
 
 import re
 from collections.abc import Sequence
@@ -6,6 +6,10 @@ from datetime import datetime
 
 # A backup's name ends with the UUID of its index.
 NAME = re.compile(r"[0-9]{6,}-[0-9]{8}T[0-9]{6}Z(-[0-9a-f-]{36})?")
+
+
+def taken_at(name: str) -> datetime:
+    return datetime.fromisoformat(name.split("-")[1])
 
 
 def sequence_number(name: str) -> int:
