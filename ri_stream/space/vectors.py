@@ -46,10 +46,11 @@ def hash_words(vocabulary: Vocabulary) -> I64:
 
 
 def hash_names(names: Sequence[str]) -> I64:
-    encoded = [name.encode() + b"\n" for name in names]
+    encoded = list(map(str.encode, names))
     hashes = np.empty(len(encoded), np.int64)
-    starts = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    _hash_strings(np.frombuffer(b"".join(encoded), np.uint8), starts, hashes)
+    sizes = np.fromiter(map(len, encoded), np.int32, len(encoded))
+    starts = np.append(0, sizes + 1).cumsum(dtype=np.int32)
+    _hash_strings(np.frombuffer(b"\n".join(encoded), np.uint8), starts, hashes)
     return hashes
 
 

@@ -56,7 +56,7 @@ def test_only_clear_pairs_that_replace_each_other_are_listed(tmp_path):
     for number, terms in enumerate(alike):
         contexts = toy.samples(60, number, [toy.GROUPS[number]])
         texts += [f"{text[:26]} {term} {text[27:53]}" for text in contexts for term in terms]
-    snapshot_of(tmp_path / "index", texts, {"phrases": ["hot dog"]}, rank=60, subwords=False)
+    snapshot_of(tmp_path / "index", texts, {"phrases": ["hot dog"]}, rank=100, subwords=False)
     cli("export", tmp_path / "index", tmp_path / "out", "--to", "solr-synonyms")
     pairs = [set(line.split(", ")) for line in (tmp_path / "out").read_text().splitlines()[1:]]
     planted = [pair - {"film", "films"} for pair in pairs if not pair & set().union(*toy.GROUPS)]

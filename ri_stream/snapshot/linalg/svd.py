@@ -83,6 +83,7 @@ def refine(
 ) -> Quantized:
     """Shifted subspace iteration, which overwrites `subspace`.
 
+    After two passes or more, the columns are about the right singular vectors, strongest first.
     A matrix of lower rank gives fewer directions, and a matrix of zeros gives none.
     """
     image, shift = aligned_zeros(*subspace.shape), 0.0
@@ -115,8 +116,9 @@ def _orthonormalize(tall: F32, buffer: F32, is_last: bool) -> tuple[F32, float]:
     width = tall.shape[1]
     lengths, axes = _gram_svd(_blocks(tall), width, 1 / MAX_CONDITION, np.float32)
     if len(lengths) == width > 0 and (lengths[0] < lengths[-1] * MAX_CONDITION / 4 or not is_last):
-        # Rotated back, each column keeps its mix of strong and weak, and survives quantization.
-        return _matmul_into(tall, axes / lengths @ axes.T, buffer), float(lengths[-1])
+        # Rotated back, each column keeps its mix of strong and weak, and survives another pass.
+        factor = axes / lengths if is_last else axes / lengths @ axes.T
+        return _matmul_into(tall, factor, buffer), float(lengths[-1])
     lengths, axes = _gram_svd(_blocks(tall), width, ROUNDING_ERROR)
     # Directions so unequal need a second step to become orthogonal.
     basis = _matmul_into(tall, axes / lengths, buffer)
