@@ -29,7 +29,7 @@ FREQUENT = 10_000
 CHAIN = 100
 CLASSES = 40
 DAYS = 90
-ROUNDS = 3
+ROUNDS = 7
 SIMILARITY = ("wordsim353.tsv", "simlex999.tsv", "men3000.tsv")
 
 
@@ -131,7 +131,10 @@ class Trials:
         for name, times in seconds.items():
             median = statistics.median(times)
             ratio = median / statistics.median(seconds["cold"])
-            print(f"{name}: {median:.1f} s, {ratio:.2f} of cold, {sizes[name] / 1e6:.0f} MB")
+            print(
+                f"{name}: {median:.1f} s ({min(times):.1f} to {max(times):.1f}),"
+                f" {ratio:.2f} of cold, {sizes[name] / 1e6:.0f} MB"
+            )
 
     def run(self, *arguments: object) -> float:
         began, command = time.perf_counter(), [sys.executable, "-m", "ri_stream"]
