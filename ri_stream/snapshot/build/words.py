@@ -61,7 +61,8 @@ def write_word_vectors(sums: Sums, build: Build) -> WordsInfo:
         reduction.save(folder)
 
         def rows(indexes: I64) -> F32:
-            return vectors[indexes] @ rotation
+            is_unrotated = not len(shared) and vectors.shape[1] >= rank
+            return vectors[indexes, :rank] if is_unrotated else vectors[indexes] @ rotation
 
     build.progress("Writing the vectors", 0, None)
     blocks = (order[span] for span in spans(len(order), width))
