@@ -11,6 +11,7 @@ from benchmarks.indexing import indexed
 from ri_stream import evaluation
 from ri_stream.evaluation.retrieval import average_precision, read_retrieval
 from ri_stream.evaluation.score import Score, mean
+from ri_stream.query.documents import Documents
 from ri_stream.snapshot.build.pipeline import take_snapshot
 from ri_stream.snapshot.linalg.dense import normalize
 from ri_stream.snapshot.options import SnapshotOptions
@@ -55,17 +56,26 @@ def compare(folder: Path) -> dict[str, Score]:
     texts = {record["_id"]: record["text"] for record in records}
     row_of = {id: row for row, id in enumerate(texts)}
     counts = count_matrices(list(texts.values()), [text for text, _ in test.queries])
-    scores = {}
-    for name, method in {"BM25": bm25, "Exact LSI": exact_lsi}.items():
+
+    def score(rows: np.ndarray) -> Score:
         precisions = [
             average_precision(row, [row_of[id] for id in relevant], len(relevant))
-            for row, (_, relevant) in zip(method(*counts), test.queries, strict=True)
+            for row, (_, relevant) in zip(rows, test.queries, strict=True)
         ]
-        scores[name] = mean(test.name, test.kind, precisions, len(precisions))
+        return mean(test.name, test.kind, precisions, len(precisions))
+
     edits = [Edit(id, text.encode()) for id, text in texts.items() if text.strip()]
     with indexed(documents=edits) as index:
         snapshot = Snapshot(take_snapshot(index, SnapshotOptions()))
-        return {"ri-stream": evaluation.evaluate(snapshot, test), **scores}
+        documents, cosines = Documents(snapshot), np.full((len(test.queries), len(texts)), -2.0)
+        queries = np.array([documents.vector_of(text) for text, _ in test.queries])
+        cosines[:, [row_of[id] for id in documents.ids]] = queries @ documents.vectors.T
+        return {
+            "ri-stream": evaluation.evaluate(snapshot, test),
+            "ri-stream, by cosine": score(cosines),
+            "BM25": score(bm25(*counts)),
+            "Exact LSI": score(exact_lsi(*counts)),
+        }
 
 
 def main() -> None:
