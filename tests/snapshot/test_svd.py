@@ -61,11 +61,10 @@ def test_leading_directions_are_those_of_the_exact_svd():
     # Two singular values that are nearly equal have no definite vectors, so these are set apart.
     left, right = (np.linalg.qr(scattered(size, size, 12, 1))[0] for size in (400, 300))
     dense = left * np.geomspace(450, 150, 12) @ right.T + scattered(2, 400, 300, 0.1)
-    basis, singular, subspace = decompose(dense, 12)
+    basis, singular, _ = decompose(dense, 12)
     _, exact, directions = np.linalg.svd(dense)
     np.testing.assert_allclose(singular, exact[:12], rtol=1e-3)
-    for found in basis, subspace.rows(slice(None))[:, :12]:
-        np.testing.assert_allclose(np.abs(directions[:12] @ found), np.eye(12), atol=2e-2)
+    np.testing.assert_allclose(np.abs(directions[:12] @ basis), np.eye(12), atol=2e-2)
 
 
 @given(st.integers(1, 40), st.integers(1, 200), st.integers(0, 9), st.sampled_from([1, 30, 100]))

@@ -53,9 +53,7 @@ def find_subspace(sums: Sums, rank: int, build: Build) -> Found:
     start = svd.initial_subspace(weighting.used_columns, rank, build.settings.seed, warm)
     basis = svd.refine(matrix, start, passes, build.progress)
     del start  # its memory is needed
-    if passes == 1:  # its start was not orthonormal, so its directions are in no order
-        basis = svd.singular_vectors(matrix, basis)
-    found = Subspace(basis, totals, totals, 0.0)
+    found = Subspace(svd.singular_vectors(matrix, basis), totals, totals, 0.0)
     return Found(weighting, found, matrix.blocks(), passes)
 
 

@@ -83,7 +83,6 @@ def refine(
 ) -> Quantized:
     """Shifted subspace iteration, which overwrites `subspace`.
 
-    After two passes or more, the columns are about the right singular vectors, strongest first.
     A matrix of lower rank gives fewer directions, and a matrix of zeros gives none.
     """
     image, shift = aligned_zeros(*subspace.shape), 0.0
@@ -105,7 +104,10 @@ def principal_axes(blocks: Iterable[F32], width: int, rank: int) -> tuple[F32, F
 
 
 def singular_vectors(matrix: SparseMatrix, basis: Quantized) -> Quantized:
-    """The same subspace as right singular vectors, the strongest first."""
+    """The same subspace as right singular vectors, the strongest first.
+
+    The last pass gives about these for free, but the next pass then moves far more words.
+    """
     axes, height = principal_axes(matrix.times(basis), basis.width, basis.width)[1], matrix.width
     blocks = ordered_map(lambda span: basis.rows(span) @ axes, spans(height, basis.width))
     return Quantized.of_blocks(blocks, height, axes.shape[1])
@@ -116,9 +118,8 @@ def _orthonormalize(tall: F32, buffer: F32, is_last: bool) -> tuple[F32, float]:
     width = tall.shape[1]
     lengths, axes = _gram_svd(_blocks(tall), width, 1 / MAX_CONDITION, np.float32)
     if len(lengths) == width > 0 and (lengths[0] < lengths[-1] * MAX_CONDITION / 4 or not is_last):
-        # Rotated back, each column keeps its mix of strong and weak, and survives another pass.
-        factor = axes / lengths if is_last else axes / lengths @ axes.T
-        return _matmul_into(tall, factor, buffer), float(lengths[-1])
+        # Rotated back, each column keeps its mix of strong and weak, and survives quantization.
+        return _matmul_into(tall, axes / lengths @ axes.T, buffer), float(lengths[-1])
     lengths, axes = _gram_svd(_blocks(tall), width, ROUNDING_ERROR)
     # Directions so unequal need a second step to become orthogonal.
     basis = _matmul_into(tall, axes / lengths, buffer)
