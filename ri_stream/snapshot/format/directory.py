@@ -10,7 +10,13 @@ from typing import Any, Self
 
 from ri_stream.durable import atomic_file, locked, remove_directories
 from ri_stream.errors import SnapshotError
-from ri_stream.snapshot.format.names import NAME, in_order, next_name, sequence_number, taken_at
+from ri_stream.snapshot.format.names import (
+    SNAPSHOT_NAME,
+    in_order,
+    next_name,
+    sequence_number,
+    taken_at,
+)
 
 DAYS_KEPT = 7
 
@@ -37,14 +43,16 @@ class SnapshotDirectory:
     @classmethod
     def receiving(cls, out: Path | None) -> Self | None:
         """The one that a snapshot joins if it is written to `out`, as OTHER/snapshots/NAME."""
-        if out and NAME.fullmatch(out.name) and out.absolute().parent.name == "snapshots":
+        if out and SNAPSHOT_NAME.fullmatch(out.name) and out.absolute().parent.name == "snapshots":
             return cls(out.absolute().parents[1])
         return None
 
     def names(self) -> list[str]:
         """Oldest first."""
         found = self.path.iterdir() if self.path.is_dir() else ()
-        return sorted((path.name for path in found if NAME.fullmatch(path.name)), key=in_order)
+        return sorted(
+            (path.name for path in found if SNAPSHOT_NAME.fullmatch(path.name)), key=in_order
+        )
 
     def served(self) -> list[str]:
         """The names that have not been withdrawn, oldest first."""

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
+SNAPSHOT_NAME = re.compile(r"[0-9]{6,}-[0-9]{8}T[0-9]{6}Z")
 # A backup's name ends with the UUID of its index.
-NAME = re.compile(r"[0-9]{6,}-[0-9]{8}T[0-9]{6}Z(-[0-9a-f-]{36})?")
+NAME = re.compile(rf"{SNAPSHOT_NAME.pattern}(-[0-9a-f-]{{36}})?")
 
 
 def taken_at(name: str) -> datetime:
