@@ -12,14 +12,13 @@ import numpy as np
 
 from ri_stream.native.arrays import F64, I32, I64
 from ri_stream.native.kernel import inline, kernel
-from ri_stream.native.ops import get, prefetch, put
+from ri_stream.native.ops import get, put
 from ri_stream.space.cells import Cells
 from ri_stream.space.settings import Settings
 from ri_stream.space.vectors import EITHER, LEFT, RIGHT, columns_of, hash_names
 
 # In narrower rows, so many words share a column that a cell says little about one of them.
 MIN_WIDTH = 16_384
-PREFETCH_DISTANCE = 8
 
 
 def can_estimate(settings: Settings) -> bool:
@@ -92,9 +91,6 @@ def value_at(cells: Cells, row: int, column: int, width: int) -> float:
 @kernel
 def _look_up(cells: Cells, rows: I64, columns: I32, width: int, found: F64) -> None:
     for at in range(len(rows)):
-        later = min(at + PREFETCH_DISTANCE, len(rows) - 1)
-        start, end = get(cells.starts, get(rows, later)), get(cells.starts, get(rows, later) + 1)
-        prefetch(cells.columns, start + (end - start) * get(columns, later) // width)
         found[at] = value_at(cells, get(rows, at), get(columns, at), width)
 
 
