@@ -20,6 +20,7 @@ from ri_stream.text.scan_table import (
     STABILITY_SHIFT,
     TEXT_PADDING,
     UNSTABLE,
+    bytes_among,
     kind_of,
     look_up,
     scan_table,
@@ -30,6 +31,7 @@ from ri_stream.text.standard import SPECIAL_ASCII
 SPANS_AT_ONCE = 4096
 MARKUP_BYTES, SPECIAL_BYTES = tuple(MARKUP_CHARACTERS.encode()), tuple(f"{SPECIAL_ASCII}'".encode())
 FULL_STOP, SLASH, COLON, PLUS, QUOTE = b'./:+"'
+LETTER_W = tuple(b"Ww")
 HEBREW_LEAD_BYTE = 0xD7
 NET, WWW = (int.from_bytes(word, "little") for word in (b"net", b"www"))
 # A bit for each letter that can follow an elision, by its place in the alphabet.
@@ -86,7 +88,7 @@ def _find_markup(text: U8, at: int, spans: I64) -> int:
     """Lists the start and end of each field that may hold markup. Returns the numbers written."""
     found = 0
     while at < len(text) - TEXT_PADDING and found < len(spans):
-        marks = _bytes_among(text, at, MARKUP_BYTES)
+        marks = bytes_among(text, at, MARKUP_BYTES)
         if not marks:
             at += 64
             continue
@@ -134,21 +136,11 @@ def _count_plain_ascii(text: U8, at: int, is_standard: int) -> int:
     marks = bytes_between(text, at, 0x80, END_OF_TEXT - 1)
     if is_standard:
         # Most full stops end a sentence. One before a space matters only after www.
-        marks |= _bytes_among(text, at, SPECIAL_BYTES)
-        sentence_ends = _bytes_among(text, at, (FULL_STOP,)) & _bytes_among(
-            text, at + 1, (SPACE_BYTE,)
-        )
-        marks &= ~sentence_ends | _bytes_among(text, at, (0x57, 0x77)) << 1 | 1
+        marks |= bytes_among(text, at, SPECIAL_BYTES)
+        before_space = bytes_among(text, at + 1, (SPACE_BYTE,))
+        sentence_ends = bytes_among(text, at, (FULL_STOP,)) & before_space
+        marks &= ~sentence_ends | bytes_among(text, at, LETTER_W) << 1 | 1
     return trailing_zeros(marks)
-
-
-@inline
-def _bytes_among(text: U8, at: int, members: tuple[int, ...]) -> int:
-    """A bit for each of the 64 bytes from `at` on."""
-    bits = 0
-    for byte in members:
-        bits |= bytes_between(text, at, byte, byte)
-    return bits
 
 
 @inline

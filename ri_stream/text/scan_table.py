@@ -11,7 +11,7 @@ import numpy as np
 
 from ri_stream.native.arrays import I32, U8
 from ri_stream.native.kernel import inline
-from ri_stream.native.ops import get
+from ri_stream.native.ops import bytes_between, get
 from ri_stream.text.characters import unicode_data
 
 # A joiner is a full stop, comma or underscore. Those from ALONE upwards can start a word.
@@ -93,3 +93,12 @@ def look_up(text: U8, at: int, table: I32) -> tuple[int, int]:
 @inline
 def kind_of(entry: int) -> int:
     return entry >> KIND_SHIFT & 7
+
+
+@inline
+def bytes_among(text: U8, at: int, members: tuple[int, ...]) -> int:
+    """A bit for each of the 64 bytes from `at` on: whether it is one of these."""
+    bits = 0
+    for byte in members:
+        bits |= bytes_between(text, at, byte, byte)
+    return bits

@@ -23,6 +23,7 @@ from ri_stream.text.scan_table import (
     SIZE_SHIFT,
     SPACE_BYTE,
     VERBATIM,
+    bytes_among,
     kind_of,
     look_up,
 )
@@ -77,18 +78,12 @@ def read_plain_words(text: U8, at: int, rules: Rules, group: Group, found: int) 
 @inline
 def _needing_a_rule(text: U8, at: int, table: I32, inside: int) -> int:
     """A bit for each byte that is neither `inside` a word nor sure to separate words."""
-    spaces = _bytes_equal(text, at, SPACE_BYTE)
+    spaces = bytes_among(text, at, (SPACE_BYTE,))
     if kind_of(get(table, COMMA)) == LETTER:  # only spaces separate words
         return ~(inside | spaces)
-    joiners = _bytes_equal(text, at, FULL_STOP) | _bytes_equal(text, at, COMMA)
-    joiners |= _bytes_equal(text, at, UNDERSCORE) | _bytes_equal(text, at, SINGLE_QUOTE)
+    joiners = bytes_among(text, at, (FULL_STOP, COMMA, UNDERSCORE, SINGLE_QUOTE))
     # A joiner before a space joins nothing.
     return bytes_between(text, at, 0x80, 0xFF) | joiners & ~shift_right(spaces, 1)
-
-
-@inline
-def _bytes_equal(text: U8, at: int, byte: int) -> int:
-    return bytes_between(text, at, byte, byte)
 
 
 @inline

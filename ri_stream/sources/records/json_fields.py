@@ -13,6 +13,7 @@ from ri_stream.native.ops import bytes_between, get, put, trailing_zeros
 from ri_stream.sources.records.rejects import MAX_DEPTH
 from ri_stream.sources.records.spans import Spans
 from ri_stream.sources.records.utf8 import MALFORMED, character_end
+from ri_stream.text.scan_table import bytes_among
 
 QUOTE, BACKSLASH, COLON, COMMA, MINUS, PLUS, POINT, ZERO = b'"\\:,-+.0'
 OPEN_MAP, CLOSE_MAP, OPEN_LIST, CLOSE_LIST, LETTER_E, LETTER_U = b"{}[]eu"
@@ -51,8 +52,7 @@ def _string_end(data: U8, at: int, end: int) -> tuple[int, int]:
     is_verbatim = 1
     while at < end:
         if at + 64 <= len(data) and get(data, at) < 0x80:
-            marks = bytes_between(data, at, QUOTE, QUOTE)
-            marks |= bytes_between(data, at, BACKSLASH, BACKSLASH)
+            marks = bytes_among(data, at, (QUOTE, BACKSLASH))
             plain = trailing_zeros(marks | ~bytes_between(data, at, 0x20, 0x7F))
             if plain:
                 at += plain
