@@ -16,6 +16,15 @@ def test_popcount_cosines_equal_those_of_the_unpacked_vectors(words, width, is_r
     np.testing.assert_allclose(packed.cosines(query), normalize(signs) @ query, atol=1e-5)
 
 
+@given(st.integers(1, 20), st.integers(1, 200), st.floats(0.01, 1))
+def test_packing_at_a_density_keeps_the_signs_of_the_largest_cells(words, width, density):
+    cells = np.random.default_rng([words, width]).integers(-9, 10, (words, width)).astype("f4")
+    floors = np.sort(abs(cells))[:, min(round(width * (1 - density)), width - 1), None]
+    expected = np.sign(cells) * (abs(cells) >= floors)
+    np.testing.assert_array_equal(Ternary(pack(cells, density), width).rows(slice(None)), expected)
+    np.testing.assert_array_equal(threshold(cells, density), expected)
+
+
 def test_threshold_keeps_the_signs_of_the_largest_cells():
     cells = np.array([[0.1, -5, 3, -0.2], [2, 2, -2, 1], [0, 0, 0, -1]], np.float32)
     assert threshold(cells, 0.5).tolist() == [[0, -1, 1, 0], [1, 1, -1, 0], [0, 0, 0, -1]]

@@ -100,8 +100,7 @@ def _write_compact_copies(rank: int | None, density: float, build: Build) -> int
         save_array(folder / "rotation.npy", rotation)
 
     def thresholded(block: F32) -> I64:
-        vectors = block if rotation is None else block @ rotation
-        return ternary.pack(ternary.threshold(vectors, density))
+        return ternary.pack(block if rotation is None else block @ rotation, density)
 
     planes = np.concatenate(list(ordered_map(thresholded, blocks)), axis=2)
     save_array(folder / "thresholded.npy", planes)

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ri_stream.native.arrays import F32, I64
 from ri_stream.native.kernel import float_kernel
@@ -24,22 +25,33 @@ def random_rotation(width: int, seed: int) -> F32:
 
 def threshold(vectors: F32, density: float) -> F32:
     """The signs of each vector's largest cells, and 0 elsewhere. Cells of equal size fare alike."""
+    return _signs(_largest(vectors, density), vectors < 0)
+
+
+def pack(vectors: F32, density: float = 1) -> I64:
+    """The same signs as two planes (not zero; negative) x lanes x words.
+
+    Words come last, so a scan vectorises.
+    """
+    (words, width), kept = vectors.shape, _largest(vectors, density)
+    planes = np.zeros((2, words, -(-width // LANE) * LANE // 8), np.uint8)
+    for plane, bits in zip(planes, (kept, kept & (vectors < 0)), strict=True):
+        plane[:, : -(-width // 8)] = np.packbits(bits, axis=1, bitorder="little")
+    return np.ascontiguousarray(planes.view(np.int64).transpose(0, 2, 1))
+
+
+def _largest(vectors: F32, density: float) -> NDArray[np.bool_]:
     # Positive floats are in the order of their bits, and integers are partitioned faster.
     sizes = np.abs(vectors, dtype=np.float32).view(np.int32)
     dropped = min(round(sizes.shape[-1] * (1 - density)), sizes.shape[-1] - 1)
     floor = np.partition(sizes, dropped)[..., dropped, None] if dropped else 0
-    kept = sizes >= floor
-    signs: F32 = np.subtract(kept & (vectors > 0), kept & (vectors < 0), dtype=np.int8).astype("f4")
+    kept: NDArray[np.bool_] = sizes >= np.maximum(floor, 1, dtype=np.int32)
+    return kept
+
+
+def _signs(filled: NDArray[np.bool_], negative: NDArray[np.bool_]) -> F32:
+    signs: F32 = (filled * (1 - 2 * negative.view(np.int8))).astype(np.float32)
     return signs
-
-
-def pack(vectors: F32) -> I64:
-    """Two planes (not zero; negative) x lanes x words. Words come last, so a scan vectorises."""
-    words, width = vectors.shape
-    bits = np.zeros((2, words, -(-width // LANE) * LANE), bool)
-    bits[0, :, :width], bits[1, :, :width] = vectors != 0, vectors < 0
-    lanes = np.packbits(bits, axis=2, bitorder="little").view(np.int64)
-    return np.ascontiguousarray(lanes.transpose(0, 2, 1))
 
 
 class Ternary:
@@ -50,9 +62,7 @@ class Ternary:
     def rows(self, indexes: Sequence[int] | I64 | slice) -> F32:
         lanes = np.ascontiguousarray(self.planes[:, :, indexes].transpose(0, 2, 1))
         bits = np.unpackbits(lanes.view(np.uint8), axis=2, count=self.width, bitorder="little")
-        filled, negative = bits.view(np.int8)
-        signs: F32 = (filled - 2 * negative).astype(np.float32)
-        return signs
+        return _signs(*bits.view(bool))
 
     def cosines(self, vector: F32) -> F32:
         """Each word's cosine with a unit vector: one scan for each size that its cells have."""

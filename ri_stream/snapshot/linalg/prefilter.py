@@ -12,7 +12,7 @@ from ri_stream.native.arrays import F32, I16, I32, I64, U16
 from ri_stream.native.kernel import float_kernel
 from ri_stream.native.ops import get, prefetch, put
 from ri_stream.snapshot.format.files import SnapshotFiles, save_array
-from ri_stream.snapshot.linalg.dense import spans, top_k
+from ri_stream.snapshot.linalg.dense import top_k
 
 BITS, CELLS = 4, 4  # of a cell, and in one 16-bit integer
 LEVELS = 1 << BITS
@@ -42,18 +42,10 @@ class Prefilter(NamedTuple):
         sample = vectors[:: height // SAMPLE_ROWS + 1]
         steps = STEP * np.sqrt((np.square(sample).sum(axis=0) + 1 / width) / (len(sample) + 1))
         blocks, padded = -(-height // BLOCK), -(-width // GROUP) * GROUP
-        cells = np.empty((blocks, padded // CELLS, BLOCK), np.uint16)
-        errors = np.empty(height, np.float32)
-        for span in spans(blocks, padded * BLOCK):
-            rows = slice(span.start * BLOCK, span.stop * BLOCK)
-            exact = vectors[rows] / steps + np.float32(MIDDLE)
-            rounded = np.rint(exact).clip(0, LEVELS - 1)
-            errors[rows] = np.sqrt(np.square(exact - rounded) @ np.square(steps))
-            levels = np.zeros((len(cells[span]) * BLOCK, padded), np.uint8)
-            levels[: len(rounded), :width] = rounded
-            packed = sum(levels[:, at::CELLS].astype(np.uint16) << BITS * at for at in range(CELLS))
-            cells[span] = np.reshape(packed, (-1, BLOCK, padded // CELLS)).transpose(0, 2, 1)
-        return cls(cells, steps, errors)
+        cells = np.zeros((blocks, padded // CELLS, BLOCK), np.uint16)
+        copy = cls(cells, steps, np.empty(height, np.float32))
+        _round(vectors, np.zeros(padded, np.int32), copy)
+        return copy
 
     def save(self, folder: Path) -> None:
         for name, array in self._asdict().items():
@@ -123,6 +115,25 @@ class _Query(NamedTuple):
     unit: float
     offset: float
     length: float
+
+
+@float_kernel
+def _round(vectors: F32, levels: I32, out: Prefilter) -> None:
+    """Fills the cells and the errors. `levels` is room for one padded row, and begins as zeros."""
+    width, integers = len(out.steps), len(levels) // CELLS
+    for row in range(len(out.errors)):
+        vector, squares = vectors[row * width :], np.float32(0)
+        for k in range(width):
+            exact = vector[k] / out.steps[k] + np.float32(MIDDLE)
+            level = min(max(np.rint(exact), np.float32(0)), np.float32(LEVELS - 1))
+            error = (exact - level) * out.steps[k]
+            levels[k], squares = np.int32(level), squares + error * error
+        out.errors[row] = np.sqrt(squares)
+        for integer in range(integers):
+            packed = 0
+            for cell in range(CELLS):
+                packed |= get(levels, integer * CELLS + cell) << BITS * cell
+            put(out.cells, (row // BLOCK * integers + integer) * BLOCK + row % BLOCK, packed)
 
 
 @float_kernel
