@@ -166,10 +166,17 @@ def main():
         lines = file.readlines()
     (work / "warm.txt").write_bytes(b"".join(lines[:100]))
     build(work / "warm.txt", work / "index-warm")  # compiles the kernels
+
+    def score_other(size, count):
+        """The next words of Wikipedia, which had little part in choosing the method."""
+        with lzma.open(corpus / "wiki-30m-more.txt.xz") as file:
+            (work / "other.txt").write_bytes(b"".join(itertools.islice(file, count)))
+        print_table(f"Another {size} words", score_ours(work / "other.txt", work, 1, tests)[0])
+
     if given.no_peers:
-        print_table(
-            "10M words", score_ours(corpus / "wiki-10m.txt.gz", work, given.seeds, tests)[0]
-        )
+        rows, _ = score_ours(corpus / "wiki-10m.txt.gz", work, given.seeds, tests)
+        print_table("10M words", rows)
+        score_other("10M", len(lines))
         return
 
     tables = {}
@@ -185,11 +192,7 @@ def main():
             tables[size][name] = {**score(models[name], tests), "Seconds": seconds}
         print_table(f"{size} words", tables[size])
     draw(tables, given.chart)
-
-    # These words had no part in choosing the method.
-    with lzma.open(corpus / "wiki-30m-more.txt.xz") as file:
-        (work / "other.txt").write_bytes(b"".join(itertools.islice(file, len(part))))
-    print_table(f"Another {size} words", score_ours(work / "other.txt", work, 1, tests)[0])
+    score_other(size, len(part))
 
     def unblended(name):
         return Snapshot(ri_stream("snapshot", "--index", work / f"index-{name}", "--no-subwords"))

@@ -64,9 +64,9 @@ def query(stop, daemon, statuses):
 
 
 def spent(processes):
-    """Seconds of a core, and bytes sent to the disk."""
+    """Seconds of a core, and bytes written. `write_bytes` would count whole large folios."""
     seconds = sum(sum(process.cpu_times()[:2]) for process in processes)
-    return Counter(cpu=seconds, written=sum(each.io_counters().write_bytes for each in processes))
+    return Counter(cpu=seconds, written=sum(each.io_counters().write_chars for each in processes))
 
 
 def scrape_for(daemon, seconds):
