@@ -16,8 +16,8 @@ from pathlib import Path
 
 from benchmarks.dated_stream import DATED, FIRST, PATIENCE, RETENTION, any_broker, records, write
 from ri_stream.snapshot.reader import Snapshot
-from ri_stream.store.index import Index
 from ri_stream.store.model import Batch
+from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
 from tests.daemon.running import Daemon, digest
 from tests.delivery.growing import differences, table
@@ -79,7 +79,7 @@ def main():
         through_kafka(folder / "Kafka", corpus, len(stream), test_sets)
         for file in corpus, shuffled:
             cli("ingest", "--index", folder / f"the file {file.stem}", file, *DATED, *RETENTION)
-        with Index(folder / "Kafka") as index, index.read() as state:
+        with Store(folder / "Kafka") as index, index.read() as state:
             kept = [record for record in stream if record.time >= state.cutoff]
         in_tiny_batches(folder / "tiny batches", kept)
         digests = {path.name: digest(path) for path in sorted(folder.iterdir()) if path.is_dir()}

@@ -49,7 +49,7 @@ def following(index, folder):
 
     with (
         Writer(index) as writer,
-        contextlib.closing(FileSource([folder], {}, writer.index, follow=True)) as source,
+        contextlib.closing(FileSource([folder], {}, writer.store, follow=True)) as source,
     ):
         arguments = {"args": (source, writer, stop), "kwargs": {"on_iteration": note}}
         (loop := threading.Thread(target=ingest, **arguments)).start()

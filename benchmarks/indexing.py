@@ -5,8 +5,8 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ri_stream.store.index import Index
 from ri_stream.store.model import Batch, Edit
+from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
 
 BATCH = 5_000
@@ -15,9 +15,9 @@ BATCH = 5_000
 @contextlib.contextmanager
 def indexed(
     texts: Sequence[bytes] = (), documents: Sequence[Edit] = (), **settings: int | str
-) -> Iterator[Index]:
+) -> Iterator[Store]:
     with tempfile.TemporaryDirectory() as work, Writer(Path(work) / "index", settings) as writer:
         for start in range(0, max(len(texts), len(documents)), BATCH):
             span = slice(start, start + BATCH)
             writer.commit([Batch(texts=list(texts[span]), edits=list(documents[span]))])
-        yield writer.index
+        yield writer.store

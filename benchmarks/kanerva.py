@@ -17,12 +17,12 @@ from scipy.sparse.linalg import svds
 from benchmarks.indexing import indexed
 from ri_stream import evaluation
 from ri_stream.evaluation.word_tests import Synonyms
-from ri_stream.snapshot.build.pipeline import take_snapshot
+from ri_stream.snapshot.builder.pipeline import take_snapshot
 from ri_stream.snapshot.format.ternary import threshold
 from ri_stream.snapshot.options import SnapshotOptions
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.vectors import WordVectors
-from ri_stream.store.index import Index
+from ri_stream.store.store import Store
 from ri_stream.text.tokens import Tokenizer
 
 TOKENIZER = Tokenizer("words", truncate=8)
@@ -66,7 +66,7 @@ class Experiment:
             self.record(f"SVD to {RANK}", preset, Snapshot(path))
             self.record(f"SVD to {RANK}, thresholded", preset, Snapshot(path, thresholded=True))
 
-    def asked_rows(self, index: Index) -> tuple[list[str], np.ndarray]:
+    def asked_rows(self, index: Store) -> tuple[list[str], np.ndarray]:
         found = {}
         with index.read() as state:
             for rows in state.rows(MIN_COUNT):

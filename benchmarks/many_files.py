@@ -28,9 +28,9 @@ def read_files(writer, folder, numbers):
     for number in numbers:
         (folder / f"{number}.txt").write_text(f"the text of file {number}\nand its second line\n")
     began = time.perf_counter()
-    with contextlib.closing(FileSource([folder], {}, writer.index)) as source:
+    with contextlib.closing(FileSource([folder], {}, writer.store)) as source:
         ingest(source, writer, threading.Event())
-    with writer.index.read() as state:
+    with writer.store.read() as state:
         assert state.revision and state.totals.samples == 2 * numbers.stop and not state.rejected()
     seconds = time.perf_counter() - began
     shutil.rmtree(folder)

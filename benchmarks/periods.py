@@ -95,7 +95,7 @@ def steady(lines, folder, given):
             used = psutil.Process().memory_info()
             disk, memory = megabytes(folder), max(memory, used.rss - used.shared)
             if day == 120 or day % 200 == 0:
-                with writer.index.read() as state:
+                with writer.store.read() as state:
                     counts = f"{state.totals.documents:,} | {state.word_count():,}"
                 print(f"| {day} | {counts} | {disk:.0f} | {memory >> 20} |", flush=True)
                 memory = 0

@@ -16,13 +16,13 @@ import numpy as np
 from xopen import xopen
 
 import ri_stream
-from ri_stream.snapshot.build import phrase_chains, phrase_finding
-from ri_stream.snapshot.build.phrase_statistics import Statistics, npmi
-from ri_stream.space.accumulation import Accumulation
-from ri_stream.space.cells import Cells
-from ri_stream.space.contribution import Contribution
-from ri_stream.space.rows import phrase_blocks
-from ri_stream.space.settings import Settings
+from ri_stream.snapshot.builder import phrase_chains, phrase_finding
+from ri_stream.snapshot.builder.phrase_statistics import Statistics, npmi
+from ri_stream.sums.accumulation import Accumulation
+from ri_stream.sums.cells import Cells
+from ri_stream.sums.contribution import Contribution
+from ri_stream.sums.rows import phrase_blocks
+from ri_stream.sums.settings import Settings
 from ri_stream.text.merging import merge_vocabularies
 from ri_stream.text.tokens import Tokenizer
 

@@ -10,9 +10,9 @@ import numpy as np
 from benchmarks.indexing import indexed
 from ri_stream import evaluation
 from ri_stream.evaluation.retrieval import average_precision, read_retrieval
-from ri_stream.evaluation.score import Score, mean
+from ri_stream.evaluation.score import EvaluationScore, mean
 from ri_stream.query.documents import Documents
-from ri_stream.snapshot.build.pipeline import take_snapshot
+from ri_stream.snapshot.builder.pipeline import take_snapshot
 from ri_stream.snapshot.linalg.dense import normalize
 from ri_stream.snapshot.options import SnapshotOptions
 from ri_stream.snapshot.reader import Snapshot
@@ -50,14 +50,14 @@ def exact_lsi(documents: np.ndarray, queries: np.ndarray) -> np.ndarray:
     return np.log1p(queries) * idf @ basis @ normalize(matrix @ basis).T
 
 
-def compare(folder: Path) -> dict[str, Score]:
+def compare(folder: Path) -> dict[str, EvaluationScore]:
     test = read_retrieval(folder)
     records = map(json.loads, (folder / "corpus.jsonl").read_bytes().splitlines())
     texts = {record["_id"]: record["text"] for record in records}
     row_of = {id: row for row, id in enumerate(texts)}
     counts = count_matrices(list(texts.values()), [text for text, _ in test.queries])
 
-    def score(rows: np.ndarray) -> Score:
+    def score(rows: np.ndarray) -> EvaluationScore:
         precisions = [
             average_precision(row, [row_of[id] for id in relevant], len(relevant))
             for row, (_, relevant) in zip(rows, test.queries, strict=True)

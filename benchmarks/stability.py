@@ -22,8 +22,8 @@ import numpy as np
 import ri_stream
 from ri_stream import Snapshot, evaluation
 from ri_stream.query.documents import Documents
-from ri_stream.snapshot.build.pipeline import take_snapshot
-from ri_stream.store.index import Index
+from ri_stream.snapshot.builder.pipeline import take_snapshot
+from ri_stream.store.store import Store
 
 FREQUENT = 10_000
 CHAIN = 100
@@ -90,7 +90,7 @@ class Trials:
 
     def cold(self, index: ri_stream.Index) -> Snapshot:
         shutil.rmtree(self.work / "cold", ignore_errors=True)
-        with Index(index.path) as opened:
+        with Store(index.path) as opened:
             return Snapshot(take_snapshot(opened, out=self.work / "cold", new_space=True))
 
     def growth(self) -> None:

@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 
 from ri_stream.errors import InputError
-from ri_stream.snapshot.build.pipeline import take_snapshot
+from ri_stream.snapshot.builder.pipeline import take_snapshot
 from ri_stream.snapshot.format.remembered import resolve_options
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.sources.objects import BatchBuilder, plain, with_times
 from ri_stream.sources.protocol import BATCH_BYTES
 from ri_stream.sources.records import BadRecord, checked_id
 from ri_stream.status import index_status
-from ri_stream.store import index as stored
+from ri_stream.store import store as stored
 from ri_stream.store.check import check
 from ri_stream.store.ledger import Author
 from ri_stream.store.policy import StorageOptions
@@ -59,10 +59,10 @@ class Index:
         storage = StorageOptions(retention, shorten_retention, keep_text)
         if not stored.is_index(self.path) or self._would_change(storage):
             with self._write_lock, Writer(self.path, settings, storage) as writer:
-                self.settings = writer.index.settings
+                self.settings = writer.store.settings
                 writer.fold(only_if_due=True)
         else:
-            with stored.Index(self.path) as index:
+            with stored.Store(self.path) as index:
                 index.require(settings)
                 self.settings = index.settings
 
@@ -112,7 +112,7 @@ class Index:
     ) -> Snapshot:
         """Makes word vectors now. `options` are those of `ri-stream snapshot`, as `min_count`."""
         other = align_to.path if isinstance(align_to, Snapshot) else _path(align_to)
-        with stored.Index(self.path) as index:
+        with stored.Store(self.path) as index:
             path = take_snapshot(
                 index,
                 resolve_options(self.path, options, other, _path(out)),
@@ -130,11 +130,11 @@ class Index:
 
     def check(self) -> dict[str, int]:
         """Reads the whole index, and raises an error that names any damage."""
-        with stored.Index(self.path) as index:
+        with stored.Store(self.path) as index:
             return dataclasses.asdict(check(index))
 
     def _would_change(self, storage: StorageOptions) -> bool:
-        with stored.Index(self.path) as index, index.read() as state:
+        with stored.Store(self.path) as index, index.read() as state:
             return storage.applied_to(state.policy) != state.policy
 
     @contextlib.contextmanager

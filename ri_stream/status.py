@@ -6,13 +6,13 @@ from typing import Any
 from ri_stream.errors import SnapshotError
 from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.format.files import read_info
-from ri_stream.store.index import Index
 from ri_stream.store.locks import running_writer
+from ri_stream.store.store import Store
 
 
 def index_status(path: Path, *, digest: bool = False) -> dict[str, Any]:
     """JSON values."""
-    with Index(path) as index:
+    with Store(path) as index:
         status = index.status(digest=digest)
     writer = running_writer(path)
     snapshot = _newest_snapshot(path, status["revision"])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ri_stream.snapshot.build.pipeline import take_snapshot
+from ri_stream.snapshot.builder.pipeline import take_snapshot
 from ri_stream.snapshot.options import SnapshotOptions
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.store.model import Batch, Edit
@@ -28,7 +28,7 @@ def snapshot_of(folder, texts, settings=(), **options):
         batch = Batch(texts=[text.encode() for text in texts])
     with Writer(folder, dict(settings)) as writer:
         writer.commit([batch])
-        return Snapshot(take_snapshot(writer.index, SnapshotOptions(**options)))
+        return Snapshot(take_snapshot(writer.store, SnapshotOptions(**options)))
 
 
 def topical(seed, k, each, words=40, length=30, common=0.1):

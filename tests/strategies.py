@@ -2,7 +2,7 @@
 
 from hypothesis import strategies as st
 
-from ri_stream.space.settings import Settings
+from ri_stream.sums.settings import Settings
 
 PRESETS = ["wide", "samples", "window"]
 WORDS = [

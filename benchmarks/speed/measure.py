@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from ri_stream.store.index import Index
+from ri_stream.store.store import Store
 
 RI_STREAM = [sys.executable, "-m", "ri_stream"]
 CORES = sorted(os.sched_getaffinity(0))[:2]
@@ -63,7 +63,7 @@ def ingesting(index: Path, *source: object) -> list[object]:
 
 
 def status(path: Path, digest: bool = False) -> dict:
-    with Index(path) as index:
+    with Store(path) as index:
         return index.status(digest=digest)
 
 

@@ -19,7 +19,7 @@ from ri_stream.native.arrays import I32, I64
 from ri_stream.native.kernel import kernel
 from ri_stream.native.ops import get, put
 from ri_stream.sources.protocol import BATCH_BYTES
-from ri_stream.space.settings import Settings
+from ri_stream.sums.settings import Settings
 from ri_stream.text.tokens import Tokenizer
 
 

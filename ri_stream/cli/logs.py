@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from ri_stream.cli.output import printable
 
 
-class Lines(logging.Handler):
+class LineHandler(logging.Handler):
     def __init__(self, style: str) -> None:
         super().__init__()
         self.style = style
@@ -33,5 +33,5 @@ class Lines(logging.Handler):
 def configure(style: str) -> None:
     """`style` is text, timed or json."""
     logger = logging.getLogger("ri_stream")
-    logger.handlers = [Lines(style)]
+    logger.handlers = [LineHandler(style)]
     logger.setLevel(logging.INFO)

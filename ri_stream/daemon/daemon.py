@@ -33,13 +33,13 @@ BackgroundTask = Callable[[threading.Event], None]
 class Daemon:
     def __init__(self, writer: Writer, shard: str | None, options: DaemonOptions) -> None:
         self._writer, self._shard = writer, shard
-        self._status = status = IngestStatus(writer.index)
+        self._status = status = IngestStatus(writer.store)
         self._metrics = metrics = Metrics(status)
         self._vocabulary = VocabularyCounter(status, metrics.vocabulary)
         self.snapshots = SnapshotJob(options.snapshot_interval(shard), options, status, metrics)
         self._jobs: list[Job[Any]] = [self.snapshots] if self.snapshots.every else []
         for destination in options.delivery.destinations():
-            self._jobs.append(PublishJob(writer.index.path, destination, self.snapshots, metrics))
+            self._jobs.append(PublishJob(writer.store.path, destination, self.snapshots, metrics))
         if options.backup_every:
             self._jobs.append(BackupJob(shard, options, status, metrics.backup))
         writer.on_fold = metrics.fold.succeeded
@@ -48,7 +48,7 @@ class Daemon:
         self, open_source: Callable[[], Source], http: HttpOptions, stop: threading.Event
     ) -> None:
         """Returns once `stop` is set, with all that was read committed and no child left."""
-        index, restarts = self._writer.index.path, self._metrics.http_restarts
+        index, restarts = self._writer.store.path, self._metrics.http_restarts
         queries = not self._shard or bool(self.snapshots.every)
         with http.bind() as listener, contextlib.closing(open_source()) as source:
             server = HttpSupervisor(http, listener, index, queries, self._answer, restarts)

@@ -22,7 +22,7 @@ SHORT_BUCKETS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30)
 LONG_BUCKETS = (0.3, 1, 3, 10, 30, 100, 300, 1000, 3000, 10000)
 
 
-class Registry(CollectorRegistry):
+class MetricRegistry(CollectorRegistry):
     """A registry that creates its own metrics."""
 
     def counter(self, name: str, meaning: str, **labels: tuple[str, ...]) -> Counter:
@@ -39,7 +39,7 @@ class Registry(CollectorRegistry):
 class DurationMetrics:
     """The durations of a kind of work, and when it last succeeded."""
 
-    def __init__(self, registry: Registry, name: str, what: str, buckets: tuple[float, ...]):
+    def __init__(self, registry: MetricRegistry, name: str, what: str, buckets: tuple[float, ...]):
         self._durations = Histogram(
             f"{PREFIX}_{name}_duration_seconds",
             f"How long each successful {what} took.",
@@ -58,7 +58,7 @@ class DurationMetrics:
 class JobMetrics(DurationMetrics):
     """Of work that runs on a schedule, in a process of its own."""
 
-    def __init__(self, registry: Registry, name: str, what: str) -> None:
+    def __init__(self, registry: MetricRegistry, name: str, what: str) -> None:
         super().__init__(registry, name, what, LONG_BUCKETS)
         self.interval = registry.gauge(
             f"{name}_interval_seconds", f"The time from one {what} to the next; 0 if they are off."
@@ -77,7 +77,7 @@ class JobMetrics(DurationMetrics):
 class Metrics:
     def __init__(self, status: IngestStatus) -> None:
         prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
-        self._registry = registry = Registry()
+        self._registry = registry = MetricRegistry()
         registry.register(IndexCollector(status))
         registry.register(SnapshotCollector(status.index.path))
         prometheus.ProcessCollector(namespace=PREFIX, registry=registry)

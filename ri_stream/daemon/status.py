@@ -6,8 +6,8 @@ from collections import deque
 from typing import NamedTuple
 
 from ri_stream.sources.protocol import Source, SourceStatus
-from ri_stream.store.index import Index
 from ri_stream.store.model import Totals
+from ri_stream.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -26,13 +26,13 @@ class Committed(NamedTuple):
     periods: tuple[int, int] | None  # the starts of the oldest and the newest
 
     @classmethod
-    def of(cls, index: Index) -> "Committed":
+    def of(cls, index: Store) -> "Committed":
         with index.read() as state:
             return cls(state.revision, state.totals, state.rejected(), state.period_range())
 
 
 class IngestStatus:
-    def __init__(self, index: Index) -> None:
+    def __init__(self, index: Store) -> None:
         self.index = index
         self.source: Source | None = None
         self.committed = Committed.of(index)

@@ -18,14 +18,14 @@ from ri_stream.errors import DeliveryError, StoreError
 from ri_stream.progress import Progress, silent
 from ri_stream.snapshot.format.names import next_name
 from ri_stream.store.check import check
-from ri_stream.store.index import Index
 from ri_stream.store.operations import backup
+from ri_stream.store.store import Store
 
 if TYPE_CHECKING:
     from ri_stream.delivery.bucket import BucketDirectories
 
 
-def back_up(index: Index, out: Location, progress: Progress = silent) -> None:
+def back_up(index: Store, out: Location, progress: Progress = silent) -> None:
     """Makes one backup, and never replaces another."""
     if isinstance(out, Path):
         return backup(index, out, progress)
@@ -71,13 +71,13 @@ class LocalRotation:
 
     def is_valid(self) -> bool:
         try:
-            with Index(self.link) as copy:
+            with Store(self.link) as copy:
                 check(copy)
         except StoreError:
             return False
         return True
 
-    def add(self, index: Index) -> None:
+    def add(self, index: Store) -> None:
         new = self._versions / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-{index.uuid}"
         self._versions.mkdir(parents=True, exist_ok=True)
         backup(index, new)
@@ -103,7 +103,7 @@ class BucketRotation:
         name = self.current()
         return name is not None and self.bucket.is_intact(name)
 
-    def add(self, index: Index, progress: Progress = silent) -> None:
+    def add(self, index: Store, progress: Progress = silent) -> None:
         name = f"{next_name(self.bucket.names(), datetime.now(UTC))}-{index.uuid}"
         shutil.rmtree(self._scratch, ignore_errors=True)
         self._scratch.mkdir(0o700, parents=True)

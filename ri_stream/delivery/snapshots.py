@@ -12,7 +12,7 @@ from ri_stream.errors import SnapshotError, UsageError
 from ri_stream.snapshot.format.directory import SnapshotDirectory, expired
 from ri_stream.snapshot.format.files import MANIFEST, SnapshotFiles
 from ri_stream.snapshot.format.names import NAME, in_order, next_name, sequence_number
-from ri_stream.store.index import is_index
+from ri_stream.store.store import is_index
 
 log = logging.getLogger(__name__)
 

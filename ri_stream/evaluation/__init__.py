@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import TypeAlias
 
 from ri_stream.evaluation.retrieval import Retrieval, read_retrieval
-from ri_stream.evaluation.score import Score
+from ri_stream.evaluation.score import EvaluationScore
 from ri_stream.evaluation.word_files import read_word_test
-from ri_stream.evaluation.word_tests import Analogies, Similarity, Synonyms
+from ri_stream.evaluation.word_tests import Analogies, SimilarityTest, Synonyms
 from ri_stream.snapshot.vectors import WordVectors
 
-__all__ = ["Score", "TestSet", "evaluate", "load"]
+__all__ = ["EvaluationScore", "TestSet", "evaluate", "load"]
 
-TestSet: TypeAlias = Synonyms | Similarity | Analogies | Retrieval
+TestSet: TypeAlias = Synonyms | SimilarityTest | Analogies | Retrieval
 
 
 def load(path: Path | str, kind: str | None = None) -> TestSet:
@@ -20,5 +20,5 @@ def load(path: Path | str, kind: str | None = None) -> TestSet:
     return read_retrieval(path) if path.is_dir() else read_word_test(path, kind)
 
 
-def evaluate(vectors: WordVectors, test_set: TestSet) -> Score:
+def evaluate(vectors: WordVectors, test_set: TestSet) -> EvaluationScore:
     return test_set.score(vectors)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ri_stream.evaluation.score import Score, accuracy, mean
+from ri_stream.evaluation.score import EvaluationScore, accuracy, mean
 from ri_stream.native.arrays import I64
 from ri_stream.query.neighbours import ranking_weights
 from ri_stream.snapshot.linalg.dense import spans
@@ -15,7 +15,7 @@ TOP = 10
 SCORES_AT_ONCE = 1 << 24
 
 
-def ranking_scores(vectors: WordVectors, pairs: Sequence[I64 | None]) -> list[Score]:
+def ranking_scores(vectors: WordVectors, pairs: Sequence[I64 | None]) -> list[EvaluationScore]:
     """Where each word of a pair stands among all the neighbours of the other.
 
     A pair is two indexes, or None if it is not covered.

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from ri_stream.errors import InputError
-from ri_stream.evaluation.score import Score, mean
+from ri_stream.evaluation.score import EvaluationScore, mean
 from ri_stream.evaluation.table import Row, read_lines, read_rows
 from ri_stream.native.arrays import F32
 from ri_stream.query.documents import Documents
@@ -25,7 +25,7 @@ class Retrieval:
     name: str
     queries: list[tuple[str, set[str]]]  # a text, and the ids that are relevant to it
 
-    def score(self, vectors: WordVectors) -> Score:
+    def score(self, vectors: WordVectors) -> EvaluationScore:
         """A query is covered if it has a known term, and one of its documents is there."""
         precisions = []
         if isinstance(vectors, Snapshot) and vectors.info.documents:

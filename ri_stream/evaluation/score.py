@@ -15,7 +15,7 @@ RESAMPLES = 2_000
 
 
 @dataclass(frozen=True)
-class Score:
+class EvaluationScore:
     name: str
     kind: str
     score: float | None  # over the covered items; None if they are too few to give one
@@ -23,47 +23,49 @@ class Score:
     total: int
     interval: tuple[float, float] | None = None
     overall: float | None = None  # with every uncovered item wrong; ρ has none
-    parts: list["Score"] = field(default_factory=list)
+    parts: list["EvaluationScore"] = field(default_factory=list)
 
     def as_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 
 
-def accuracy(name: str, kind: str, answers: Sequence[bool | None]) -> Score:
+def accuracy(name: str, kind: str, answers: Sequence[bool | None]) -> EvaluationScore:
     """The share of right answers, with Wilson's interval. None is an uncovered question."""
     total = len(answers)
     right, covered = answers.count(True), total - answers.count(None)
     if not covered:
-        return Score(name, kind, None, 0, total, overall=0.0)
+        return EvaluationScore(name, kind, None, 0, total, overall=0.0)
     middle = (right + Z**2 / 2) / (covered + Z**2)
     margin = Z * math.sqrt(right * (covered - right) / covered + Z**2 / 4) / (covered + Z**2)
     interval = (max(middle - margin, 0.0), min(middle + margin, 1.0))
-    return Score(name, kind, right / covered, covered, total, interval, right / total)
+    return EvaluationScore(name, kind, right / covered, covered, total, interval, right / total)
 
 
-def correlation(name: str, kind: str, ours: F64, theirs: F64, total: int) -> Score:
+def correlation(name: str, kind: str, ours: F64, theirs: F64, total: int) -> EvaluationScore:
     """Spearman's ρ. The interval is Fisher's, with the variance (1 + ρ²/2) / (n - 3)."""
     covered = len(ours)
     if covered < 3 or not np.ptp(ours) or not np.ptp(theirs):
-        return Score(name, kind, None, covered, total)
+        return EvaluationScore(name, kind, None, covered, total)
     rho = float(np.corrcoef(_ranks(ours), _ranks(theirs))[0, 1])
     if covered == 3 or math.isclose(abs(rho), 1):
-        return Score(name, kind, rho, covered, total)
+        return EvaluationScore(name, kind, rho, covered, total)
     middle, margin = math.atanh(rho), Z * math.sqrt((1 + rho**2 / 2) / (covered - 3))
     interval = (math.tanh(middle - margin), math.tanh(middle + margin))
-    return Score(name, kind, rho, covered, total, interval)
+    return EvaluationScore(name, kind, rho, covered, total, interval)
 
 
-def mean(name: str, kind: str, values: Sequence[float], total: int) -> Score:
+def mean(name: str, kind: str, values: Sequence[float], total: int) -> EvaluationScore:
     """The mean of the covered items' values, with a seeded bootstrap's interval."""
     covered = len(values)
     if not covered:
-        return Score(name, kind, None, 0, total, overall=0.0)
+        return EvaluationScore(name, kind, None, 0, total, overall=0.0)
     random, drawn = np.random.default_rng(0), np.array(values)
     means = [random.choice(drawn, covered).mean() for _ in range(RESAMPLES)]
     low, high = np.quantile(means, [0.025, 0.975]).tolist()
     interval = (low, high) if covered > 1 else None
-    return Score(name, kind, sum(values) / covered, covered, total, interval, sum(values) / total)
+    return EvaluationScore(
+        name, kind, sum(values) / covered, covered, total, interval, sum(values) / total
+    )
 
 
 def _ranks(values: F64) -> F64:

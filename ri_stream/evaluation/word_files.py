@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ri_stream.errors import InputError, UsageError
 from ri_stream.evaluation.table import Row, read_rows
-from ri_stream.evaluation.word_tests import Analogies, Similarity, Synonyms
+from ri_stream.evaluation.word_tests import Analogies, SimilarityTest, Synonyms
 
-KINDS = (Synonyms.kind, Similarity.kind, Analogies.kind)
+KINDS = (Synonyms.kind, SimilarityTest.kind, Analogies.kind)
 
 RATING = r"(mean|gold|human|average)?(score|sim|similarity|relatedness|rating)|simlex|humanmean"
 QUESTION = r"question|word|target|stem|prompt"
@@ -19,7 +19,7 @@ SECTION = r"section|category|type|relation"
 OR_COMMENT = "Correct the line, or start it with '# ' to leave it out."
 
 
-def read_word_test(path: Path, kind: str | None = None) -> Synonyms | Similarity | Analogies:
+def read_word_test(path: Path, kind: str | None = None) -> Synonyms | SimilarityTest | Analogies:
     if kind is not None and kind not in KINDS:
         raise UsageError(f"There is no kind of test {kind!r}.", f"Use one of {', '.join(KINDS)}.")
     rows = read_rows(path)
@@ -28,7 +28,7 @@ def read_word_test(path: Path, kind: str | None = None) -> Synonyms | Similarity
     match kind or _kind_of(path, rows):
         case Analogies.kind:
             return _analogies(path.stem, rows)
-        case Similarity.kind:
+        case SimilarityTest.kind:
             return _similarity(path.stem, rows)
     return _synonyms(path.stem, rows)
 
@@ -43,7 +43,7 @@ def _kind_of(path: Path, rows: list[Row]) -> str:
     if _numeric_columns(rows) or (
         rows[0].columns_named(RATING) and rows[0].columns_named("word|w")
     ):
-        return Similarity.kind
+        return SimilarityTest.kind
     if sum(bool(re.fullmatch(r"word ?\d", cell.lower())) for cell in rows[0].cells) > 1:
         raise rows[0].error("names neither a score nor four words", "Add the missing column.")
     width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
@@ -129,7 +129,7 @@ def _numeric_columns(rows: list[Row]) -> list[int]:
     return sorted(column for column, count in Counter(numbers).items() if 2 * count >= len(rows))
 
 
-def _similarity(name: str, rows: list[Row]) -> Similarity:
+def _similarity(name: str, rows: list[Row]) -> SimilarityTest:
     if not (numeric := _numeric_columns(rows)):
         raise rows[0].error("begins a table in which no column holds numbers", "Add the scores.")
     first = rows[0]
@@ -160,7 +160,7 @@ def _similarity(name: str, rows: list[Row]) -> Similarity:
         pairs.append(pair)
         ratings.append(rating)
     _refuse_mixed_marks(body, score)
-    return Similarity(name, pairs, ratings)
+    return SimilarityTest(name, pairs, ratings)
 
 
 def _refuse_mixed_marks(rows: list[Row], column: int) -> None:

@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from ri_stream.evaluation.ranking import ranking_scores
-from ri_stream.evaluation.score import Score, accuracy, correlation
+from ri_stream.evaluation.score import EvaluationScore, accuracy, correlation
 from ri_stream.native.arrays import F32, I64
 from ri_stream.snapshot.vectors import WordVectors
 
@@ -25,7 +25,7 @@ class Synonyms:
     name: str
     questions: list[list[str]]  # the word, its synonym, and the wrong answers
 
-    def score(self, vectors: WordVectors) -> Score:
+    def score(self, vectors: WordVectors) -> EvaluationScore:
         answers = [
             None if indexes is None else _finds_synonym(vectors.unit_rows(indexes))
             for indexes in _look_up(vectors, self.questions)
@@ -34,13 +34,13 @@ class Synonyms:
 
 
 @dataclass(frozen=True)
-class Similarity:
+class SimilarityTest:
     kind: ClassVar[str] = "similarity"
     name: str
     pairs: list[list[str]]
     ratings: list[float]
 
-    def score(self, vectors: WordVectors) -> Score:
+    def score(self, vectors: WordVectors) -> EvaluationScore:
         cosines, ratings, alike = [], [], []
         top_quarter = np.quantile(self.ratings, 0.75)
         for indexes, rating in zip(_look_up(vectors, self.pairs), self.ratings, strict=True):
@@ -62,7 +62,7 @@ class Analogies:
     questions: list[list[str]]  # a is to b as c is to d
     sections: list[str]  # of each question
 
-    def score(self, vectors: WordVectors) -> Score:
+    def score(self, vectors: WordVectors) -> EvaluationScore:
         answers = _answer_analogies(vectors, self.questions)
         # Mikolov's set names its syntactic sections gram1, gram2 and so on.
         parts: dict[str, list[bool | None]] = {"semantic": [], "syntactic": []}

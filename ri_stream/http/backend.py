@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ri_stream.errors import RiStreamError, StoreError
-from ri_stream.http.catalog import Catalog, OpenSnapshot
+from ri_stream.http.catalog import OpenSnapshot, SnapshotCache
 from ri_stream.http.errors import ApiError
 from ri_stream.http.writer_status import TEXT, Answer, WriterStatusClient
-from ri_stream.store.index import Index, is_index
+from ri_stream.store.store import Store, is_index
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +24,8 @@ IS_EMPTIED = "All of the text has been deleted, so no snapshot is served. Ingest
 
 @dataclass(frozen=True)
 class Backend:
-    catalog: Catalog
-    index: Index | None
+    catalog: SnapshotCache
+    index: Store | None
     writer: WriterStatusClient | None
     answers_queries: bool
 
@@ -38,10 +38,10 @@ class Backend:
         with contextlib.ExitStack() as stack:
             index = None
             try:
-                index = stack.enter_context(Index(path)) if queries and is_index(path) else None
+                index = stack.enter_context(Store(path)) if queries and is_index(path) else None
             except StoreError as error:
                 log.warning("Only the snapshots are served, without the index. %s", error)
-            yield cls(Catalog(path), index, writer, queries)
+            yield cls(SnapshotCache(path), index, writer, queries)
 
     def check_available(self) -> None:
         """Raises if no query may be answered, from any snapshot."""

@@ -46,7 +46,7 @@ class OpenSnapshot:
         return result
 
 
-class Catalog:
+class SnapshotCache:
     """An index's snapshots, or one snapshot alone. Thread-safe."""
 
     def __init__(self, path: Path) -> None:

@@ -13,8 +13,8 @@ from ri_stream.http.catalog import OpenSnapshot
 from ri_stream.http.errors import ApiError
 from ri_stream.query.terms import Term
 from ri_stream.snapshot.reader import Snapshot
-from ri_stream.store.index import Index
 from ri_stream.store.state import State
+from ri_stream.store.store import Store
 
 # Each header's name, after "Ri-Stream-", and its meaning. Values are percent-encoded.
 HEADERS = {
@@ -60,7 +60,7 @@ class Context:
         return self.snapshot if self.name or self.backend.catalog.newest() else None
 
     @property
-    def index(self) -> Index:
+    def index(self) -> Store:
         if self.snapshot_if_any is None:  # else the snapshot's check has covered this
             self.backend.check_available()
         if self.backend.index is None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from ri_stream.native.arrays import F32, F64, I64
 from ri_stream.snapshot.linalg.dense import normalize, spans
-from ri_stream.space.settings import Settings
+from ri_stream.sums.settings import Settings
 
 ANCHORS = 2_000
 DIRECTIONS = 100

@@ -16,9 +16,9 @@ from ri_stream.snapshot.format.keywords import Keywords
 from ri_stream.snapshot.format.strings import Strings
 from ri_stream.snapshot.linalg.dense import normalize, top_k
 from ri_stream.snapshot.reader import Snapshot
-from ri_stream.store.index import Index, is_index
 from ri_stream.store.model import Document
 from ri_stream.store.state import State
+from ri_stream.store.store import Store, is_index
 from ri_stream.text.tokens import Tokenizer
 from ri_stream.times import format_time
 
@@ -164,7 +164,7 @@ def state_beside(snapshot: Snapshot) -> Iterator[State | None]:
     if folder.name != "snapshots" or not is_index(folder.parent):
         yield None
         return
-    with Index(folder.parent) as index, index.read() as state:
+    with Store(folder.parent) as index, index.read() as state:
         yield state
 
 

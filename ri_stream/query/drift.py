@@ -15,8 +15,8 @@ from ri_stream.query.spans import IndexLike, Span, Time, opened, parse_bounds, p
 from ri_stream.snapshot import contexts
 from ri_stream.snapshot.linalg.dense import top_k
 from ri_stream.snapshot.reader import Snapshot
-from ri_stream.store.index import Index
 from ri_stream.store.state import State
+from ri_stream.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +99,7 @@ def compare_snapshots(
 
 
 def compare_spans(
-    index: Index,
+    index: Store,
     snapshot: Snapshot | None,
     *,
     since: Time,

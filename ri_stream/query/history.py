@@ -23,9 +23,9 @@ from ri_stream.query.terms import Term, dropped_characters
 from ri_stream.snapshot.linalg.dense import top_k
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.vectors import UnknownWord
-from ri_stream.space.rows import Rows
-from ri_stream.store.index import Index
 from ri_stream.store.state import State
+from ri_stream.store.store import Store
+from ri_stream.sums.rows import Rows
 from ri_stream.text.tokens import Tokenizer, join_phrase
 from ri_stream.times import format_time, parse_time
 
@@ -61,7 +61,7 @@ def history(
 
 
 def word_history(
-    index: Index,
+    index: Store,
     snapshot: Snapshot | None,
     word: str,
     *,
@@ -165,7 +165,7 @@ def _table(rows: Rows, edges: list[int]) -> tuple[I64, F32]:
 
 
 def _from_snapshots(
-    index: Index,
+    index: Store,
     bounds: tuple[int | None, int | None],
     words: list[str],
     n: int,

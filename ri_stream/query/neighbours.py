@@ -17,7 +17,7 @@ from ri_stream.snapshot.vectors import BadQuery, WordVectors
 from ri_stream.text.tokens import join_phrase
 
 if TYPE_CHECKING:
-    from ri_stream.store.index import Index
+    from ri_stream.store.store import Store
 
 Ranking = Literal["confidence", "cosine"]
 RANKINGS = ("confidence", "cosine")
@@ -66,7 +66,7 @@ def neighbours(
     vectors: WordVectors,
     plus: str | Sequence[str],
     minus: str | Sequence[str] = (),
-    index: "Index | None" = None,
+    index: "Store | None" = None,
     *,
     n: int = 10,
     by: Ranking = "confidence",
@@ -205,7 +205,7 @@ def _confidence(counts: I64, count: int | None) -> F32:
 
 
 def similarity(
-    vectors: WordVectors, a: str, b: str, index: "Index | None" = None, *, guess: bool = False
+    vectors: WordVectors, a: str, b: str, index: "Store | None" = None, *, guess: bool = False
 ) -> Similarity:
     first, second = (resolve(vectors, text, index, guess=guess) for text in (a, b))
     return Similarity(vectors.similarity(first.vector, second.vector), [first.term, second.term])

@@ -8,16 +8,16 @@ import numpy as np
 
 from ri_stream.native.arrays import I64
 from ri_stream.snapshot.reader import Snapshot
-from ri_stream.space.cells import Cells
-from ri_stream.space.phrase_evidence import (
+from ri_stream.store.state import State
+from ri_stream.sums.cells import Cells
+from ri_stream.sums.phrase_evidence import (
     Evidence,
     can_estimate,
     context_columns,
     minimum_rows,
 )
-from ri_stream.space.rows import PHRASE_PREFIX, Rows
-from ri_stream.space.settings import MAX_PHRASE_WORDS, Settings
-from ri_stream.store.state import State
+from ri_stream.sums.rows import PHRASE_PREFIX, Rows
+from ri_stream.sums.settings import MAX_PHRASE_WORDS, Settings
 
 WORDS_AT_ONCE = 512
 

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ri_stream.native.arrays import I32, I64
-from ri_stream.space.rows import Rows
-from ri_stream.space.settings import Settings
-from ri_stream.space.vectors import EITHER, LEFT, RIGHT, index_vectors
+from ri_stream.sums.rows import Rows
+from ri_stream.sums.settings import Settings
+from ri_stream.sums.vectors import EITHER, LEFT, RIGHT, index_vectors
 
 MIN_REPEATS = 12
 # Fewer words that always come together are a phrase.

@@ -11,8 +11,8 @@ from typing import Protocol, TypeAlias
 from ri_stream.errors import InputError, SnapshotError, UsageError
 from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.reader import Snapshot
-from ri_stream.store.index import Index
 from ri_stream.store.state import State
+from ri_stream.store.store import Store
 from ri_stream.text.tokens import Tokenizer
 from ri_stream.times import format_time, parse_bound, parse_time
 
@@ -75,7 +75,7 @@ def word_counts(state: State, min_count: int = 1, per_sample: bool = False) -> d
     return {w: c for words, counts in blocks for w, c in zip(words, counts.tolist(), strict=True)}
 
 
-def placing(index: Index, snapshot: Snapshot | None, user: str = "this") -> Snapshot:
+def placing(index: Store, snapshot: Snapshot | None, user: str = "this") -> Snapshot:
     """The real vectors to place the index's rows among. They must have its index vectors."""
     if snapshot is None:
         raise SnapshotError(
@@ -90,7 +90,7 @@ def placing(index: Index, snapshot: Snapshot | None, user: str = "this") -> Snap
     return snapshot.view(thresholded=False)
 
 
-def kept_snapshots(index: Index) -> list[Snapshot]:
+def kept_snapshots(index: Store) -> list[Snapshot]:
     """Oldest first, without any that is damaged or has just been pruned."""
     directory, kept = SnapshotDirectory(index.path), []
     for name in directory.served()[-MAX_SNAPSHOTS:]:
@@ -100,8 +100,8 @@ def kept_snapshots(index: Index) -> list[Snapshot]:
 
 
 @contextlib.contextmanager
-def opened(index: IndexLike) -> Iterator[tuple[Index, Snapshot | None]]:
+def opened(index: IndexLike) -> Iterator[tuple[Store, Snapshot | None]]:
     """An index, and its newest snapshot if it has one."""
     path = Path(index).expanduser() if isinstance(index, str | os.PathLike) else index.path
-    with Index(path) as reader:
+    with Store(path) as reader:
         yield reader, Snapshot(path) if SnapshotDirectory(path).newest() else None

@@ -13,7 +13,7 @@ from ri_stream.snapshot.vectors import UnknownWord, WordVectors
 from ri_stream.text.tokens import Tokenizer, join_phrase
 
 if TYPE_CHECKING:
-    from ri_stream.store.index import Index
+    from ri_stream.store.store import Store
 
 Kind = Literal["exact", "estimated", "composed", "live", "guess"]
 # These only separate words, so leaving them out changes no query.
@@ -46,7 +46,7 @@ class _Found:
 
 
 def resolve(
-    vectors: WordVectors, text: str, index: "Index | None" = None, *, guess: bool = False
+    vectors: WordVectors, text: str, index: "Store | None" = None, *, guess: bool = False
 ) -> Resolved:
     """With an index, a word that is newer than the snapshot gets a vector from its row."""
     try:
@@ -60,7 +60,7 @@ def resolve(
 def resolve_all(
     vectors: WordVectors,
     texts: Sequence[str],
-    index: "Index | None" = None,
+    index: "Store | None" = None,
     *,
     guess: bool = False,
     progress: Progress = silent,
@@ -89,7 +89,7 @@ def dropped_characters(tokenizer: Tokenizer | None, text: str, tokens: Sequence[
     return [piece for piece in SEPARATORS.split(" ".join([*dropped, rest])) if piece]
 
 
-def _resolve(vectors: WordVectors, text: str, index: "Index | None") -> Resolved:
+def _resolve(vectors: WordVectors, text: str, index: "Store | None") -> Resolved:
     tokens = vectors.tokens(text)
     dropped = dropped_characters(vectors.tokenizer, text, tokens)
     if len(tokens) == 1:
@@ -110,7 +110,7 @@ def _resolve(vectors: WordVectors, text: str, index: "Index | None") -> Resolved
     return Resolved(term, found.vector, found.words)
 
 
-def _word(vectors: WordVectors, text: str, token: str, index: "Index | None") -> _Found:
+def _word(vectors: WordVectors, text: str, token: str, index: "Store | None") -> _Found:
     if (at := vectors.index_of(token)) is not None:
         count = None if vectors.counts is None else int(vectors.counts[at])
         return _Found([vectors.index_to_key[at]], "exact", count, vectors.rows([at])[0])
@@ -130,7 +130,7 @@ def _word(vectors: WordVectors, text: str, token: str, index: "Index | None") ->
     return _Found([token], "live", count, vector)
 
 
-def _phrase(snapshot: Snapshot, tokens: list[str], index: "Index | None") -> _Found | None:
+def _phrase(snapshot: Snapshot, tokens: list[str], index: "Store | None") -> _Found | None:
     """One of the snapshot's phrases, or else one that the index has seen often enough."""
     phrases = snapshot.phrases
     if (at := phrases.find(tokens)) is not None:

@@ -12,10 +12,10 @@ from ri_stream.native.arrays import F64, I64
 from ri_stream.query.phrases import phrase_counts
 from ri_stream.query.spans import Span, Time, kept_snapshots, parse_bounds, word_counts
 from ri_stream.snapshot.reader import Snapshot
-from ri_stream.store.index import Index
 from ri_stream.store.model import PeriodTotals
 from ri_stream.store.periods import period_end, period_start
 from ri_stream.store.state import State
+from ri_stream.store.store import Store
 from ri_stream.times import parse_time
 
 MIN_STEPS, MAX_STEPS = 6, 24
@@ -113,7 +113,7 @@ class PeriodCounts:
 class SnapshotCounts:
     """The span is what the index has gained since one of its snapshots."""
 
-    def __init__(self, index: Index, state: State, since: Time, until: Time) -> None:
+    def __init__(self, index: Store, state: State, since: Time, until: Time) -> None:
         self.state = state
         start, end = parse_bounds(since, until, state.now)
         kept = kept_snapshots(index)

@@ -24,8 +24,8 @@ from ri_stream.query.trend_counts import (
 )
 from ri_stream.snapshot.linalg.dense import normalize, top_k
 from ri_stream.snapshot.reader import Snapshot
-from ri_stream.store.index import Index
 from ri_stream.store.state import State
+from ri_stream.store.store import Store
 from ri_stream.text.tokens import join_phrase
 
 # A term must be this many times as frequent as before, and surely so. The score is a
@@ -88,7 +88,7 @@ def trending(
 
 
 def find_trends(
-    index: Index,
+    index: Store,
     snapshot: Snapshot | None,
     *,
     since: Time = None,

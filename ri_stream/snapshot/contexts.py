@@ -15,9 +15,9 @@ from ri_stream.native.kernel import kernel
 from ri_stream.native.ops import get
 from ri_stream.snapshot.format.files import write_array
 from ri_stream.snapshot.linalg.dense import spans
-from ri_stream.space.cells import Cells
-from ri_stream.space.settings import Settings
-from ri_stream.space.vectors import EITHER, LEFT, RIGHT, index_vectors
+from ri_stream.sums.cells import Cells
+from ri_stream.sums.settings import Settings
+from ri_stream.sums.vectors import EITHER, LEFT, RIGHT, index_vectors
 
 FILE = "contexts"
 CONTEXT_WORDS = 96

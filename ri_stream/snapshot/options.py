@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ri_stream.errors import UsageError
-from ri_stream.space.settings import Settings
+from ri_stream.sums.settings import Settings
 
 COUNTS = range(1, 2**63 - 1)
 RANKS = range(1, 2049)

@@ -19,12 +19,12 @@ from ri_stream.snapshot.linalg.dense import normalize
 from ri_stream.snapshot.nearest import NearestRows
 from ri_stream.snapshot.phrases import Phrases
 from ri_stream.snapshot.vectors import Indexes, UnknownWord, WordVectors
-from ri_stream.space.settings import Settings
+from ri_stream.sums.settings import Settings
 from ri_stream.text.tokens import Tokenizer
 
 if TYPE_CHECKING:
     from ri_stream.snapshot.format.projection import Projection
-    from ri_stream.space.rows import Rows
+    from ri_stream.sums.rows import Rows
 
 # A word with this share of all tokens counts half in a text's vector.
 HALF_WEIGHT_SHARE = 1e-3

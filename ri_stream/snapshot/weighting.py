@@ -5,7 +5,7 @@ import numpy as np
 from ri_stream.native.arrays import F32, F64, I32, I64
 from ri_stream.native.kernel import float_kernel, inline
 from ri_stream.native.ops import get, put
-from ri_stream.space.cells import Cells
+from ri_stream.sums.cells import Cells
 
 # A context that is not this much more common with a word than by chance says little of it.
 MIN_RATIO = 1.6

@@ -11,8 +11,8 @@ from ri_stream.errors import InputError
 from ri_stream.sources.options import ReadOptions
 from ri_stream.sources.records import BadRecord, checked_id, checked_text
 from ri_stream.sources.records.extractor import Extractor, label_of
-from ri_stream.space.settings import Settings
 from ri_stream.store.model import Batch
+from ri_stream.sums.settings import Settings
 from ri_stream.text.tokens import encode_text, join_items
 from ri_stream.times import BadTime, parse_time
 

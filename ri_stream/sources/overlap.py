@@ -11,16 +11,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ri_stream.errors import InputError
-from ri_stream.sources.files.catalog import FORK_BYTES, Catalog, Checkpoint
+from ri_stream.sources.files.catalog import FORK_BYTES, FileCatalog, FileCheckpoint
 from ri_stream.sources.files.finding import path_of
-from ri_stream.sources.files.tree import Tree
+from ri_stream.sources.files.tree import FileTree
 from ri_stream.store import ledger
-from ri_stream.store.index import Index
+from ri_stream.store.store import Store
 
 
 class CountedFile(NamedTuple):
-    catalog: Catalog
-    end: Checkpoint
+    catalog: FileCatalog
+    end: FileCheckpoint
 
     def __str__(self) -> str:
         return f"{path_of(self.end.source)} in {self.catalog.index.path}"
@@ -28,7 +28,7 @@ class CountedFile(NamedTuple):
 
 def require_distinct_files(paths: Sequence[Path]) -> None:
     with contextlib.ExitStack() as stack:
-        catalogs = [Catalog(stack.enter_context(Index(path, growth=0))) for path in paths]
+        catalogs = [FileCatalog(stack.enter_context(Store(path, growth=0))) for path in paths]
         for one, other in itertools.chain(_continued_files(catalogs), _equal_files(catalogs)):
             by_size = bool(one.end.sha256) != bool(other.end.sha256)
             raise InputError(
@@ -39,7 +39,7 @@ def require_distinct_files(paths: Sequence[Path]) -> None:
             )
 
 
-def _equal_files(catalogs: Sequence[Catalog]) -> Iterator[tuple[CountedFile, CountedFile]]:
+def _equal_files(catalogs: Sequence[FileCatalog]) -> Iterator[tuple[CountedFile, CountedFile]]:
     """Format 1 has only a hash of the whole, of its own kind. One path is the ledger's matter."""
     files = []
     for catalog in catalogs if any(each.format_1 for each in catalogs) else ():
@@ -58,11 +58,11 @@ def _equal_files(catalogs: Sequence[Catalog]) -> Iterator[tuple[CountedFile, Cou
                 yield other, file
 
 
-def _continued_files(catalogs: Sequence[Catalog]) -> Iterator[tuple[CountedFile, CountedFile]]:
+def _continued_files(catalogs: Sequence[FileCatalog]) -> Iterator[tuple[CountedFile, CountedFile]]:
     """Files with the same first record are sorted by their records, so a beginning comes first."""
     alike: dict[bytes, list[CountedFile]] = defaultdict(list)
     for catalog in catalogs:
-        branches = {branch.id: branch for branch in Tree(catalog).branches()}
+        branches = {branch.id: branch for branch in FileTree(catalog).branches()}
         for branch in branches.values():
             if (root := branch).end.counted == "plain":
                 while root.parent:
@@ -71,7 +71,7 @@ def _continued_files(catalogs: Sequence[Catalog]) -> Iterator[tuple[CountedFile,
     for files in alike.values():
         if len({file.catalog for file in files}) < 2:
             continue
-        records = [(Tree(file.catalog).hashes(file.end).tobytes(), file) for file in files]
+        records = [(FileTree(file.catalog).hashes(file.end).tobytes(), file) for file in files]
         beginnings: list[tuple[bytes, CountedFile]] = []
         for hashes, file in sorted(records, key=lambda each: each[0]):
             beginnings = [each for each in beginnings if hashes.startswith(each[0])]
@@ -83,4 +83,4 @@ def _continued_files(catalogs: Sequence[Catalog]) -> Iterator[tuple[CountedFile,
 
 
 def _knows(one: CountedFile, other: CountedFile) -> bool:
-    return bool(Tree(one.catalog).branch_of(other.end))
+    return bool(FileTree(one.catalog).branch_of(other.end))

@@ -17,7 +17,7 @@ from ri_stream.sources.files.reader import with_format
 from ri_stream.sources.files.samples import files_in, name_of, opened
 from ri_stream.sources.options import ReadOptions
 from ri_stream.sources.records import BadRecord, Decoder, Sample, too_large
-from ri_stream.space.settings import Settings
+from ri_stream.sums.settings import Settings
 
 if TYPE_CHECKING:
     from ri_stream.sources.kafka.topics import TopicRecord

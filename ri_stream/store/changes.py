@@ -9,11 +9,11 @@ import numpy as np
 
 from ri_stream.native.arrays import I64
 from ri_stream.parallel import cores, ordered_map
-from ri_stream.space.contribution import Contribution
-from ri_stream.space.settings import Settings
 from ri_stream.store.documents import Rewrite, Version, is_same, winner
 from ri_stream.store.model import Size, Totals
 from ri_stream.store.periods import period_start
+from ri_stream.sums.contribution import Contribution
+from ri_stream.sums.settings import Settings
 from ri_stream.text.scan import Tokens
 from ri_stream.text.tokens import STORED, Tokenizer
 

@@ -10,13 +10,13 @@ from ri_stream.errors import StoreError
 from ri_stream.progress import Progress, silent
 from ri_stream.store import documents, keys, ledger, metadata
 from ri_stream.store.checksum import DamagedIndex
-from ri_stream.store.index import Index
 from ri_stream.store.lsm import runs
 from ri_stream.store.lsm.blocks import BadChecksum, PackedBlock
-from ri_stream.store.lsm.runs import Table
+from ri_stream.store.lsm.runs import RunTable
 from ri_stream.store.model import Document, Size
 from ri_stream.store.periods import period_start
 from ri_stream.store.state import State
+from ri_stream.store.store import Store
 from ri_stream.text.tokens import STORED
 
 SCAN_BYTES = 4 << 20
@@ -32,7 +32,7 @@ class CheckReport:
     documents: int
 
 
-def check(index: Index, progress: Progress = silent) -> CheckReport:
+def check(index: Store, progress: Progress = silent) -> CheckReport:
     """Raises DamagedIndex at the first damage. It changes nothing, and works beside a writer."""
     progress("Checking pages", 0, None)
     index.environment.verify_pages()
@@ -98,7 +98,7 @@ def _check_rows(state: State, progress: Progress) -> None:
                 raise state.txn.damaged("more was subtracted from a row than was added to it")
             progress("Checking rows", done := done + int(rows.counts.sum()), total)
         if period is not None:
-            for block in state.period(period).blocks(Table.SAMPLE_COUNTS):
+            for block in state.period(period).blocks(RunTable.SAMPLE_COUNTS):
                 if (block.counts <= 0).any():
                     raise state.txn.damaged("a word's count of samples is negative")
 

@@ -4,7 +4,6 @@ import itertools
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 
-from ri_stream.space.settings import Settings
 from ri_stream.store import documents, keys, ledger, metadata, retention
 from ri_stream.store.arrivals import admit
 from ri_stream.store.changes import Changes, Piece, scan
@@ -14,6 +13,7 @@ from ri_stream.store.model import Batch
 from ri_stream.store.policy import Policy
 from ri_stream.store.timeline import Timeline
 from ri_stream.store.transaction import Transaction
+from ri_stream.sums.settings import Settings
 from ri_stream.text.tokens import Tokenizer
 from ri_stream.times import format_time
 
@@ -44,7 +44,7 @@ class Commit:
             for place, tokens in zip(piece.places, piece.tokens.joined(), strict=True):
                 self._tokens[place] = tokens
 
-    def write(self, txn: Transaction) -> list[journal.Entry]:
+    def write(self, txn: Transaction) -> list[journal.JournalEntry]:
         """Writes all but the journal's entries, which it returns."""
         self._write_timeline(txn)
         self._write_sources(txn)
@@ -59,9 +59,11 @@ class Commit:
         self._changes.totals.dropped_tokens += sum(piece.tokens.dropped for piece in pieces)
         return pieces
 
-    def _pack(self, first: int) -> list[journal.Entry]:
+    def _pack(self, first: int) -> list[journal.JournalEntry]:
         settings, contributions = self._changes.settings, self._changes.contributions[first:]
-        return [journal.Entry(at, journal.pack(settings, each)) for at, each in contributions]
+        return [
+            journal.JournalEntry(at, journal.pack(settings, each)) for at, each in contributions
+        ]
 
     def _write_timeline(self, txn: Transaction) -> None:
         if self.timeline != self._old_timeline:

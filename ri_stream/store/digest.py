@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ri_stream.space.rows import Block
-from ri_stream.space.settings import Settings
 from ri_stream.store.model import Document
 from ri_stream.store.periods import period_start
+from ri_stream.sums.rows import Block
+from ri_stream.sums.settings import Settings
 
 
 def digest(

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import msgpack
 
-from ri_stream.space.settings import Settings
 from ri_stream.store import keys, metadata
 from ri_stream.store.model import Document
 from ri_stream.store.periods import period_start
 from ri_stream.store.transaction import Transaction
+from ri_stream.sums.settings import Settings
 
 LOCAL = ""
 # LMDB keeps a transaction's pages in memory.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ri_stream.store import keys
-from ri_stream.store.model import KAFKA, Topic
+from ri_stream.store.model import KAFKA, StoredTopic
 from ri_stream.store.transaction import Transaction
 
 
@@ -11,9 +11,9 @@ def options(stored: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in stored.items() if name != "shard"}
 
 
-def topics(txn: Transaction) -> dict[str, Topic]:
+def topics(txn: Transaction) -> dict[str, StoredTopic]:
     return {
-        source: Topic(stored.get("shard"), bool(stored.get("id_from_key")))
+        source: StoredTopic(stored.get("shard"), bool(stored.get("id_from_key")))
         for source, stored in txn.json_values(keys.OPTIONS)
         if source.startswith(KAFKA)
     }

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ri_stream.space.settings import Settings
 from ri_stream.store import format1, keys
-from ri_stream.store.model import Position, Reject, Size, Topic, Totals
+from ri_stream.store.model import Position, Reject, Size, StoredTopic, Totals
 from ri_stream.store.transaction import Transaction
+from ri_stream.sums.settings import Settings
 
 # The counts by reason cover every reject; the list keeps the newest.
 KEPT_REJECTS = 10_000
@@ -105,16 +105,16 @@ def put_options(txn: Transaction, source: str, new: dict[str, Any]) -> None:
     txn.put_json(keys.OPTIONS + keys.hashed(source), (source, new))
 
 
-def topics(txn: Transaction) -> dict[str, Topic]:
+def topics(txn: Transaction) -> dict[str, StoredTopic]:
     if txn.is_format_1:
         return format1.topics(txn)
     return {
-        source: Topic(shard, has_ids, tuple(merged))
+        source: StoredTopic(shard, has_ids, tuple(merged))
         for source, shard, has_ids, merged in txn.json_values(keys.TOPIC)
     }
 
 
-def put_topic(txn: Transaction, source: str, topic: Topic) -> None:
+def put_topic(txn: Transaction, source: str, topic: StoredTopic) -> None:
     txn.put_json(keys.TOPIC + keys.hashed(source), (source, *dataclasses.astuple(topic)))
 
 

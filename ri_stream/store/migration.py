@@ -4,7 +4,7 @@ import logging
 
 from ri_stream.store import keys, metadata
 from ri_stream.store.check import check
-from ri_stream.store.index import Index
+from ri_stream.store.store import Store
 from ri_stream.store.transaction import LARGE_VALUES, Transaction
 
 log = logging.getLogger(__name__)
@@ -13,7 +13,7 @@ STEP_BYTES = 16 << 20
 VALUE_OVERHEAD = 200
 
 
-def migrate(index: Index) -> None:
+def migrate(index: Store) -> None:
     with index.environment.read() as txn:
         is_format_1, is_done = txn.is_format_1, txn.unmigrated is None
     if is_done:
@@ -29,7 +29,7 @@ def migrate(index: Index) -> None:
             is_done = _migrate_large_values(txn)
 
 
-def _migrate_metadata(txn: Transaction, index: Index) -> None:
+def _migrate_metadata(txn: Transaction, index: Store) -> None:
     options, topics, held = (
         metadata.all_options(txn),
         metadata.topics(txn),

@@ -29,7 +29,7 @@ class Position:
 
 
 @dataclass(frozen=True)
-class Topic:
+class StoredTopic:
     """How an index reads a Kafka topic, as far as `merge` and `split` must know it."""
 
     shard: str | None = None  # "I/N": the partitions whose number is I modulo N
@@ -87,7 +87,7 @@ class Batch:
     filtered: int = 0  # records that --where left out
     # Options to remember, by the name of their source. JSON values.
     options: dict[str, dict[str, Any]] = field(default_factory=dict)
-    topics: dict[str, Topic] = field(default_factory=dict)  # to remember, by source
+    topics: dict[str, StoredTopic] = field(default_factory=dict)  # to remember, by source
     # Ranges within start..position.offset that were lost, with the user's consent.
     lost: list[tuple[int, int]] = field(default_factory=list)
     # The file source's own keys and values. None deletes a key.

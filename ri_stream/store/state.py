@@ -10,18 +10,26 @@ import numpy as np
 
 from ri_stream.errors import UsageError
 from ri_stream.native.arrays import I64
-from ri_stream.space.rows import Block, Rows, phrase_blocks, rebatch, word_blocks
-from ri_stream.space.settings import Settings
 from ri_stream.store import documents, keys, metadata
 from ri_stream.store.digest import digest
-from ri_stream.store.lsm.runs import Table
+from ri_stream.store.lsm.runs import RunTable
 from ri_stream.store.lsm.tally import tally
-from ri_stream.store.lsm.tree import Tree
-from ri_stream.store.model import Document, PeriodTotals, Position, Reject, Size, Topic, Totals
+from ri_stream.store.lsm.tree import LsmTree
+from ri_stream.store.model import (
+    Document,
+    PeriodTotals,
+    Position,
+    Reject,
+    Size,
+    StoredTopic,
+    Totals,
+)
 from ri_stream.store.periods import period_end, period_start
 from ri_stream.store.policy import Policy
 from ri_stream.store.timeline import Timeline, later
 from ri_stream.store.transaction import Transaction
+from ri_stream.sums.rows import Block, Rows, phrase_blocks, rebatch, word_blocks
+from ri_stream.sums.settings import Settings
 
 # A key holds a word, and no word is longer.
 MAX_WORD_BYTES = 256
@@ -62,7 +70,7 @@ class State:
     def options(self, source: str) -> dict[str, Any] | None:
         return metadata.options(self.txn, source)
 
-    def topic(self, source: str) -> Topic | None:
+    def topic(self, source: str) -> StoredTopic | None:
         return metadata.topics(self.txn).get(source)
 
     @property
@@ -165,12 +173,12 @@ class State:
         self, min_count: int = 1, per_sample: bool = False
     ) -> Iterator[tuple[list[str], I64]]:
         """Words and their counts. With `per_sample`, how many samples hold each."""
-        for block in self.blocks(Table.SAMPLE_COUNTS) if per_sample else self._word_counts():
+        for block in self.blocks(RunTable.SAMPLE_COUNTS) if per_sample else self._word_counts():
             rows = block.decode(min_count)
             yield rows.words, rows.counts
 
-    def blocks(self, table: int = Table.ROWS) -> Iterator[Block]:
-        if table == Table.ROWS:
+    def blocks(self, table: int = RunTable.ROWS) -> Iterator[Block]:
+        if table == RunTable.ROWS:
             return self._verified(self._tree.rows())
         if self.settings.period is None:
             raise UsageError("Only an index with periods counts words once a sample.")
@@ -209,7 +217,7 @@ class State:
 
     def tally(self, words: Sequence[str], per_sample: bool) -> tuple[I64, int]:
         """What `vocabulary` gives for many words, which are in its order, and for all."""
-        blocks = self._tree.unmerged_counts(Table.SAMPLE_COUNTS if per_sample else Table.ROWS)
+        blocks = self._tree.unmerged_counts(RunTable.SAMPLE_COUNTS if per_sample else RunTable.ROWS)
         return tally(word_blocks(blocks if per_sample else self._verified(blocks)), words)
 
     # Documents.
@@ -251,8 +259,8 @@ class State:
         )
 
     @cached_property
-    def _tree(self) -> Tree:
-        tree = self._parent._tree if self._parent else Tree.read(self.txn, self.settings)
+    def _tree(self) -> LsmTree:
+        tree = self._parent._tree if self._parent else LsmTree.read(self.txn, self.settings)
         return tree.between(*self._bounds)
 
     def _word_counts(self) -> Iterator[Block]:

@@ -12,17 +12,17 @@ from typing import Any, Self
 
 from ri_stream.durable import publish, sync
 from ri_stream.errors import StoreError
-from ri_stream.space.settings import Settings
 from ri_stream.store import documents, metadata, retention
 from ri_stream.store.commit import Commit
 from ri_stream.store.environment import DATA_FILE, Environment
-from ri_stream.store.index import Index, is_index
 from ri_stream.store.ledger import Author
 from ri_stream.store.locks import writer_lock
 from ri_stream.store.lsm.compaction import Compactor
 from ri_stream.store.migration import migrate
 from ri_stream.store.model import Batch, Edit
 from ri_stream.store.policy import NEW_POLICY, Policy, StorageOptions
+from ri_stream.store.store import Store, is_index
+from ri_stream.sums.settings import Settings
 
 # The vocabulary reveals the text, so other users of the machine may not look.
 DIRECTORY_MODE = 0o750
@@ -52,17 +52,17 @@ class Writer:
             shutil.rmtree(path / SCRATCH, ignore_errors=True)
             if wanted and not is_index(path):
                 _create(path, wanted, storage.applied_to(NEW_POLICY))
-            self.index = undo.enter_context(Index(path, writable=True))
+            self.store = undo.enter_context(Store(path, writable=True))
             if daemon:
-                self.index.environment.verify_pages()
-            if not wanted or wanted != self.index.settings:
-                self.index.require(settings)
-            with self.index.read() as state:
+                self.store.environment.verify_pages()
+            if not wanted or wanted != self.store.settings:
+                self.store.require(settings)
+            with self.store.read() as state:
                 self._timeline, stored = state.timeline, state.policy
                 self._policy = storage.applied_to(stored)
                 retention.require_consent(state, self._policy.retention, storage.shorten_retention)
-            migrate(self.index)
-            self._compactor = Compactor(self.index)
+            migrate(self.store)
+            self._compactor = Compactor(self.store)
             undo.callback(self._compactor.close)
             if self._policy != stored:
                 self._change_policy(stored)
@@ -91,11 +91,11 @@ class Writer:
         Without batches it still applies the retention, and notices if the index was removed.
         """
         with self._committing:
-            self.index.environment.require_in_place()
+            self.store.environment.require_in_place()
             self._compactor.wait_if_behind()
-            period, timeline = self.index.settings.period, self._timeline
+            period, timeline = self.store.settings.period, self._timeline
             if batches or timeline.retaining(period, self._policy.retention) != timeline:
-                self._write(Commit(self.index.settings, self._policy, timeline, batches))
+                self._write(Commit(self.store.settings, self._policy, timeline, batches))
             # Faster than documents arrive, but a large period must not hold up ingest.
             edits = sum(len(batch.edits) for batch in batches)
             self._delete_expired_documents(EXPIRIES_A_COMMIT + 2 * edits)
@@ -103,7 +103,7 @@ class Writer:
     def forget(self, ids: Sequence[str]) -> list[str]:
         """Deletes documents, and returns the ids that it did not know."""
         with self._committing:
-            with self.index.read() as state:
+            with self.store.read() as state:
                 known = {name: None for name in ids if state.document(name)}
                 for name in known:
                     if documents.is_from_kafka(documents.load(state.txn, name)):
@@ -132,7 +132,7 @@ class Writer:
         self.close()
 
     def _write(self, commit: Commit) -> None:
-        with self.index.environment.write() as txn:
+        with self.store.environment.write() as txn:
             entries = commit.write(txn)
             self._compactor.append(txn, entries)
             if commit.has_changed_contents:
@@ -145,14 +145,14 @@ class Writer:
 
     def _delete_expired_documents(self, enough: float) -> None:
         if self._has_expired_documents:
-            is_done = retention.delete_expired_documents(self.index.environment, enough)
+            is_done = retention.delete_expired_documents(self.store.environment, enough)
             self._has_expired_documents = not is_done
 
     def _change_policy(self, old: Policy) -> None:
         """Texts go first, so that after a crash the index does not claim to have none."""
         if old.keep_text and not self._policy.keep_text:
-            _delete_texts(self.index)
-        with self.index.environment.write() as txn:
+            _delete_texts(self.store)
+        with self.store.environment.write() as txn:
             self._policy.write(txn)
             self._author.record_commit(txn)
 
@@ -176,7 +176,7 @@ def _create(path: Path, settings: Settings, policy: Policy) -> None:
     sync(path.absolute().parent)
 
 
-def _delete_texts(index: Index) -> None:
+def _delete_texts(index: Store) -> None:
     start: str | None = ""
     while start is not None:
         with index.environment.write() as txn:

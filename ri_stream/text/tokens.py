@@ -48,7 +48,7 @@ class TokenizerSettings(Protocol):
     def language(self) -> str | None: ...
 
 
-class Span(NamedTuple):
+class TokenSpan(NamedTuple):
     word: str
     start: int
     end: int
@@ -103,14 +103,14 @@ class Tokenizer:
         pieces = (self.normalize(visible[at : at + CHARACTERS_AT_ONCE]) for at in starts)
         return any(size > limit for size in itertools.accumulate(len(p.encode()) for p in pieces))
 
-    def spans(self, text: str | bytes) -> tuple[str, list[Span]]:
+    def spans(self, text: str | bytes) -> tuple[str, list[TokenSpan]]:
         """The text as a reader sees it, a line for each field, and each token's place in it."""
         visible = "\n".join(self._visible_fields(text))
         chunks = (_ITEM if self.kind == "items" else _CHUNK).finditer(visible)
         spans = [span for chunk in chunks for span in self._locate(chunk[0], chunk.start())]
         return visible.replace(chr(ITEM_SPACE), " "), spans
 
-    def _locate(self, chunk: str, offset: int) -> Iterator[Span]:
+    def _locate(self, chunk: str, offset: int) -> Iterator[TokenSpan]:
         """A token that normalising has changed beyond finding gets the rest of its chunk."""
         if chunk.isascii():
             pieces: Sequence[str] = self.normalize(chunk)
@@ -123,7 +123,7 @@ class Tokenizer:
             found = searched.find(word.replace("ς", "σ"), done, done + 1024)
             start, end = (found, found + len(word)) if found >= 0 else (done, len(searched))
             first, last = (bisect.bisect_right(starts, at) - 1 for at in (start, end))
-            yield Span(word, offset + first, offset + min(max(last, first + 1), len(chunk)))
+            yield TokenSpan(word, offset + first, offset + min(max(last, first + 1), len(chunk)))
             done = end if found >= 0 else done
 
     def _visible_fields(self, text: str | bytes) -> list[str]:

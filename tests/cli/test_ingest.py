@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from ri_stream.store.index import Index, is_index
+from ri_stream.store.store import Store, is_index
 from tests.sources.files.reading import counts, digest, digest_of, ingest_files, saved
 from tests.support import COMMAND, cli, cli_json, wait_for
 
@@ -22,7 +22,7 @@ def index(tmp_path):
 def samples(index):
     if not is_index(index):
         return 0
-    with Index(index) as opened, opened.read() as state:
+    with Store(index) as opened, opened.read() as state:
         return state.totals.samples
 
 

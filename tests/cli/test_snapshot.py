@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from ri_stream import Index
 from ri_stream.cli.main import group
-from ri_stream.snapshot.build.pipeline import EmptyIndex
+from ri_stream.snapshot.builder.pipeline import EmptyIndex
 from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.options import SnapshotOptions
 from ri_stream.snapshot.reader import Snapshot

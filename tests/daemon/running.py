@@ -14,8 +14,8 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from ri_stream.snapshot.format.directory import SnapshotDirectory
-from ri_stream.store.index import Index
 from ri_stream.store.model import Batch
+from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
 from tests.support import COMMAND, wait_for
 
@@ -41,7 +41,7 @@ def pairs_file(folder):
 
 
 def digest(index):
-    with Index(index) as opened, opened.read() as state:
+    with Store(index) as opened, opened.read() as state:
         return state.digest()
 
 

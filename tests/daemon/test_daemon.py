@@ -126,7 +126,7 @@ def test_wrong_options_are_refused_before_an_index_is_made(tmp_path, arguments, 
 
 def test_daemon_is_ready_once_ingest_runs_and_dead_when_it_has_long_been_stuck(tmp_path):
     with Writer(tmp_path / "index") as writer:
-        status = IngestStatus(writer.index)
+        status = IngestStatus(writer.store)
         assert status.why_not_ready and not status.why_not_alive
         status.record_iteration(has_batches=False)
         assert not status.why_not_ready

@@ -3,8 +3,8 @@ import pytest
 from ri_stream.delivery.backups import BucketRotation, LocalRotation, back_up, fetched
 from ri_stream.delivery.location import S3Address
 from ri_stream.errors import DeliveryError
-from ri_stream.store.index import Index
 from ri_stream.store.model import Batch
+from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
 from tests.daemon.running import digest, sentences
 from tests.delivery.growing import edit
@@ -27,7 +27,7 @@ def test_newest_backup_is_read_and_the_one_before_stays_until_pruning(place, tmp
     with Writer(tmp_path / "index") as writer:
         for _ in range(2):
             writer.commit([Batch(texts=[b"some more text"])])
-            rotation.add(writer.index)
+            rotation.add(writer.store)
     assert count() == 2
     rotation.prune()
     assert count() == 1 and rotation.is_valid()
@@ -42,12 +42,12 @@ def test_backup_that_fails_leaves_the_last_one(place, tmp_path, monkeypatch):
 
     location, rotation, count = place
     with Writer(tmp_path / "index") as writer:
-        rotation.add(writer.index)
+        rotation.add(writer.store)
         before = digest(tmp_path / "index")
         writer.commit([Batch(texts=[b"some text"])])
         monkeypatch.setattr("ri_stream.delivery.backups.backup", half)
         with pytest.raises(OSError, match="full"):
-            rotation.add(writer.index)
+            rotation.add(writer.store)
     rotation.prune()
     with fetched(location, near=tmp_path / "out") as copy:
         assert digest(copy) == before and count() == 1
@@ -62,7 +62,7 @@ def test_backup_by_hand_replaces_none_and_brings_the_space_along(s3, tmp_path):
     with pytest.raises(DeliveryError, match="no backup"), fetched(address, near=index):
         pass
     edit(index, a=sentences(50))
-    with Index(index) as opened:
+    with Store(index) as opened:
         back_up(opened, address)
         back_up(opened, tmp_path / "local")
         with pytest.raises(DeliveryError, match="already"):

@@ -7,11 +7,11 @@ import pytest
 from ri_stream.delivery.delivery import Delivery, Published
 from ri_stream.delivery.topic import VectorTopic
 from ri_stream.errors import DeliveryError
-from ri_stream.snapshot.build.pipeline import take_snapshot
+from ri_stream.snapshot.builder.pipeline import take_snapshot
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.sources.kafka.config import client_config
 from ri_stream.sources.kafka.producer import TopicProducer
-from ri_stream.store.index import Index
+from ri_stream.store.store import Store
 from tests.daemon.running import WORDS, sentences
 from tests.delivery.growing import differences, edit, table
 from tests.support import cli
@@ -72,7 +72,7 @@ def test_only_words_that_are_new_gone_or_moved_since_they_were_sent_are_sent(pub
 
 def test_new_space_sends_every_word_and_no_snapshot_deletes_every_word(publisher):
     publisher.publish(first := edit(publisher.index, a=sentences(100)))
-    with Index(publisher.index) as index:
+    with Store(publisher.index) as index:
         second = take_snapshot(index, Snapshot(first).info.options, new_space=True)
     assert publisher.publish(second) == Published(len(WORDS), 0)
     assert {row["snapshot"] for row in publisher.table().values()} == {second.name}

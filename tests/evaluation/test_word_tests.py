@@ -7,7 +7,7 @@ from scipy import stats
 
 from ri_stream.evaluation import evaluate, load, word_tests
 from ri_stream.evaluation.score import accuracy, correlation, mean
-from ri_stream.evaluation.word_tests import Analogies, Similarity, Synonyms
+from ri_stream.evaluation.word_tests import Analogies, SimilarityTest, Synonyms
 from ri_stream.query.neighbours import neighbours
 from ri_stream.snapshot.vectors import WordVectors
 from ri_stream.text.tokens import Tokenizer
@@ -41,9 +41,9 @@ def test_word_that_could_be_guessed_is_not_covered(tmp_path):
     [
         Synonyms("s", [["x", "y", "z"]]),
         Analogies("a", [["x", "y", "z", "east"]], ["family"]),
-        Similarity("none", [["x", "y"]], [1]),
-        Similarity("one", [["east", "west"]], [1]),
-        Similarity("level", [["east", "west"], ["east", "north"], ["east", "dawn"]], [1, 1, 1]),
+        SimilarityTest("none", [["x", "y"]], [1]),
+        SimilarityTest("one", [["east", "west"]], [1]),
+        SimilarityTest("level", [["east", "west"], ["east", "north"], ["east", "dawn"]], [1, 1, 1]),
     ],
 )
 def test_set_without_enough_covered_items_has_a_null_score(test):
@@ -108,7 +108,7 @@ def test_interval_of_a_mean_is_about_two_standard_errors():
 def test_ranking_is_the_partners_place_in_the_list_that_a_query_gives(tmp_path):
     snapshot = snapshot_of(tmp_path / "index", list(topical(0, 2, 60).values()), rank=10)
     alike = [["t0w1", "t0w30"], ["t1w2", "t1w3"], ["t0w5", "t1w5"], ["t0w2", "unknown"]]
-    test = Similarity("s", alike + [["t0w1", "t1w1"]] * 9, [9] * 4 + [1] * 9)
+    test = SimilarityTest("s", alike + [["t0w1", "t1w1"]] * 9, [9] * 4 + [1] * 9)
     places = np.array(
         [
             1 + [each.word for each in found.neighbours].index(partner)

@@ -21,9 +21,9 @@ import psutil
 
 from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.reader import Snapshot
-from ri_stream.store.index import Index, is_index
 from ri_stream.store.periods import period_start
 from ri_stream.store.policy import parse_retention
+from ri_stream.store.store import Store, is_index
 from ri_stream.times import format_time
 from tests.faults.launcher import PHASES, launch
 from tests.store.helpers import command, day, status
@@ -128,7 +128,7 @@ class Round:
         for attempt in range(ATTEMPTS):
             index = self.random.choice(self.indexes)
             if target == "creation" and is_index(index):
-                Index(index).close()  # the last kill came late, and must have left an index
+                Store(index).close()  # the last kill came late, and must have left an index
                 shutil.rmtree(index)
             delay = self.random.uniform(0, DELAYS[target]) * 0.5**attempt
             self._start(index, target, delay).wait(-signal.SIGKILL)
@@ -216,5 +216,5 @@ class Round:
 
 
 def _records_read(path):
-    with Index(path) as index, index.read() as state:
+    with Store(path) as index, index.read() as state:
         return sum(state.offsets().values())

@@ -34,7 +34,7 @@ SIMILAR = f"/v1/similar?word={WORD}"
 def directory(writer):
     write(writer, samples())
     take(writer, rank=16)
-    return SnapshotDirectory(writer.index.path)
+    return SnapshotDirectory(writer.store.path)
 
 
 def publish(directory, corrupt=None):
@@ -111,7 +111,7 @@ def test_a_snapshot_is_named_and_never_reached_by_a_path(directory):
 
 
 def test_a_request_under_way_outlives_the_pruning_of_its_snapshot(directory):
-    snapshots = catalog.Catalog(directory.index)
+    snapshots = catalog.SnapshotCache(directory.index)
     held = snapshots.newest()
     publish(directory)
     shutil.rmtree(held.real.path)
@@ -204,7 +204,7 @@ def test_others_go_on_while_one_request_checks_a_new_snapshot(directory, monkeyp
     ],
 )
 def test_before_the_first_snapshot_a_query_says_when_one_is_due(writer, state, says, retry):
-    with serving(writer.index.path, daemon=STATUS | state) as api:
+    with serving(writer.store.path, daemon=STATUS | state) as api:
         response = api.get(SIMILAR)
         assert says in refusal(response, 503) and response.headers.get("Retry-After") == retry
         assert says in api.get("/v1/status").json()["problem"]
@@ -222,7 +222,7 @@ def test_a_deleted_document_is_never_returned_from_any_snapshot(writer):
         for url in (*urls, "topics?k=1&n=100")
         for more in ("", f"&snapshot={old}")
     ]
-    with serving(writer.index.path) as api:
+    with serving(writer.store.path) as api:
         assert all("id-" in api.get(url).text for url in urls)
         writer.commit(
             [Batch(edits=[Edit(id, None) for id in ids if id not in ("id-10.", "id-20.")])]
@@ -241,7 +241,7 @@ def test_once_every_document_is_deleted_no_snapshot_is_served(writer):
     ids = [str(at) for at in range(600)]
     writer.commit([Batch(edits=[*map(Edit, ids, map(str.encode, samples(600)))])])
     name = take(writer, rank=16).name
-    with serving(writer.index.path) as api:
+    with serving(writer.store.path) as api:
         assert answered_by(api.get(SIMILAR)) == name
         writer.commit([Batch(edits=[Edit(id, None) for id in ids])])
         for url in SIMILAR, f"{SIMILAR}&snapshot={name}", "/v1/complete?prefix=a", "/v1/topics":

@@ -25,7 +25,7 @@ def test_a_word_newer_than_the_snapshot_lands_among_its_kind(tmp_path, preset, r
     with Writer(tmp_path / "index", {"preset": preset}) as writer:
         writer.commit([Batch(edits=[Edit(id, text.encode()) for id, text in texts.items()])])
         name = take(writer, rank=rank).name
-        with serving(writer.index.path) as api:
+        with serving(writer.store.path) as api:
             assert api.get(f"/v1/similar?word={NEW}").status_code == 404
             writer.commit([Batch(edits=[Edit(id, text.encode()) for id, text in edited.items()])])
             for thresholded in False, True:
@@ -40,7 +40,7 @@ def test_where_samples_are_the_contexts_a_new_word_has_no_answer_yet(tmp_path):
         write(writer, samples())
         take(writer, rank=16)
         write(writer, renamed(40))
-        with serving(writer.index.path) as api:
+        with serving(writer.store.path) as api:
             assert "Wait for the next" in refusal(api.get(f"/v1/similar?word={NEW}"), 404)
             take(writer, rank=16)
             assert api.get(f"/v1/similar?word={NEW}").status_code == 200
@@ -49,7 +49,7 @@ def test_where_samples_are_the_contexts_a_new_word_has_no_answer_yet(tmp_path):
 def test_a_word_is_live_from_the_minimum_count_until_a_snapshot_has_it(writer):
     write(writer, samples())
     first = take(writer, rank=16, min_count=7).name
-    with serving(writer.index.path) as api:
+    with serving(writer.store.path) as api:
         write(writer, renamed(6))
         assert "count is 6, and a word needs 7" in refusal(api.get(f"/v1/vector?word={NEW}"), 404)
         write(writer, renamed(7)[6:])
@@ -67,7 +67,7 @@ def test_every_word_route_takes_a_live_word_and_says_so(writer):
     write(writer, samples())
     take(writer, rank=16)
     write(writer, renamed(40))
-    with serving(writer.index.path) as api:
+    with serving(writer.store.path) as api:
         answers = [
             api.get("/v1/vector?word=NewComer"),
             api.get(f"/v1/similarity?a={WORD}&b={NEW}"),
@@ -86,7 +86,7 @@ def test_a_live_word_rests_on_its_contexts_and_not_on_its_spelling(writer):
     take(writer, rank=16)
     lookalike = GROUPS[1][0] + "s"
     write(writer, [text.replace(NEW, name) for name in (NEW, lookalike) for text in renamed(9)])
-    with serving(writer.index.path) as api:
+    with serving(writer.store.path) as api:
         one, other = api.post("/v1/vectors?guess=true", json={"words": [NEW, lookalike]}).json()
     assert one["vector"] == other["vector"] and other["live"] and not other["guess"]
 
@@ -95,7 +95,7 @@ def test_a_word_whose_contexts_are_all_new_gets_no_made_up_vector(writer):
     write(writer, samples())
     take(writer, rank=16)
     write(writer, [f"{NEW} stranger"] * 9)
-    with serving(writer.index.path) as api:
+    with serving(writer.store.path) as api:
         assert "none of its contexts" in refusal(api.get(f"/v1/similar?word={NEW}"), 404)
 
 
@@ -103,7 +103,7 @@ def test_a_live_word_is_answered_while_the_writer_is_in_a_transaction(writer):
     write(writer, samples())
     take(writer, rank=16)
     write(writer, renamed(9))
-    with serving(writer.index.path) as api, writer.index.environment.write():
+    with serving(writer.store.path) as api, writer.store.environment.write():
         assert api.get(f"/v1/vector?word={NEW}").json()["live"]
 
 
@@ -111,7 +111,7 @@ def test_a_forgotten_live_word_is_gone_at_once(writer):
     write(writer, samples())
     take(writer, rank=16)
     writer.commit([Batch(edits=[Edit("secret", " ".join(renamed(9)).encode())])])
-    with serving(writer.index.path) as api:
+    with serving(writer.store.path) as api:
         assert api.get(f"/v1/similar?word={NEW}").status_code == 200
         writer.commit([Batch(edits=[Edit("secret", None)])])
         assert "count is 0" in refusal(api.get(f"/v1/similar?word={NEW}"), 404)

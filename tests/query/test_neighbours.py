@@ -8,7 +8,7 @@ from ri_stream.query.terms import resolve, resolve_all
 from ri_stream.snapshot import nearest as search
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.vectors import UnknownWord, WordVectors
-from ri_stream.store.index import Index
+from ri_stream.store.store import Store
 from tests.planted import snapshot_of, topic_of, topical
 from tests.query.phrased import phrased
 from tests.snapshot import toy
@@ -83,7 +83,7 @@ def test_new_word_is_live_unless_its_contexts_are_new_samples(tmp_path, preset):
     path = toy.add(tmp_path / "index", toy.samples(), preset=preset)
     snapshot = Snapshot(toy.take(path))
     toy.add(path, toy.samples(50, 1, [[*GROUPS[3], "newcomer"]]))
-    with Index(path) as index:
+    with Store(path) as index:
         if preset == "samples":
             with pytest.raises(UnknownWord, match="Wait for the next"):
                 neighbours(snapshot, "newcomer", index=index)
@@ -146,7 +146,7 @@ def test_phrases_are_neighbours_and_completions_but_not_words(with_phrases):
 
 
 def test_pair_that_the_snapshot_lacks_is_estimated_from_the_index(with_phrases):
-    with Index(with_phrases.path.parents[1]) as index:
+    with Store(with_phrases.path.parents[1]) as index:
         seen, unseen = (resolve(with_phrases, text, index) for text in ("t2w0 t2w1", "t2w0 t3w0"))
     assert (seen.term.kind, unseen.term.kind) == ("estimated", "composed")
     assert seen.term.count == sum(f" {text} ".count(" t2w0 t2w1 ") for text in phrased())

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ri_stream.query.documents import Documents
-from ri_stream.store.index import Index
+from ri_stream.store.store import Store
 from tests.planted import snapshot_of, topic_of, topical
 
 K = 5
@@ -18,7 +18,7 @@ def overlap(first, second):
 
 
 def sums_of(path, words):
-    with Index(path) as index, index.read() as state:
+    with Store(path) as index, index.read() as state:
         matrix = np.zeros((len(words), index.settings.dimensions))
         for row, word in zip(matrix, words, strict=True):
             cells = state.row(word)

@@ -14,8 +14,8 @@ import pytest
 import ri_stream
 from ri_stream.store import keys
 from ri_stream.store.checksum import DamagedIndex
-from ri_stream.store.index import Index
 from ri_stream.store.operations import merge, split
+from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
 from tests import reference
 from tests.released import history
@@ -88,7 +88,7 @@ def test_it_is_read_and_copied_without_being_changed(index, tmp_path):
 
 
 def test_its_first_writer_upgrades_it_under_a_reader_and_keeps_no_text_until_asked(index):
-    with Index(index) as reader:
+    with Store(index) as reader:
         revision = reader.status()["revision"]
         Writer(index).close()
         assert reader.status()["revision"] == revision
@@ -96,7 +96,7 @@ def test_its_first_writer_upgrades_it_under_a_reader_and_keeps_no_text_until_ask
     assert command_json("check", index)["format"] == 2
     for keep_text, kept in (None, None), (True, b"New Text"):
         ri_stream.Index(index, keep_text=keep_text).put({"new": "New Text"})
-        with Index(index) as reader, reader.read() as state:
+        with Store(index) as reader, reader.read() as state:
             assert state.document("new").text == kept
 
 
@@ -149,7 +149,7 @@ def test_it_goes_on_from_its_files_and_topics_and_counts_nothing_again(index, br
     for source in sources[2:]:
         command("ingest", "--index", tmp_path / "fresh", *source)
     replacements = {str(history.FOLDER): str(tmp_path)}
-    with Index(index) as old, Index(tmp_path / "fresh") as new, old.read() as a, new.read() as b:
+    with Store(index) as old, Store(tmp_path / "fresh") as new, old.read() as a, new.read() as b:
         for before, now in (history.PLAIN_TOPIC, plain), (history.KEYED_TOPIC, keyed):
             was, is_now = a.position(f"kafka:{before}:0"), b.position(f"kafka:{now}:0")
             replacements |= {before: now, was.log_id: is_now.log_id}

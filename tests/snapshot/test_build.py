@@ -11,12 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ri_stream.errors import SnapshotError, UsageError
-from ri_stream.snapshot.build.pipeline import EmptyIndex, take_snapshot
+from ri_stream.snapshot.builder.pipeline import EmptyIndex, take_snapshot
 from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.options import SnapshotOptions
 from ri_stream.snapshot.reader import Snapshot
-from ri_stream.store.index import Index
 from ri_stream.store.model import Batch, Position
+from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
 from tests.snapshot import toy
 from tests.snapshot.toy import GROUPS, words_of
@@ -86,7 +86,7 @@ def test_manifest_says_what_the_snapshot_was_made_from(tmp_path):
     with Writer(tmp_path / "index", {"seed": 7}) as writer:
         position = Position("kafka:news", 3, 42, marks={"note": "private"})
         writer.commit([Batch(position, texts=[b"one two one two three"])])
-        path = take_snapshot(writer.index, SnapshotOptions(min_count=2))
+        path = take_snapshot(writer.store, SnapshotOptions(min_count=2))
     manifest = Snapshot(path).manifest
     assert (manifest["format"], manifest["tokens"], manifest["words"]) == (2, 5, 2)
     assert (manifest["settings"]["seed"], manifest["options"]["min_count"]) == (7, 2)
@@ -113,7 +113,7 @@ def test_same_state_gives_the_same_files_whatever_the_order_hash_seed_or_cores(t
 def test_snapshot_holds_one_state_while_ingest_goes_on(index):
     with Writer(index) as writer:
         path = take_snapshot(
-            writer.index,
+            writer.store,
             SnapshotOptions(min_count=1),
             progress=lambda *_: writer.commit([Batch(texts=[b"late words"])]),
         )
@@ -132,7 +132,7 @@ def test_snapshots_of_one_index_never_overlap_and_are_unseen_until_whole(index):
         start.wait()
         return take_snapshot(opened, SnapshotOptions(), progress=note)
 
-    with Index(index) as opened, ThreadPoolExecutor(3) as pool:
+    with Store(index) as opened, ThreadPoolExecutor(3) as pool:
         assert len(set(pool.map(take, range(3)))) == 3
     assert [seen for _, seen in dict.fromkeys(events)] == [0, 1, 2]
 
@@ -140,8 +140,8 @@ def test_snapshots_of_one_index_never_overlap_and_are_unseen_until_whole(index):
 def test_killed_snapshot_publishes_nothing_and_the_next_clears_up(index):
     directory = SnapshotDirectory(index)
     stall = (
-        "import sys, time, pathlib; from ri_stream.snapshot.build.pipeline import take_snapshot;"
-        "from ri_stream.store.index import Index; take_snapshot(Index(pathlib.Path(sys.argv[1])),"
+        "import sys, time, pathlib; from ri_stream.snapshot.builder.pipeline import take_snapshot;"
+        "from ri_stream.store.store import Index; take_snapshot(Index(pathlib.Path(sys.argv[1])),"
         " progress=lambda stage, *_: stage == 'Writing' and time.sleep(600))"
     )
     with subprocess.Popen([COMMAND[0], "-c", stall, index]) as process:

@@ -9,8 +9,8 @@ from scipy.sparse import csr_matrix
 from ri_stream.snapshot.linalg.dense import normalize
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.weighting import Weighting, add_column_totals
-from ri_stream.space.cells import Cells
-from ri_stream.store.index import Index
+from ri_stream.store.store import Store
+from ri_stream.sums.cells import Cells
 from tests.planted import topic_of, topical
 from tests.snapshot import toy
 
@@ -76,7 +76,7 @@ def test_small_index_has_the_cosines_of_the_exact_svd(tmp_path, preset, texts, m
     """Each of these has directions under a hundredth of the strongest, which must be kept."""
     index = toy.add(tmp_path / "index", texts, preset=preset)
     snapshot = Snapshot(toy.take(index))
-    with Index(index) as opened, opened.read() as state:
+    with Store(index) as opened, opened.read() as state:
         rows = state.rows_of(snapshot)
     block = Cells(rows.starts, rows.columns, rows.values.astype(np.float32))
     weighted = Weighting(snapshot.array("column_totals"), False).apply(block)

@@ -11,12 +11,12 @@ import pytest
 import ri_stream
 from ri_stream.errors import SnapshotError, UsageError
 from ri_stream.query.documents import Documents
-from ri_stream.snapshot.build.pipeline import EmptyIndex, take_snapshot
+from ri_stream.snapshot.builder.pipeline import EmptyIndex, take_snapshot
 from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.format.remembered import resolve_options
 from ri_stream.snapshot.reader import Snapshot
-from ri_stream.store.index import Index
 from ri_stream.store.model import Batch
+from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
 from tests.planted import topic_of, topical
 from tests.snapshot import toy
@@ -82,7 +82,7 @@ def test_manifest_reports_the_movement_that_a_user_measures(index):
 
 def passes_of_next(index):
     stages = []
-    with Index(index.path) as opened:
+    with Store(index.path) as opened:
         take_snapshot(opened, progress=lambda stage, *_: stages.append(stage))
     return stages.count("Finding the main directions")
 
@@ -296,7 +296,7 @@ def test_snapshots_of_two_copies_of_an_index_can_be_taken_into_one_folder_at_onc
             with ThreadPoolExecutor(1) as pool:
                 pool.submit(toy.take, tmp_path / "copy", tmp_path / "s/b", new_space=True).result()
 
-    with Index(index.path) as opened:
+    with Store(index.path) as opened:
         take_snapshot(opened, out=tmp_path / "s/a", progress=first, new_space=True)
     for expected, name in zip(alone, "ab", strict=True):
         assert Snapshot(tmp_path / "s" / name).info.files == Snapshot(expected).info.files

@@ -12,13 +12,13 @@ from click.testing import CliRunner
 import ri_stream
 from ri_stream.cli.commands import phrases as command
 from ri_stream.query.phrases import phrase_counts, term_row, top_phrases
-from ri_stream.snapshot.build import phrase_statistics
-from ri_stream.snapshot.build.phrase_edges import function_words
-from ri_stream.snapshot.build.phrase_finding import Collocation
-from ri_stream.snapshot.build.phrase_rows import RowEstimator
-from ri_stream.space.cells import Cells
-from ri_stream.space.settings import Settings
-from ri_stream.store.index import Index
+from ri_stream.snapshot.builder import phrase_statistics
+from ri_stream.snapshot.builder.phrase_edges import function_words
+from ri_stream.snapshot.builder.phrase_finding import Collocation
+from ri_stream.snapshot.builder.phrase_rows import RowEstimator
+from ri_stream.store.store import Store
+from ri_stream.sums.cells import Cells
+from ri_stream.sums.settings import Settings
 from tests import reference
 from tests.strategies import as_table
 
@@ -118,7 +118,7 @@ def test_any_sequence_is_counted_and_estimated_from_the_rows(folder, listed):
     pairs = Counter(pair for text in words for pair in itertools.pairwise(text))
     asked = [*random.Random(1).sample(sorted(pairs), 200), ("york", "duke"), ("no", "such")]
     rows = reference.rows(listed.settings, TEXTS)
-    with Index(folder / "listed") as index, index.read() as state:
+    with Store(folder / "listed") as index, index.read() as state:
         counts = phrase_counts(state, [*asked, ("bank", "of", "york"), ("had", "been")]).tolist()
         assert counts == [*map(pairs.__getitem__, asked), 0, pairs["had", "been"]]
         assert as_table([term_row(state, ["black", "hole"])]) == {

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ri_stream import parallel
-from ri_stream.snapshot.build import grams, subwords
+from ri_stream.snapshot.builder import grams, subwords
 from ri_stream.snapshot.linalg import grouping
 from ri_stream.snapshot.linalg.dense import normalize
 

@@ -7,7 +7,7 @@ from scipy.sparse import csr_matrix
 from ri_stream import parallel
 from ri_stream.snapshot.linalg import grouping, sparse, svd
 from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix
-from ri_stream.space.cells import Cells
+from ri_stream.sums.cells import Cells
 
 
 def cells_of(dense):

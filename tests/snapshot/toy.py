@@ -3,10 +3,10 @@
 import random
 import string
 
-from ri_stream.snapshot.build.pipeline import take_snapshot
+from ri_stream.snapshot.builder.pipeline import take_snapshot
 from ri_stream.snapshot.format.remembered import resolve_options
-from ri_stream.store.index import Index
 from ri_stream.store.model import Batch
+from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
 
 _letters = random.Random(1)
@@ -32,12 +32,12 @@ def take(path, out=None, by_hand=True, **options):
     names = options.keys() & {"since", "until", "align_to", "new_space", "published"}
     others = {name: options.pop(name) for name in names}
     resolved = resolve_options(path, options, others.get("align_to"))
-    with Index(path) as index:
+    with Store(path) as index:
         return take_snapshot(index, resolved, out, by_hand=by_hand, **others)
 
 
 def live_row(path, word):
-    with Index(path) as index, index.read() as state:
+    with Store(path) as index, index.read() as state:
         return state.row(word)
 
 

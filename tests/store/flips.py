@@ -9,9 +9,9 @@ import lmdb
 from ri_stream.store import keys
 from ri_stream.store.check import check
 from ri_stream.store.checksum import DamagedIndex
-from ri_stream.store.index import Index
 from ri_stream.store.model import Batch, Edit, Position, Reject
 from ri_stream.store.operations import backup, merge
+from ri_stream.store.store import Store
 from tests.store.helpers import day, keyed, records, samples, write
 
 MORE = [samples("one more sample", time=day(9)), Batch(edits=[Edit("d1", b"new", time=day(9))])]
@@ -110,7 +110,7 @@ def _is_key(name, value):
 
 
 def _contents(path):
-    with Index(path) as index, index.read() as state:
+    with Store(path) as index, index.read() as state:
         return (
             *(state.digest(), state.offsets(), state.rejects(), state.rejected(), state.totals),
             *(state.policy, state.cutoff, state.now, state.periods(), state.topic("kafka:k")),
@@ -125,12 +125,12 @@ def _contents(path):
 
 
 def _check(path):
-    with Index(path) as index:
+    with Store(path) as index:
         check(index)
 
 
 def _backup(path):
-    with Index(path) as index:
+    with Store(path) as index:
         backup(index, path.with_name("backup"))
     return path.with_name("backup")
 

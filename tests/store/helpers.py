@@ -7,10 +7,10 @@ from unittest import mock
 from click.testing import CliRunner
 
 from ri_stream.cli.main import group
-from ri_stream.store.index import Index
-from ri_stream.store.model import Batch, Edit, Position, Topic
+from ri_stream.store.model import Batch, Edit, Position, StoredTopic
 from ri_stream.store.operations import backup
 from ri_stream.store.policy import StorageOptions
+from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
 from tests import reference
 
@@ -38,7 +38,7 @@ def edits(time=None, **texts):
 def records(partition, start, *texts, shard=None, time=None, topic="t"):
     batch, source = samples(*texts, time=time), f"kafka:{topic}"
     batch.position, batch.start = Position(source, partition, start + len(texts), "id"), start
-    batch.options, batch.topics = {source: {"format": "text"}}, {source: Topic(shard)}
+    batch.options, batch.topics = {source: {"format": "text"}}, {source: StoredTopic(shard)}
     return batch
 
 
@@ -49,7 +49,7 @@ def keyed(partition, offset, timestamp, name, text, time=None, shard=None, log="
         offset,
         edits=[Edit(name, text and text.encode(), offset, timestamp, time if text else None)],
         options={source: {"id_from_key": True}},
-        topics={source: Topic(shard, has_ids=True)},
+        topics={source: StoredTopic(shard, has_ids=True)},
     )
 
 
@@ -63,13 +63,13 @@ def write(path, *batches, fold=False, retention=None, keep_text=None, **settings
 
 
 def backed_up(path, out):
-    with Index(path) as index:
+    with Store(path) as index:
         backup(index, out)
     return out
 
 
 def status(path):
-    with Index(path) as index:
+    with Store(path) as index:
         return index.status(digest=True)
 
 

@@ -10,8 +10,8 @@ import pytest
 
 from ri_stream.durable import locked
 from ri_stream.errors import StoreError
-from ri_stream.store.index import Index
 from ri_stream.store.locks import writer_lock
+from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
 from tests.store.helpers import command, command_json, samples, status, write
 from tests.support import cli, cli_json, wait_for
@@ -73,7 +73,7 @@ def test_the_group_can_read_a_new_index_and_others_cannot(tmp_path):
 def as_on_a_read_only_mount(path, monkeypatch):
     with monkeypatch.context() as patched:
         patched.setattr(os, "access", lambda *_: False)
-        return Index(path)
+        return Store(path)
 
 
 def test_a_reader_that_cannot_lock_is_refused_only_beside_a_writer(tmp_path, monkeypatch):

@@ -10,10 +10,10 @@ import msgpack
 import pytest
 
 from ri_stream.errors import InputError, StoreError
-from ri_stream.space.settings import Settings
-from ri_stream.store.model import Batch, Topic
+from ri_stream.store.model import Batch, StoredTopic
 from ri_stream.store.operations import draft, merge, split, subtract
 from ri_stream.store.writer import Writer
+from ri_stream.sums.settings import Settings
 from tests import reference
 from tests.store.helpers import backed_up, command, edits, keyed, records, samples, status, write
 from tests.strategies import PRESETS
@@ -138,7 +138,9 @@ def test_subtract_refuses_a_span_in_which_a_document_changed(tmp_path, text):
 
 
 def shard(folder, name, *batches):
-    return write(folder / name.replace("/", "-"), Batch(topics={"kafka:t": Topic(name)}), *batches)
+    return write(
+        folder / name.replace("/", "-"), Batch(topics={"kafka:t": StoredTopic(name)}), *batches
+    )
 
 
 def test_merge_names_a_missing_shard_unless_a_part_is_wanted(tmp_path, caplog):

@@ -10,10 +10,10 @@ import pytest
 from ri_stream.errors import StoreError
 from ri_stream.store import keys, metadata
 from ri_stream.store.checksum import DamagedIndex
-from ri_stream.store.index import Index
 from ri_stream.store.lsm import runs
 from ri_stream.store.model import Batch, Edit, Size, Totals
 from ri_stream.store.operations import merge
+from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
 from tests.store.flips import Subject
 from tests.store.helpers import backed_up, command, command_json, day, edits, samples, status, write
@@ -38,7 +38,7 @@ def test_a_write_does_not_hide_a_damaged_key_from_later_lookups(tmp_path):
     first = Batch(edits=[Edit("a", b"text")], file_state={b"known": b"hash"})
     data = write(tmp_path, first) / "data.mdb"
     data.write_bytes(data.read_bytes().replace(b"fknown", b"&known"))
-    with Index(tmp_path) as index:
+    with Store(tmp_path) as index:
         with contextlib.suppress(DamagedIndex):
             write(tmp_path, edits(z="later text"))
         with index.read() as state, pytest.raises(DamagedIndex):
@@ -93,7 +93,7 @@ def test_damage_to_the_pages_themselves_is_named_by_check_backup_merge_and_a_dae
 
 def test_a_writer_clears_no_run_while_a_listed_one_is_missing(tmp_path):
     with Writer(write(tmp_path, samples("a b"), fold=True)) as writer:
-        environment = writer.index.environment
+        environment = writer.store.environment
         with environment.write() as txn:
             txn.put_json(keys.RUNS, [run._replace(number=3) for run in runs.listed(txn)])
     before = (tmp_path / "data.mdb").read_bytes()
@@ -113,7 +113,7 @@ def test_a_writer_clears_no_run_while_a_listed_one_is_missing(tmp_path):
 )
 def test_check_compares_an_index_with_its_own_totals(tmp_path, change, cause):
     write(tmp_path, edits(day(0), a="two words"), period="day")
-    with Writer(tmp_path) as writer, writer.index.environment.write() as txn:
+    with Writer(tmp_path) as writer, writer.store.environment.write() as txn:
         change(txn)
     with pytest.raises(DamagedIndex, match=cause):
         command("check", tmp_path)

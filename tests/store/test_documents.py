@@ -3,11 +3,11 @@
 import pytest
 
 from ri_stream.errors import StoreError
-from ri_stream.space.settings import Settings
 from ri_stream.store import documents
-from ri_stream.store.index import Index
 from ri_stream.store.model import Batch, Document, Edit, Position
 from ri_stream.store.operations import merge, split
+from ri_stream.store.store import Store
+from ri_stream.sums.settings import Settings
 from tests import reference
 from tests.store.helpers import backed_up, command, day, edits, keyed, samples, status, write
 
@@ -17,7 +17,7 @@ STORY = Edit(
 
 
 def document(path, name="a"):
-    with Index(path) as index, index.read() as state:
+    with Store(path) as index, index.read() as state:
         return state.document(name)
 
 

@@ -50,7 +50,7 @@ class Life(RuleBasedStateMachine):
 
     def teardown(self):
         try:
-            check(self.writer.index)
+            check(self.writer.store)
         finally:
             self.writer.close()
             shutil.rmtree(self.folder)
@@ -139,7 +139,7 @@ class Life(RuleBasedStateMachine):
 
     @rule()
     def restart(self):
-        self.move_to(self.writer.index.path)
+        self.move_to(self.writer.store.path)
 
     @rule(in_commit=st.booleans())
     def crash(self, in_commit):
@@ -155,20 +155,20 @@ class Life(RuleBasedStateMachine):
 
     @rule()
     def restore_a_backup(self):
-        backup(self.writer.index, path := next(self.paths))
+        backup(self.writer.store, path := next(self.paths))
         self.move_to(path)
 
     @rule(texts=st.lists(TEXTS, max_size=2), age=AGES, partition=PARTITIONS, records=RECORDS)
     def merge_with_another(self, texts, age, partition, records):
         batches = self.plain(texts, age), *self.from_kafka(partition, records)
         other = write(next(self.paths), *batches, preset=self.preset, retention=self.retention)
-        merge(path := next(self.paths), [other, self.writer.index.path])
+        merge(path := next(self.paths), [other, self.writer.store.path])
         self.move_to(path)
 
     @rule(shards=st.integers(1, 3), partition=PARTITIONS, records=RECORDS)
     def split_go_on_and_merge(self, shards, partition, records):
         self.consume(partition, records[:1])
-        parts, own = split(next(self.paths), shards, self.writer.index.path), partition % shards
+        parts, own = split(next(self.paths), shards, self.writer.store.path), partition % shards
         shard = f"{own}/{shards}" if shards > 1 else None
         write(parts[own], *self.from_kafka(partition, records[1:], shard))
         if shards > 1:
@@ -193,7 +193,7 @@ class Life(RuleBasedStateMachine):
         dated_texts, dated_documents = self.survivors()
         texts = [text for _, text in dated_texts]
         documents = {name: text for name, (_, text) in dated_documents.items()}
-        with self.writer.index.read() as state:
+        with self.writer.store.read() as state:
             expected = reference.rows(state.settings, texts, documents)
             if self.retention:
                 assert state.digest() == daily_digest(state.settings, dated_texts, dated_documents)
@@ -220,7 +220,7 @@ class Life(RuleBasedStateMachine):
     [("wide", False), ("samples", False), ("window", False), ("wide", True), ("samples", True)],
 )
 def test_an_index_is_the_sum_of_what_survives(preset, has_periods, monkeypatch):
-    monkeypatch.setattr("ri_stream.space.rows.BLOCK_BYTES", 120)
+    monkeypatch.setattr("ri_stream.sums.rows.BLOCK_BYTES", 120)
     monkeypatch.setattr("ri_stream.store.lsm.summation.MAX_OPEN_RUNS", 4)
     monkeypatch.setattr("ri_stream.store.lsm.rollups.ROLLUP_PERIODS", 2)
     monkeypatch.setattr("ri_stream.store.lsm.rollups.MIN_PERIODS", 4)

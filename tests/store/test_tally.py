@@ -23,7 +23,7 @@ def test_tally_agrees_with_the_vocabulary(tmp_path, monkeypatch, per_sample):
             writer.commit([samples(*texts, time=day(number))])
             if number == 9:  # the rest stays in the journal
                 writer.fold()
-        with writer.index.read() as state:
+        with writer.store.read() as state:
             for first, end in itertools.combinations(range(12), 2):
                 span = state.span(day(first), day(end))
                 words = sorted(draw.sample(WORDS, draw.randrange(len(WORDS))), key=str.encode)

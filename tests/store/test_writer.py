@@ -5,13 +5,13 @@ from unittest import mock
 import pytest
 
 from ri_stream.errors import StoreError, UsageError
-from ri_stream.space.settings import Settings
 from ri_stream.store import checksum, keys, metadata
-from ri_stream.store.index import Index
 from ri_stream.store.lsm import journal, runs
 from ri_stream.store.model import Batch, Position, Reject
 from ri_stream.store.operations import merge
+from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
+from ri_stream.sums.settings import Settings
 from tests import reference
 from tests.store.helpers import command, command_json, edits, records, samples, status, write
 
@@ -24,11 +24,11 @@ def test_commits_and_reads_go_on_beside_folds_and_compactions(tmp_path, monkeypa
         writer.on_fold = folds.append
         for done, text in enumerate(texts, 1):
             writer.commit([samples(text)])
-            with writer.index.read() as state:
+            with writer.store.read() as state:
                 assert sum(counts.sum() for _, counts in state.vocabulary()) == 20 * done
         assert len(folds) > 40
         writer.fold()
-        with writer.index.read() as state:
+        with writer.store.read() as state:
             assert state.digest() == reference.digest(Settings(), texts)
             assert len(runs.listed(state.txn)) < 12
         assert writer.journal_tokens == 0
@@ -52,10 +52,10 @@ def test_a_failed_fold_stops_the_next_commit(tmp_path, monkeypatch):
 
 def test_the_next_writer_clears_a_run_that_a_crash_left(tmp_path):
     with Writer(write(tmp_path, samples("a b"), fold=True)) as writer:
-        with writer.index.read() as state:
+        with writer.store.read() as state:
             blocks = list(state.blocks())
         runs.write(
-            writer.index.environment, iter([2]), [runs.NewRun(None, runs.Table.ROWS, blocks)]
+            writer.store.environment, iter([2]), [runs.NewRun(None, runs.RunTable.ROWS, blocks)]
         )
     write(tmp_path, samples("c"), fold=True)
     assert status(tmp_path)["digest"] == reference.digest(Settings(), ["a b", "c"])
@@ -64,13 +64,13 @@ def test_the_next_writer_clears_a_run_that_a_crash_left(tmp_path):
 def test_a_word_seen_once_in_five_runs_reaches_min_count(tmp_path):
     for number in range(5):
         write(tmp_path, samples(f"rare w{number}"), fold=number % 2)
-    with Index(tmp_path) as index, index.read() as state:
+    with Store(tmp_path) as index, index.read() as state:
         assert [word for rows in state.rows(5) for word in rows.words] == ["rare"]
 
 
 def test_a_word_of_64_four_byte_letters_is_stored(tmp_path):
     with (
-        Index(write(tmp_path, samples("𐐨" * 64 + " a"), fold=True)) as index,
+        Store(write(tmp_path, samples("𐐨" * 64 + " a"), fold=True)) as index,
         index.read() as state,
     ):
         assert state.row("𐐨" * 64).counts.tolist() == [1]
@@ -86,7 +86,7 @@ def test_a_cell_passes_2_to_the_31_and_32_without_wrapping(tmp_path):
     write(tmp_path / "two", text, text, **wanted)
     merge(tmp_path / "three", [tmp_path / "one", tmp_path / "two"])
     for times, name in enumerate(["one", "two", "three"], 1):
-        with Index(tmp_path / name) as index, index.read() as state:
+        with Store(tmp_path / name) as index, index.read() as state:
             assert state.row("a").values.tolist() == [times * once]
 
 
@@ -107,7 +107,7 @@ def test_other_settings_are_refused_by_name(tmp_path):
 
 
 def test_a_newer_format_is_refused_and_left_alone(tmp_path):
-    with Writer(tmp_path) as writer, writer.index.environment.write() as txn:
+    with Writer(tmp_path) as writer, writer.store.environment.write() as txn:
         txn.put_json(keys.HEADER, {"format": keys.FORMAT_VERSION + 1})
     before = (tmp_path / "data.mdb").read_bytes()
     with pytest.raises(StoreError, match=r"format version 3.*Upgrade"):
@@ -117,7 +117,7 @@ def test_a_newer_format_is_refused_and_left_alone(tmp_path):
 
 def test_the_revision_follows_the_contents_only(tmp_path):
     def revision_after(*batches, fold=False):
-        with Index(write(tmp_path, *batches, fold=fold)) as index, index.read() as state:
+        with Store(write(tmp_path, *batches, fold=fold)) as index, index.read() as state:
             return state.revision
 
     first = revision_after(edits(a="some text"))
@@ -148,7 +148,7 @@ def test_a_commit_and_the_counters_read_no_more_with_many_files(tmp_path):
             writer.commit([file(number) for number in range(files)])
             with mock.patch.object(checksum, "payload_of", wraps=checksum.payload_of) as spy:
                 writer.commit([file(files)])
-                with writer.index.read() as state:
+                with writer.store.read() as state:
                     assert state.revision and state.totals.samples == files + 1
                     assert state.rejected() == {"json": files + 1}
         return spy.call_count
@@ -164,7 +164,7 @@ def test_a_retracted_sample_leaves_as_if_it_had_never_come(tmp_path):
 
 def test_listed_phrases_have_rows_but_are_no_words(tmp_path):
     write(tmp_path, samples("new york is new"), fold=True, phrases=["New York"])
-    with Index(write(tmp_path, samples("in new york"))) as index, index.read() as state:
+    with Store(write(tmp_path, samples("in new york"))) as index, index.read() as state:
         assert [word for rows in state.rows() for word in rows.words] == ["in", "is", "new", "york"]
         assert state.word_count() == 4
         assert [(r.words, r.counts.tolist()) for r in state.phrase_rows()] == [(["new york"], [2])]

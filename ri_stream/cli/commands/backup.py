@@ -5,7 +5,7 @@ from ri_stream.cli.options.delivery import LOCATION
 from ri_stream.cli.output import progress_bar
 from ri_stream.delivery.backups import back_up, fetched
 from ri_stream.delivery.location import Location
-from ri_stream.store.index import Index
+from ri_stream.store.store import Store
 
 
 @command("backup")
@@ -22,6 +22,6 @@ def main(index: Location, out: Location) -> None:
 
     OUT is a new directory, or s3://BUCKET/PREFIX.
     """
-    with fetched(index, near=out) as path, Index(path) as opened, progress_bar() as progress:
+    with fetched(index, near=out) as path, Store(path) as opened, progress_bar() as progress:
         back_up(opened, out, progress)
     click.echo(out)

@@ -8,7 +8,7 @@ from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.output import print_json, progress_bar
 from ri_stream.store.check import check
 from ri_stream.store.checksum import DamagedIndex
-from ri_stream.store.index import Index
+from ri_stream.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 def main(target: Target, as_json: bool) -> None:
     """Verify all of an index, and exit with 1 if it is damaged. Works beside a running daemon."""
     try:
-        with Index(target.path) as index, progress_bar() as progress:
+        with Store(target.path) as index, progress_bar() as progress:
             report = check(index, progress)
     except DamagedIndex as damage:
         if as_json:

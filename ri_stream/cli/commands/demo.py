@@ -24,7 +24,7 @@ from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.sources.docstrings import docstrings
 from ri_stream.sources.files.source import FileSource
-from ri_stream.store.index import Index
+from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ def _run(folder: Path, http: HttpOptions, stop: threading.Event, serve: bool) ->
     )
     log.info("The first run on a machine also compiles the kernels")
     with Writer(folder / "index", SETTINGS, daemon=True) as writer, ThreadPoolExecutor(1) as pool:
-        index, daemon = writer.index, Daemon(writer, None, OPTIONS)
+        index, daemon = writer.store, Daemon(writer, None, OPTIONS)
         running = pool.submit(
             daemon.run, lambda: FileSource([text], FIELDS, index, follow=True), http, stop
         )
@@ -96,7 +96,7 @@ def _run(folder: Path, http: HttpOptions, stop: threading.Event, serve: bool) ->
         running.result()
 
 
-def _await_snapshot(index: Index, samples: int, stop: threading.Event) -> Snapshot | None:
+def _await_snapshot(index: Store, samples: int, stop: threading.Event) -> Snapshot | None:
     """The first that holds all of the text. None if the daemon stops before."""
     directory, deadline = SnapshotDirectory(index.path), time.monotonic() + TIMEOUT_SECONDS
     while not stop.is_set():

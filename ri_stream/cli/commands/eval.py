@@ -42,7 +42,7 @@ def main(target: Target, kind: str | None, thresholded: bool, as_json: bool) -> 
         print_table([HEADER, *(row for score in scores for row in _rows(score))])
 
 
-def _rows(score: evaluation.Score, indent: str = "") -> list[tuple[str, ...]]:
+def _rows(score: evaluation.EvaluationScore, indent: str = "") -> list[tuple[str, ...]]:
     row = (
         indent + score.name,
         score.kind,

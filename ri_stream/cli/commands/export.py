@@ -10,7 +10,13 @@ from ri_stream.cli.output import progress_bar
 from ri_stream.errors import UsageError
 from ri_stream.query import synonyms
 from ri_stream.query.documents import Documents, state_beside
-from ri_stream.snapshot.interchange.export import FORMATS, Table, export, output_file, word_table
+from ri_stream.snapshot.interchange.export import (
+    FORMATS,
+    VectorTable,
+    export,
+    output_file,
+    word_table,
+)
 from ri_stream.snapshot.linalg.dense import spans
 from ri_stream.snapshot.reader import Snapshot
 
@@ -56,7 +62,7 @@ def main(
     log.info("Wrote %d pairs. Opposites are near too, so review them before use.", len(pairs))
 
 
-def _document_table(snapshot: Snapshot) -> Table:
+def _document_table(snapshot: Snapshot) -> VectorTable:
     """Without the documents that the index has deleted since the snapshot."""
     documents = Documents(snapshot)
     ids = {at: documents.ids[at] for at in range(len(documents.ids))}
@@ -65,4 +71,6 @@ def _document_table(snapshot: Snapshot) -> Table:
             ids = {at: id for at, id in ids.items() if state.document(id)}
     rows, width = list(ids), documents.vectors.shape[1]
     blocks = [rows[span] for span in spans(len(rows), width)]
-    return Table("id", list(ids.values()), width, lambda: (documents.vectors[at] for at in blocks))
+    return VectorTable(
+        "id", list(ids.values()), width, lambda: (documents.vectors[at] for at in blocks)
+    )

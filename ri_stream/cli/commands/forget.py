@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from ri_stream.cli.options.core import command, index_option
-from ri_stream.store.index import Index
+from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 @click.argument("ids", nargs=-1, required=True, metavar="ID...")
 def main(index: Path, ids: tuple[str, ...]) -> None:
     """Delete documents. The index then equals one that never saw them."""
-    Index(index).close()  # A writer would create what is not there.
+    Store(index).close()  # A writer would create what is not there.
     with Writer(index) as writer:
         unknown = writer.forget(ids)
     for name in unknown:

@@ -13,7 +13,7 @@ from ri_stream.cli.output import print_json, progress_bar
 from ri_stream.cli.signals import stop_on_signals
 from ri_stream.errors import SourceError
 from ri_stream.ingest import ingest
-from ri_stream.store.index import Index, is_index
+from ri_stream.store.store import Store, is_index
 
 
 class Summary(NamedTuple):
@@ -30,7 +30,7 @@ class Summary(NamedTuple):
     tokens: int
 
     @classmethod
-    def of(cls, index: Index) -> "Summary":
+    def of(cls, index: Store) -> "Summary":
         with index.read() as state:
             totals, rejected = state.totals, sum(state.rejected().values())
         return cls(
@@ -74,8 +74,8 @@ def main(index: Path, source: SourcePlan, index_options: IndexOptions, as_json: 
     if not is_index(index):
         source.check_new_index(index_options.settings_for(None))
     with index_options.open(index) as writer, progress_bar() as progress:
-        before = Summary.of(writer.index)
-        with contextlib.closing(source.open(writer.index, follow=False)) as opened:
+        before = Summary.of(writer.store)
+        with contextlib.closing(source.open(writer.store, follow=False)) as opened:
 
             def show(_: object) -> None:
                 progress("Reading", opened.status.done, opened.status.total)
@@ -84,7 +84,7 @@ def main(index: Path, source: SourcePlan, index_options: IndexOptions, as_json: 
         if opened.exhausted:
             progress("Compacting", 0, None)
             writer.fold()
-        summary = Summary.of(writer.index).since(before)
+        summary = Summary.of(writer.store).since(before)
     if as_json:
         print_json(summary._asdict() | {"complete": opened.exhausted})
     else:

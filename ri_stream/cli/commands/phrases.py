@@ -9,7 +9,7 @@ from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.output import print_json, print_table
 from ri_stream.query.phrases import top_phrases
 from ri_stream.snapshot.reader import Snapshot
-from ri_stream.space.phrase_evidence import MIN_WIDTH, can_estimate
+from ri_stream.sums.phrase_evidence import MIN_WIDTH, can_estimate
 
 log = logging.getLogger(__name__)
 

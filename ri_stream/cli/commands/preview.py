@@ -11,7 +11,7 @@ from ri_stream.sources.files.finding import source_name
 from ri_stream.sources.options import ReadOptions, resolve
 from ri_stream.sources.preview import Preview, preview_files, preview_topic
 from ri_stream.sources.records import BadRecord, Sample
-from ri_stream.store.index import Index, is_index
+from ri_stream.store.store import Store, is_index
 from ri_stream.text.tokens import FIELD_BREAK, Tokenizer
 from ri_stream.times import format_time
 
@@ -66,7 +66,7 @@ def _read_options(source: SourcePlan, index: Path | None) -> ReadOptions:
             name = source_name("folder" if first.is_dir() else "file", str(first.resolve()))
         else:
             name = f"kafka:{source.kafka.topics[0]}"
-        with Index(index) as opened, opened.read() as state:
+        with Store(index) as opened, opened.read() as state:
             remembered = state.options(name)
     return resolve("", source.read, remembered, change=True)
 

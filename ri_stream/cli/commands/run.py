@@ -16,7 +16,7 @@ from ri_stream.daemon.jobs.snapshots import check_evaluations
 from ri_stream.daemon.options import DEFAULT_SNAPSHOT_EVERY, DaemonOptions
 from ri_stream.delivery.location import Location
 from ri_stream.http.options import HttpOptions
-from ri_stream.store.index import Index, is_index
+from ri_stream.store.store import Store, is_index
 
 log = logging.getLogger(__name__)
 
@@ -90,13 +90,13 @@ def main(
         *(version("ri-stream"), platform.python_version(), index.absolute(), source.describe()),
     )
     with index_options.open(index, daemon=True) as writer:
-        daemon = Daemon(writer, source.shard(writer.index), options)
-        _log_options(writer.index, daemon, options)
-        daemon.run(lambda: source.open(writer.index, follow=True), http, stop)
+        daemon = Daemon(writer, source.shard(writer.store), options)
+        _log_options(writer.store, daemon, options)
+        daemon.run(lambda: source.open(writer.store, follow=True), http, stop)
     log.info("Stopped. All that was read is committed")
 
 
-def _log_options(index: Index, daemon: Daemon, options: DaemonOptions) -> None:
+def _log_options(index: Store, daemon: Daemon, options: DaemonOptions) -> None:
     """Each is named here, so that a new option that holds a secret cannot reach the log."""
     with index.read() as state:
         retention = state.retention and f"{state.retention / 86_400_000:g}d"

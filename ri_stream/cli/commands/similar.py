@@ -18,7 +18,7 @@ from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.vectors import WordVectors
 
 if TYPE_CHECKING:
-    from ri_stream.store.index import Index
+    from ri_stream.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -93,10 +93,10 @@ def main(
 
 def _index_for(
     path: Path, vectors: WordVectors, texts: Sequence[str]
-) -> contextlib.AbstractContextManager["Index | None"]:
+) -> contextlib.AbstractContextManager["Store | None"]:
     """The index has newer words and more phrases. It takes time to open, so only if needed."""
     if all(text in vectors for text in texts):
         return contextlib.nullcontext()
-    from ri_stream.store.index import Index, is_index
+    from ri_stream.store.store import Store, is_index
 
-    return Index(path) if is_index(path) else contextlib.nullcontext()
+    return Store(path) if is_index(path) else contextlib.nullcontext()

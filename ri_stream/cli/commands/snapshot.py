@@ -14,13 +14,13 @@ from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.output import print_json, print_table, progress_bar
 from ri_stream.delivery.delivery import Delivery
 from ri_stream.errors import SnapshotError, UsageError
-from ri_stream.snapshot.build.pipeline import EmptyIndex, take_snapshot
+from ri_stream.snapshot.builder.pipeline import EmptyIndex, take_snapshot
 from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.format.files import read_info
 from ri_stream.snapshot.format.names import taken_at
 from ri_stream.snapshot.format.remembered import resolve_options
 from ri_stream.snapshot.options import SnapshotOptions
-from ri_stream.store.index import Index
+from ri_stream.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ def main(
     if sum((request.out is not None, listing, pin is not None, unpin is not None)) > 1:
         raise UsageError("--out, --list, --pin and --unpin exclude each other.", "Give one.")
     directory, delivery = SnapshotDirectory(target.path), publish.connect(kafka)
-    with Index(target.path) as index:
+    with Store(target.path) as index:
         if listing:
             return _list(directory, as_json)
         if pin is not None:
@@ -90,7 +90,7 @@ def main(
     return print_json({"path": str(path)}) if as_json else click.echo(path)
 
 
-def _take(index: Index, request: Request, given: dict[str, object], delivery: Delivery) -> Path:
+def _take(index: Store, request: Request, given: dict[str, object], delivery: Delivery) -> Path:
     if request.reset_options:
         given = SnapshotOptions().as_dict() | given
     # A config file may name destinations for the daemon. They only get what the index serves.

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ri_stream.sources.kafka.config import ClientConfig
     from ri_stream.sources.kafka.topics import TopicRecord
     from ri_stream.sources.protocol import Source
-    from ri_stream.store.index import Index
+    from ri_stream.store.store import Store
 
 
 def topic_name(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
@@ -68,13 +68,13 @@ class KafkaOptions:
             )
         self.config()
 
-    def shard_of(self, index: "Index") -> str | None:
+    def shard_of(self, index: "Store") -> str | None:
         """The shard that was given, or else the one that the index remembers."""
         with index.read() as state:
             return state.shard if self.shard is None else self.shard or None
 
     def open(
-        self, given: dict[str, Any], index: "Index", *, follow: bool, skip_bad: bool, change: bool
+        self, given: dict[str, Any], index: "Store", *, follow: bool, skip_bad: bool, change: bool
     ) -> "Source":
         from ri_stream.sources.kafka.source import KafkaSource, Subscription
 

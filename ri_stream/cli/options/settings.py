@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from ri_stream.cli.options.core import PATH, dataclass_options, given, option, option_group
-from ri_stream.space.settings import Settings, read_phrases
-from ri_stream.store.index import Index, is_index
 from ri_stream.store.policy import StorageOptions
+from ri_stream.store.store import Store, is_index
 from ri_stream.store.writer import Writer, new_settings
+from ri_stream.sums.settings import Settings, read_phrases
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class IndexOptions:
         """The index's own, or those that a new one would get. Nothing is written."""
         if path is None or not is_index(path):
             return new_settings(self.settings, self.storage)
-        with Index(path) as index:
+        with Store(path) as index:
             index.require(self.settings)
             return index.settings
 

@@ -21,8 +21,8 @@ from ri_stream.sources.files.samples import name_of
 from ri_stream.sources.files.source import FileSource
 from ri_stream.sources.options import TOPIC_FORMATS, ReadOptions, resolve
 from ri_stream.sources.protocol import Source
-from ri_stream.space.settings import Settings
-from ri_stream.store.index import Index
+from ri_stream.store.store import Store
+from ri_stream.sums.settings import Settings
 
 FILES_ONLY = ("sample_per", "encoding", "add_changed_files", "count_copies")
 KAFKA_ONLY = ("key_ids", "schema_registry", "schema_registry_ca", "schema_registry_cert")
@@ -57,7 +57,7 @@ class SourcePlan:
                 "Name files, a folder or - for standard input, or give -b HOST:PORT -t TOPIC.",
             )
 
-    def open(self, index: Index, *, follow: bool) -> Source:
+    def open(self, index: Store, *, follow: bool) -> Source:
         skip_bad, change = self.skip_bad_records, self.change_source_options
         how = {"follow": follow, "skip_bad": skip_bad, "change": change}
         if self.paths:
@@ -79,7 +79,7 @@ class SourcePlan:
             named = options if is_folder else with_format(name_of(path), options)
             require_times(name_of(path), named, settings)
 
-    def shard(self, index: Index) -> str | None:
+    def shard(self, index: Store) -> str | None:
         return None if self.paths else self.kafka.shard_of(index)
 
     def describe(self) -> str:

@@ -7,14 +7,14 @@ from pathlib import Path
 from ri_stream.children import run_task
 from ri_stream.daemon.jobs.backups import BackupResult, BackupTask, backup_fingerprint
 from ri_stream.delivery.backups import BucketRotation, LocalRotation
-from ri_stream.store.index import Index
+from ri_stream.store.store import Store
 
 log = logging.getLogger("ri_stream.backups")
 
 
 def update_backup(task: BackupTask) -> Iterator[BackupResult]:
     target = task.target
-    with Index(task.index) as index:
+    with Store(task.index) as index:
         rotation = (
             LocalRotation(target)
             if isinstance(target, Path)

@@ -10,7 +10,7 @@ from ri_stream.allocator import keep_freed_memory
 from ri_stream.children import run_task
 from ri_stream.daemon.jobs.snapshots import SnapshotResult, SnapshotTask, snapshot_fingerprint
 from ri_stream.errors import SnapshotError
-from ri_stream.snapshot.build.pipeline import EmptyIndex, take_snapshot
+from ri_stream.snapshot.builder.pipeline import EmptyIndex, take_snapshot
 from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.format.files import SnapshotFiles
 from ri_stream.snapshot.format.manifest import Manifest
@@ -18,7 +18,7 @@ from ri_stream.snapshot.format.names import in_order
 from ri_stream.snapshot.format.remembered import resolve_options
 from ri_stream.snapshot.options import SnapshotOptions
 from ri_stream.snapshot.reader import Snapshot
-from ri_stream.store.index import Index
+from ri_stream.store.store import Store
 
 log = logging.getLogger("ri_stream.snapshots")
 
@@ -28,7 +28,7 @@ def update_snapshot(task: SnapshotTask) -> Iterator[SnapshotResult]:
     options = resolve_options(task.index, task.options.snapshot)
     # Taken before the files are verified, so that no later damage can hide behind it.
     fingerprint = snapshot_fingerprint(newest := directory.newest())
-    with Index(task.index) as index:
+    with Store(task.index) as index:
         with index.read() as state:
             revision = state.revision
         manifest = _verified(newest, task.expected)
@@ -42,7 +42,7 @@ def update_snapshot(task: SnapshotTask) -> Iterator[SnapshotResult]:
         _score(directory.path / result.name, directory, task.options.evaluations)
 
 
-def _take(index: Index, options: SnapshotOptions) -> SnapshotResult:
+def _take(index: Store, options: SnapshotOptions) -> SnapshotResult:
     keep_freed_memory()
     began = time.monotonic()
     try:

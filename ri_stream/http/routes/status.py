@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel, Field
 
 from ri_stream.errors import RiStreamError
-from ri_stream.http.catalog import Catalog
+from ri_stream.http.catalog import SnapshotCache
 from ri_stream.http.errors import ApiError
 from ri_stream.http.parameters import ServerContext
 from ri_stream.http.routing import QueryRouter
@@ -98,7 +98,7 @@ def _warnings(daemon: DaemonStatus | None) -> list[str]:
     return [*([problem] if problem else []), *daemon.warnings]
 
 
-def _describe(catalog: Catalog, name: str, manifest: Manifest) -> SnapshotInfo:
+def _describe(catalog: SnapshotCache, name: str, manifest: Manifest) -> SnapshotInfo:
     return SnapshotInfo(
         name=name,
         created=manifest.created,

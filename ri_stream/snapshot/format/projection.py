@@ -12,8 +12,8 @@ from ri_stream.snapshot.format.files import SnapshotFiles, save_array
 from ri_stream.snapshot.linalg.dense import normalize, spans
 from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix, multiply
 from ri_stream.snapshot.weighting import Weighting
-from ri_stream.space.cells import Cells
-from ri_stream.space.settings import Settings
+from ri_stream.sums.cells import Cells
+from ri_stream.sums.settings import Settings
 
 
 @dataclass(frozen=True)

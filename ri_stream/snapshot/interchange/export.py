@@ -30,7 +30,7 @@ PROJECTOR_CONFIG = b"""embeddings {
 
 
 @dataclass(frozen=True)
-class Table:
+class VectorTable:
     """Vectors under unique keys."""
 
     key_name: str  # "word" or "id"
@@ -46,7 +46,7 @@ class Table:
             yield from block
 
 
-def word_table(snapshot: Snapshot, phrases: bool = True) -> Table:
+def word_table(snapshot: Snapshot, phrases: bool = True) -> VectorTable:
     """The words, and then the phrases with underscores, unless that is also a word's spelling."""
     keys = dict.fromkeys(snapshot.index_to_key, -1)
     for at, phrase in enumerate(snapshot.phrases.keys if phrases else ()):
@@ -57,10 +57,10 @@ def word_table(snapshot: Snapshot, phrases: bool = True) -> Table:
         if kept := list(keys.values())[len(snapshot) :]:
             yield snapshot.phrase_vectors[kept]
 
-    return Table("word", list(keys), snapshot.vector_size, blocks)
+    return VectorTable("word", list(keys), snapshot.vector_size, blocks)
 
 
-def export(table: Table, out: Path, to: str, progress: Progress = silent) -> None:
+def export(table: VectorTable, out: Path, to: str, progress: Progress = silent) -> None:
     """`out` is a file, or for the projector a folder. No file is ever left half written."""
     if to not in FORMATS:
         raise UsageError(f"There is no format {to}.", f"Use one of {', '.join(FORMATS)}.")
@@ -81,7 +81,7 @@ def output_file(path: Path) -> Iterator[BinaryIO]:
         yield file
 
 
-def _word2vec(table: Table, out: Path, progress: Progress, binary: bool = False) -> None:
+def _word2vec(table: VectorTable, out: Path, progress: Progress, binary: bool = False) -> None:
     with output_file(out) as file:
         file.write(b"%d %d\n" % (len(table.keys), table.width))
         for key, row in zip(_without_spaces(table.keys), table.entries(progress), strict=True):
@@ -89,7 +89,7 @@ def _word2vec(table: Table, out: Path, progress: Progress, binary: bool = False)
             file.write(b"%b %b\n" % (key.encode(), numbers))
 
 
-def _projector(table: Table, out: Path, progress: Progress) -> None:
+def _projector(table: VectorTable, out: Path, progress: Progress) -> None:
     out.mkdir(exist_ok=True)
     with output_file(out / "vectors.tsv") as numbers, output_file(out / "metadata.tsv") as labels:
         # The projector expects no header above a single column.
@@ -100,7 +100,7 @@ def _projector(table: Table, out: Path, progress: Progress) -> None:
         config.write(PROJECTOR_CONFIG)
 
 
-def _npz(table: Table, out: Path, progress: Progress) -> None:
+def _npz(table: VectorTable, out: Path, progress: Progress) -> None:
     vectors = np.fromiter(table.entries(progress), (np.float32, table.width), len(table.keys))
     with output_file(out) as file:
         keys = np.array(table.keys, str)
@@ -110,7 +110,7 @@ def _npz(table: Table, out: Path, progress: Progress) -> None:
             np.savez(file, ids=keys, vectors=vectors)
 
 
-def _jsonl(table: Table, out: Path, progress: Progress) -> None:
+def _jsonl(table: VectorTable, out: Path, progress: Progress) -> None:
     with output_file(out) as file:
         for key, row in zip(table.keys, table.entries(progress), strict=True):
             fields = table.key_name.encode(), json.dumps(key).encode(), _decimals(row, b", ")
@@ -142,7 +142,7 @@ def _decimals(row: F32, separator: bytes) -> bytes:
     return separator.join([b"%.9g"] * len(row)) % tuple(row.tolist())
 
 
-FORMATS: dict[str, Callable[[Table, Path, Progress], None]] = {
+FORMATS: dict[str, Callable[[VectorTable, Path, Progress], None]] = {
     "word2vec": _word2vec,
     "word2vec-binary": lambda table, out, progress: _word2vec(table, out, progress, binary=True),
     "projector": _projector,

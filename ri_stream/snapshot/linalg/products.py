@@ -9,7 +9,7 @@ from ri_stream.native.arrays import F32, I8, I32, I64
 from ri_stream.native.kernel import float_kernel, inline, kernel
 from ri_stream.native.ops import get, prefetch, put
 from ri_stream.snapshot.linalg.dense import CACHE_LINE, aligned_zeros
-from ri_stream.space.cells import Cells
+from ri_stream.sums.cells import Cells
 
 LOOK_AHEAD = 32
 PREFETCHED_LINES = 6  # a whole row at the default rank

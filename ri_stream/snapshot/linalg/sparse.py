@@ -16,7 +16,7 @@ from ri_stream.parallel import cores, ordered_map
 from ri_stream.snapshot.linalg import products
 from ri_stream.snapshot.linalg.dense import aligned_zeros, file_zeros, mapped
 from ri_stream.snapshot.linalg.products import Quantized
-from ri_stream.space.cells import Cells
+from ri_stream.sums.cells import Cells
 
 __all__ = ["Quantized", "SparseMatrix", "multiply", "spool_quantized"]
 

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest, xxh3_128_digest
 
 from ri_stream.sources.files.finding import Stamp
-from ri_stream.store.index import Index
 from ri_stream.store.model import Batch, Position
+from ri_stream.store.store import Store
 
 # The first byte of each kind of key.
 BRANCH = b"b"  # + the hash of its fork + random bytes, which keep merged indexes' branches apart
@@ -28,7 +28,7 @@ PAGE_BYTES = 16000
 VERSION_BYTES = 16
 
 
-class Checkpoint(msgspec.Struct, frozen=True, omit_defaults=True):
+class FileCheckpoint(msgspec.Struct, frozen=True, omit_defaults=True):
     """How far a file has been read. The index stores it as a position and its marks."""
 
     source: str
@@ -65,10 +65,10 @@ class Checkpoint(msgspec.Struct, frozen=True, omit_defaults=True):
         return Position(marks.pop("source"), None, self.offset, self.log_id, marks)
 
 
-class Catalog:
+class FileCatalog:
     """Reads its own writes, also before they are committed. `stage` hands them to a batch."""
 
-    def __init__(self, index: Index) -> None:
+    def __init__(self, index: Store) -> None:
         self.index = index
         self.unstaged: dict[bytes, bytes | None] = {}
         # What may not be in the index yet.
@@ -83,7 +83,7 @@ class Catalog:
         while self.format_1 and self.is_adopted(self.format_1[-1]):
             self.format_1.pop()
 
-    def stage(self, batch: Batch, checkpoint: Checkpoint | None = None) -> Batch:
+    def stage(self, batch: Batch, checkpoint: FileCheckpoint | None = None) -> Batch:
         self.is_committed()
         batch.file_state, self.unstaged = self.unstaged, {}
         if checkpoint:
@@ -135,13 +135,13 @@ class Catalog:
         for page, start in enumerate(range(0, len(data), PAGE_BYTES), first):
             self.put(page_key(name, page), data[start : start + PAGE_BYTES])
 
-    def checkpoint(self, source: str) -> Checkpoint | None:
+    def checkpoint(self, source: str) -> FileCheckpoint | None:
         if not (position := self._positions.get(source)):
             with self.index.read() as state:
                 position = state.position(source)
         return self._checkpoint_of(position) if position else None
 
-    def checkpoints(self) -> list[Checkpoint]:
+    def checkpoints(self) -> list[FileCheckpoint]:
         """All that are committed."""
         with self.index.read() as state:
             positions = state.positions().values()
@@ -162,20 +162,20 @@ class Catalog:
         self.put(OPEN + (token := os.urandom(8)), b"1")
         return token.hex()
 
-    def has_open_token(self, checkpoint: Checkpoint) -> bool:
+    def has_open_token(self, checkpoint: FileCheckpoint) -> bool:
         token = bytes.fromhex(checkpoint.open_token)
         return bool(token and self.get(OPEN + token))
 
-    def take_open_token(self, checkpoint: Checkpoint) -> bool:
+    def take_open_token(self, checkpoint: FileCheckpoint) -> bool:
         if has_token := self.has_open_token(checkpoint):
             self.put(OPEN + bytes.fromhex(checkpoint.open_token), None)
         return has_token
 
-    def versions(self, checkpoint: Checkpoint) -> bytes:
+    def versions(self, checkpoint: FileCheckpoint) -> bytes:
         size = checkpoint.version_count * VERSION_BYTES
         return b"".join(self.pages(bytes.fromhex(checkpoint.versions), size))
 
-    def add_versions(self, checkpoint: Checkpoint, versions: bytes) -> Checkpoint:
+    def add_versions(self, checkpoint: FileCheckpoint, versions: bytes) -> FileCheckpoint:
         """Copies of a file share a list until the second of them adds to it."""
         if not versions:
             return checkpoint
@@ -194,24 +194,24 @@ class Catalog:
         with self.index.read() as state:
             return state.document(id) is not None
 
-    def note_adopted(self, old: Checkpoint) -> None:
+    def note_adopted(self, old: FileCheckpoint) -> None:
         self.put(ADOPTED + bytes.fromhex(old.sha256), b"1")
 
-    def is_adopted(self, old: Checkpoint) -> bool:
+    def is_adopted(self, old: FileCheckpoint) -> bool:
         return bool(self.get(ADOPTED + bytes.fromhex(old.sha256)))
 
     def _read(self, prefix: bytes) -> dict[bytes, bytes]:
         with self.index.read() as state:
             return {prefix + rest: value for rest, value in state.file_values(prefix)}
 
-    def _checkpoint_of(self, position: Position) -> Checkpoint:
+    def _checkpoint_of(self, position: Position) -> FileCheckpoint:
         fields = {"source": position.source, "log_id": position.log_id, "offset": position.offset}
         if "options" not in position.marks:  # format 1
             options = position.marks.get("tried") or self.options(position.source) or {}
             fields |= {"options": options, "encoding": options.get("encoding")}
-        return msgspec.convert(position.marks | fields, Checkpoint)
+        return msgspec.convert(position.marks | fields, FileCheckpoint)
 
-    def _load_format_1(self) -> list[Checkpoint]:
+    def _load_format_1(self) -> list[FileCheckpoint]:
         """Format 1 knew a file by its path. Each joins the tree when it is next read."""
         lists = list(self._read(FORMAT_1).values())  # a merged index has several
         if not lists:
@@ -219,7 +219,7 @@ class Catalog:
             self.put(FORMAT_1 + os.urandom(8), stored := msgspec.msgpack.encode(found))
             lists = [stored]
         return [
-            old for each in lists for old in msgspec.msgpack.decode(each, type=list[Checkpoint])
+            old for each in lists for old in msgspec.msgpack.decode(each, type=list[FileCheckpoint])
         ]
 
 

@@ -11,16 +11,16 @@ from ri_stream.sources.files.catalog import (
     BRANCH,
     PAGE_BYTES,
     PRUNED,
-    Catalog,
-    Checkpoint,
+    FileCatalog,
+    FileCheckpoint,
     page_key,
 )
 from ri_stream.sources.files.finding import path_of
-from ri_stream.sources.files.tree import HASH_BYTES, Tree
+from ri_stream.sources.files.tree import HASH_BYTES, FileTree
 from ri_stream.store.model import Batch
 
 
-def forget_expired_files(catalog: Catalog) -> Iterator[Batch]:
+def forget_expired_files(catalog: FileCatalog) -> Iterator[Batch]:
     """Once for each cut-off. It reads all files' records, so none may await a commit."""
     if not (catalog.is_committed() and catalog.index.settings.period):
         return
@@ -29,10 +29,10 @@ def forget_expired_files(catalog: Catalog) -> Iterator[Batch]:
     if cutoff is None or catalog.get(PRUNED) == b"%d" % cutoff:
         return
 
-    def has_expired(file: Checkpoint) -> bool:
+    def has_expired(file: FileCheckpoint) -> bool:
         return not file.version_count and (file.latest is None or file.latest < cutoff)
 
-    unneeded = {branch.id: branch for branch in Tree(catalog).branches()}
+    unneeded = {branch.id: branch for branch in FileTree(catalog).branches()}
     needed, batch = [id for id, branch in unneeded.items() if not has_expired(branch.end)], Batch()
     for file in catalog.checkpoints():
         if has_expired(file) and not os.path.lexists(path_of(file.source)):

@@ -77,14 +77,14 @@ class Folder(Struct):
         return False
 
 
-class Found(NamedTuple):
+class FoundFile(NamedTuple):
     name: str  # as it was reached, which gives its extension
     real: str  # with links resolved
     stamp: Stamp
     folder: Folder | None = None
 
     @classmethod
-    def at(cls, name: str, folder: Folder | None = None) -> "Found":
+    def at(cls, name: str, folder: Folder | None = None) -> "FoundFile":
         return cls(name, os.path.realpath(name), Stamp.of(Path(name).stat()), folder)
 
 
@@ -129,7 +129,7 @@ def walk(
     folder: Folder,
     index: Path | None = None,
     on_error: Callable[[OSError], None] | None = None,
-) -> Iterator[Found]:
+) -> Iterator[FoundFile]:
     """A folder's files at or below a path. `index` has its links resolved."""
     avoided = f"{index}{os.sep}" if index else "\0"
     pending, entered = [(str(path), os.path.realpath(path))], set()
@@ -148,7 +148,7 @@ def walk(
                     if not each.name.startswith(".")
                 ]
             elif stat.S_ISREG(status.st_mode) and not name.lower().endswith(TEMPORARY):
-                yield Found(name, real, Stamp.of(status), folder)
+                yield FoundFile(name, real, Stamp.of(status), folder)
         except FileNotFoundError:
             pass  # it has gone since it was listed
         except OSError as error:
@@ -157,7 +157,7 @@ def walk(
             on_error(error)
 
 
-def siblings(file: Found, modified_since: int) -> list[Found]:
+def siblings(file: FoundFile, modified_since: int) -> list[FoundFile]:
     """The files beside this one that it may have been rotated to, oldest first."""
     folder, own = os.path.split(file.real)
     stem, found = own.partition(".")[0], []
@@ -165,11 +165,11 @@ def siblings(file: Found, modified_since: int) -> list[Found]:
         if stem in name and name != own and name[0] != "." and not name.lower().endswith(TEMPORARY):
             with contextlib.suppress(OSError):
                 if (path := Path(folder, name)).is_file():
-                    found.append(Found.at(str(path), file.folder))
+                    found.append(FoundFile.at(str(path), file.folder))
     return in_order(each for each in found if each.stamp.modified >= modified_since)
 
 
-def in_order(files: Iterable[Found]) -> list[Found]:
+def in_order(files: Iterable[FoundFile]) -> list[FoundFile]:
     """In the order in which they were written, so that a document's latest version wins.
 
     Those from before their folder was first seen were perhaps copied in any order, so among them

@@ -40,7 +40,7 @@ class Ending(enum.Enum):
     FINAL = enum.auto()
 
 
-class Block:
+class RecordBlock:
     def __init__(self, records: list[bytes], is_open: bool = False, part: int = 0) -> None:
         self.records = records  # with their separators
         self.is_open = is_open  # the file ends in these records, and later text may extend them
@@ -74,7 +74,7 @@ class Layout:
     def decode(self, record: bytes) -> Sample:
         return self._decoder.decode(record.rstrip())
 
-    def decode_all(self, block: Block) -> Samples | None:
+    def decode_all(self, block: RecordBlock) -> Samples | None:
         """A fast path, or None if a record needs `decode`."""
         return self._decoder.decode_all(block.stripped)
 
@@ -89,26 +89,26 @@ class Layout:
         return ending is Ending.QUIET and rest.endswith(BREAKS)
 
 
-def split_blocks(chunks: Iterator[bytes], layout: Layout, ending: Ending) -> Iterator[Block]:
+def split_blocks(chunks: Iterator[bytes], layout: Layout, ending: Ending) -> Iterator[RecordBlock]:
     pending, part = b"", 0
     for chunk in chunks:
         pending += chunk
         while pending and (records := layout.split(pending, final=False)):
             pending = pending[sum(map(len, records)) :]
             if part:
-                yield Block([records.pop(0)], part=part + 1)
-                yield Block([b""])  # the position may pass it now
+                yield RecordBlock([records.pop(0)], part=part + 1)
+                yield RecordBlock([b""])  # the position may pass it now
                 part = 0
             if records:
-                yield Block(records)
+                yield RecordBlock(records)
         if len(pending) > MAX_RECORD_BYTES + SEPARATOR_BYTES:
             if not layout.can_skip:
                 raise too_large()
-            yield Block([pending[:-SEPARATOR_BYTES]], part=(part := part + 1))
+            yield RecordBlock([pending[:-SEPARATOR_BYTES]], part=(part := part + 1))
             pending = pending[-SEPARATOR_BYTES:]
     if pending:
         counts = not part and (ending is Ending.FINAL or layout.is_complete(pending, ending))
-        block = Block(layout.split(pending, final=True) if counts else [], is_open=True)
+        block = RecordBlock(layout.split(pending, final=True) if counts else [], is_open=True)
         block.is_waiting = not block.records and not pending.isspace()
         yield block
 
@@ -121,7 +121,7 @@ def split_lines(data: bytes, final: bool) -> list[bytes]:
     return lines
 
 
-class Lines(Layout):
+class LineLayout(Layout):
     def split(self, data: bytes, final: bool) -> list[bytes]:
         return split_lines(data, final)
 
@@ -129,7 +129,7 @@ class Lines(Layout):
         return len(records) if records and records[-1].endswith(BREAKS) else super().count(records)
 
 
-class TextLines(Lines):
+class TextLines(LineLayout):
     _in_long_line = False
 
     def resume(self, head: bytes, before: bytes) -> None:
@@ -147,7 +147,7 @@ class TextLines(Lines):
         return lines
 
 
-class JsonLines(Lines):
+class JsonLines(LineLayout):
     def is_complete(self, rest: bytes, ending: Ending) -> bool:
         try:
             # No part of an object is an object.
@@ -196,7 +196,7 @@ class MsgpackValues(Layout):
     def decode(self, record: bytes) -> Sample:
         return self._decoder.decode(record)
 
-    def decode_all(self, block: Block) -> Samples | None:
+    def decode_all(self, block: RecordBlock) -> Samples | None:
         return None
 
     def count(self, records: list[bytes]) -> int:

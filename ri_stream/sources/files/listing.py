@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from ri_stream.errors import UsageError
-from ri_stream.sources.files.catalog import Catalog
-from ri_stream.sources.files.finding import Folder, Found, Stamp, in_order, source_name, walk
+from ri_stream.sources.files.catalog import FileCatalog
+from ri_stream.sources.files.finding import Folder, FoundFile, Stamp, in_order, source_name, walk
 from ri_stream.sources.files.reader import require_times
 from ri_stream.sources.files.tracker import FileOptions
 from ri_stream.sources.options import resolve
@@ -24,7 +24,7 @@ WATCHED_FROM_FILES = 50
 
 
 class Listing:
-    def __init__(self, paths: Sequence[Path], options: FileOptions, catalog: Catalog) -> None:
+    def __init__(self, paths: Sequence[Path], options: FileOptions, catalog: FileCatalog) -> None:
         self.paths = paths
         self._index, self._follows = catalog.index.path.resolve(), options.follow
         self.folders = {p: self._folder(p, options, catalog) for p in paths if p.is_dir()}
@@ -35,14 +35,14 @@ class Listing:
         self._next_listing = 0.0
         self._unreadable: set[str] = set()
 
-    def changed(self, seen: list[Found]) -> list[Found]:
+    def changed(self, seen: list[FoundFile]) -> list[FoundFile]:
         """In the order in which to read them. `seen` are files that the caller has looked at."""
         if time.monotonic() < self._next_listing:
             return self._changed([*self._reported(), *seen])
-        began, listed, self.problem = time.thread_time(), list[list[Found]](), ""
+        began, listed, self.problem = time.thread_time(), list[list[FoundFile]](), ""
         for path in self.paths:
             try:
-                found = Found.at(str(path))
+                found = FoundFile.at(str(path))
                 listed.append(list(self._walk(path)) if path in self.folders else [found])
             except OSError as error:
                 if not self._follows:
@@ -67,11 +67,11 @@ class Listing:
         if self._events:
             self._events.close()
 
-    def _changed(self, files: Iterable[Found]) -> list[Found]:
+    def _changed(self, files: Iterable[FoundFile]) -> list[FoundFile]:
         changed = (found for found in files if self.stamps.get(found.real) != found.stamp)
         return in_order(f for f in changed if not f.folder or f.folder.includes(f.name))
 
-    def _walk(self, path: Path, below: Path = Path()) -> Iterator[Found]:
+    def _walk(self, path: Path, below: Path = Path()) -> Iterator[FoundFile]:
         on_error = self._warn_unreadable if self._follows else None
         return walk(path / below, self.folders[path], self._index, on_error)
 
@@ -94,7 +94,7 @@ class Listing:
         list(self._reported())  # the watch begins with its first use
         self._next_listing = 0  # for what changed before that
 
-    def _reported(self) -> Iterator[Found]:
+    def _reported(self) -> Iterator[FoundFile]:
         try:
             paths = {Path(path) for _, path in next(self._events)} if self._events else set()
         except (OSError, RuntimeError) as error:
@@ -111,7 +111,7 @@ class Listing:
             self._unreadable.add(error.filename)
             log.error("%s cannot be read: %s.", error.filename, error.strerror)
 
-    def _folder(self, path: Path, given: FileOptions, catalog: Catalog) -> Folder:
+    def _folder(self, path: Path, given: FileOptions, catalog: FileCatalog) -> Folder:
         if path.resolve().is_relative_to(self._index):
             raise UsageError(f"{path} belongs to the index.", "Keep the text in another folder.")
         remembered = catalog.options(source := source_name("folder", str(path.resolve())))

@@ -6,13 +6,13 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from ri_stream.sources.files.finding import Found, Stamp, source_name
+from ri_stream.sources.files.finding import FoundFile, Stamp, source_name
 from ri_stream.sources.files.layouts import Ending
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-    from ri_stream.sources.files.catalog import Checkpoint
+    from ri_stream.sources.files.catalog import FileCheckpoint
 
 # File systems keep times only to a tick of the kernel's clock.
 TICK_NANOSECONDS = 20_000_000
@@ -21,9 +21,9 @@ TICK_NANOSECONDS = 20_000_000
 class OpenFile(io.FileIO):
     name: str
     has_path = True  # False once another file may have taken its path
-    checkpoint: "Checkpoint | None" = None  # how far it has been read
+    checkpoint: "FileCheckpoint | None" = None  # how far it has been read
 
-    def __init__(self, found: Found, on_chunk: Callable[[int], None] = lambda at: None) -> None:
+    def __init__(self, found: FoundFile, on_chunk: Callable[[int], None] = lambda at: None) -> None:
         super().__init__(found.real)
         self.found, self.name, self.on_chunk = found, found.name, on_chunk
         self.source = source_name("file", found.real)

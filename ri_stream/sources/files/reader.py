@@ -13,12 +13,12 @@ from xxhash import xxh3_128
 from ri_stream.errors import InputError, UsageError
 from ri_stream.sources.files import layouts
 from ri_stream.sources.files.finding import format_of
-from ri_stream.sources.files.layouts import Block, Ending, Layout, split_blocks
+from ri_stream.sources.files.layouts import Ending, Layout, RecordBlock, split_blocks
 from ri_stream.sources.options import REGISTRY_FORMATS, ReadOptions
 from ri_stream.sources.protocol import MAX_REJECTS_IN_A_ROW
 from ri_stream.sources.records import BadRecord, Decoder, Sample, too_large
-from ri_stream.space.settings import Settings
 from ri_stream.store.model import Batch, Edit, Reject
+from ri_stream.sums.settings import Settings
 
 TAIL_BYTES = 1024
 # Fewer records are decoded faster one by one.
@@ -102,7 +102,7 @@ def require_times(name: str, options: ReadOptions, settings: Settings) -> None:
         )
 
 
-class Reader(Struct):
+class FileReader(Struct):
     name: str
     stream: str  # what rejects are listed under
     options: ReadOptions
@@ -115,9 +115,9 @@ class Reader(Struct):
     def layout(self) -> Layout:
         options = self.options
         if options.format in ("csv", "tsv"):
-            from ri_stream.sources.files.tables import Table
+            from ri_stream.sources.files.tables import TableLayout
 
-            return Table(_decoder(options, self.settings), self.name, options, self.keeps_id)
+            return TableLayout(_decoder(options, self.settings), self.name, options, self.keeps_id)
         if options.format == "parquet":
             options = dataclasses.replace(options, format="json")
         kind = _LAYOUTS[options.sample_per if options.format == "text" else options.format]
@@ -136,7 +136,7 @@ class Reader(Struct):
             layout.resume(head, ahead.tail)
         hashes, held = array("Q"), list[Reject]()
 
-        def advance(block: Block) -> Progress:
+        def advance(block: RecordBlock) -> Progress:
             hashes.extend(new := block.hashes())
             return ahead.after(b"".join(block.records), layout.count(block.records), len(new))
 
@@ -145,7 +145,9 @@ class Reader(Struct):
                 batch, records, before, passed_hashes = Batch(), block.records, ahead, array("Q")
                 passed, error = self._decode(layout, block, ahead.lines + 1, batch, held)
                 if passed:
-                    end = ahead = advance(Block(records[:passed]) if records[passed:] else block)
+                    end = ahead = advance(
+                        RecordBlock(records[:passed]) if records[passed:] else block
+                    )
                     closed = before if block.is_open else end
                     hashes, passed_hashes = passed_hashes, hashes
                 batch.held = list(held)
@@ -153,12 +155,12 @@ class Reader(Struct):
                 if error:
                     raise error
                 if passed < len(records):
-                    ahead = advance(Block(records[passed:]) if passed else block)
+                    ahead = advance(RecordBlock(records[passed:]) if passed else block)
         except BadRecord as bad:
             raise self._error(ahead.lines + 1, bad, can_skip=False) from None
 
     def _decode(
-        self, layout: Layout, block: Block, line: int, batch: Batch, held: list[Reject]
+        self, layout: Layout, block: RecordBlock, line: int, batch: Batch, held: list[Reject]
     ) -> tuple[int, InputError | None]:
         """Fills the batch. Returns how many records the position may pass, and any error."""
         if block.part or not block.records:

@@ -5,9 +5,9 @@ import functools
 
 from ri_stream.errors import InputError
 from ri_stream.sources.files import edits
-from ri_stream.sources.files.catalog import Checkpoint
+from ri_stream.sources.files.catalog import FileCheckpoint
 from ri_stream.sources.files.finding import (
-    Found,
+    FoundFile,
     Stamp,
     extension_of,
     is_rotated,
@@ -24,7 +24,7 @@ from ri_stream.sources.options import ReadOptions
 TELLING_RECORDS = 3
 
 
-def continued(visit: Visit, own: Start | None, known: Checkpoint | None = None) -> Start | None:
+def continued(visit: Visit, own: Start | None, known: FileCheckpoint | None = None) -> Start | None:
     """The longest file whose whole content this one begins with, beyond its own checkpoint."""
     for branch in sorted(visit.match.passed, key=lambda branch: -branch.end.offset):
         end = branch.end
@@ -52,13 +52,15 @@ def is_partial_copy(visit: Visit, start: Start | None) -> bool:
     if beyond == 1 and TELLING_RECORDS <= records < branch.length:
         # It may be cut in the middle of a record, which only the other file's bytes can show.
         end = functools.reduce(Progress.after, visit.content.chunks(), Progress())
-        whole = Checkpoint("", "", end.offset, end.hash.hexdigest(), options=visit.stored_options)
+        whole = FileCheckpoint(
+            "", "", end.offset, end.hash.hexdigest(), options=visit.stored_options
+        )
         sources = {branch.holder, branch.end.source} - {"", visit.file.source}
         return any(holds(visit, path_of(source), whole) for source in sources)
     return not beyond
 
 
-def edited_and_renamed(visit: Visit) -> Checkpoint | None:
+def edited_and_renamed(visit: Visit) -> FileCheckpoint | None:
     """The checkpoint that the file had under its former name."""
     file, old = visit.file, visit.match.branch and visit.match.branch.end
     if not (old and old.counted and old.stamp and old.source != file.source):
@@ -68,7 +70,7 @@ def edited_and_renamed(visit: Visit) -> Checkpoint | None:
     return old if min(_overlap(visit, old, skip_prefix=True)) >= 2 / 3 else None
 
 
-def is_successor(visit: Visit, own: Checkpoint, holder: str | None, is_followed: bool) -> bool:
+def is_successor(visit: Visit, own: FileCheckpoint, holder: str | None, is_followed: bool) -> bool:
     """Whether another file has taken the path, as opposed to an edit of what was read there.
 
     `holder` is the source at which the old content was just found, if any.
@@ -89,17 +91,17 @@ def is_successor(visit: Visit, own: Checkpoint, holder: str | None, is_followed:
     return of_old < 1 / 2 and of_new <= 1 / 2
 
 
-def holds(visit: Visit, name: str, known: Checkpoint) -> bool:
+def holds(visit: Visit, name: str, known: FileCheckpoint) -> bool:
     """Whether another file begins with the known content."""
     with (
         contextlib.suppress(OSError, InputError),
-        OpenFile(Found.at(name), visit.file.on_chunk) as file,
+        OpenFile(FoundFile.at(name), visit.file.on_chunk) as file,
     ):
         return bool(Visit(file, ReadOptions.from_dict(known.options), visit.catalog).verify(known))
     return False
 
 
-def _overlap(visit: Visit, old: Checkpoint, skip_prefix: bool) -> tuple[float, float]:
+def _overlap(visit: Visit, old: FileCheckpoint, skip_prefix: bool) -> tuple[float, float]:
     return edits.overlap(visit.tree.hashes(old), shortened(visit.hashes.between(0)), skip_prefix)
 
 

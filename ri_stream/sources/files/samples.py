@@ -15,18 +15,24 @@ from ri_stream.sources.files.content import Content, open_content
 from ri_stream.sources.files.finding import (
     STDIN,
     Folder,
-    Found,
+    FoundFile,
     in_order,
     is_pipe,
     source_name,
     walk,
 )
 from ri_stream.sources.files.open_file import OpenFile
-from ri_stream.sources.files.reader import ALL_FILTERED, OnBad, Reader, require_times, with_format
+from ri_stream.sources.files.reader import (
+    ALL_FILTERED,
+    FileReader,
+    OnBad,
+    require_times,
+    with_format,
+)
 from ri_stream.sources.options import ReadOptions, resolve
 from ri_stream.sources.records import Sample
-from ri_stream.space.settings import Settings
 from ri_stream.store.model import Batch
+from ri_stream.sums.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -85,18 +91,21 @@ def name_of(path: Path) -> str:
 @contextlib.contextmanager
 def opened(
     path: Path, options: ReadOptions, settings: Settings, on_bad: OnBad
-) -> Iterator[tuple[Reader, Iterator[bytes]]]:
+) -> Iterator[tuple[FileReader, Iterator[bytes]]]:
     name = name_of(path)
     require_times(name, options := with_format(name, options), settings)
     stream = "stdin" if path == STDIN else source_name("pipe", name)
     if is_pipe(path):
         with io.FileIO(os.dup(0) if path == STDIN else path) as pipe:
             chunks, unit = open_content(name, io.BufferedReader(pipe), options, options.encoding)
-            yield Reader(name, stream, options, settings, unit, on_bad), chunks
+            yield FileReader(name, stream, options, settings, unit, on_bad), chunks
     else:
-        with OpenFile(Found.at(name)) as file:
+        with OpenFile(FoundFile.at(name)) as file:
             content = Content(file, options)
-            yield Reader(name, stream, options, settings, content.unit, on_bad), content.chunks()
+            yield (
+                FileReader(name, stream, options, settings, content.unit, on_bad),
+                content.chunks(),
+            )
 
 
 def _read_whole(

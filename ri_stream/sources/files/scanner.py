@@ -8,19 +8,19 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from ri_stream.errors import InputError, SourceError, UsageError
-from ri_stream.sources.files.catalog import Catalog
+from ri_stream.sources.files.catalog import FileCatalog
 from ri_stream.sources.files.expiry import forget_expired_files
-from ri_stream.sources.files.finding import Found, Stamp, is_rotated
+from ri_stream.sources.files.finding import FoundFile, Stamp, is_rotated
 from ri_stream.sources.files.layouts import Ending
 from ri_stream.sources.files.listing import Listing
 from ri_stream.sources.files.open_file import OpenFile
 from ri_stream.sources.files.reader import ALL_FILTERED
 from ri_stream.sources.files.signatures import Truncated
 from ri_stream.sources.files.tracker import FileOptions, FileTracker
-from ri_stream.sources.files.tree import Tree
+from ri_stream.sources.files.tree import FileTree
 from ri_stream.sources.protocol import SourceStatus
-from ri_stream.store.index import Index
 from ri_stream.store.model import Batch
+from ri_stream.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -40,16 +40,16 @@ class Scanner:
         self,
         paths: Sequence[Path],
         options: FileOptions,
-        index: Index,
+        index: Store,
         check_stop: Callable[[], None],
     ) -> None:
-        self.status, self.catalog = SourceStatus(), Catalog(index)
+        self.status, self.catalog = SourceStatus(), FileCatalog(index)
         self._tracker = FileTracker(self.catalog, options)
         self._listing = Listing(list(dict.fromkeys(paths)), options, self.catalog)
         self._follows, self._check_stop = options.follow, check_stop
         # The next four are by real path.
         self._open: dict[str, OpenFile] = {}
-        self._retries: dict[str, tuple[float, Found]] = {}  # due though they do not change
+        self._retries: dict[str, tuple[float, FoundFile]] = {}  # due though they do not change
         self._deferred: dict[str, float] = {}  # since when
         self._set_aside: dict[str, str] = {}  # with the causes
         self._departed: dict[OpenFile, float] = {}  # with the time of their last growth
@@ -61,7 +61,7 @@ class Scanner:
     def scan(self) -> Iterator[Batch]:
         """Reads all that is new."""
         yield from forget_expired_files(self.catalog)
-        seen: list[Found] = []
+        seen: list[FoundFile] = []
         yield from self._check_open_files(seen)
         now = time.monotonic()
         due = {real: found for real, (at, found) in self._retries.items() if at <= now}
@@ -96,7 +96,7 @@ class Scanner:
         for file in [*self._open.values(), *self._departed]:
             file.close()
 
-    def _read(self, found: Found, has_left: bool = False) -> Iterator[Batch]:
+    def _read(self, found: FoundFile, has_left: bool = False) -> Iterator[Batch]:
         """A daemon sets a file aside that it cannot read, and goes on with the others."""
         self._retries.pop(found.real, None)
         self._listing.stamps[found.real] = found.stamp
@@ -114,7 +114,7 @@ class Scanner:
             elif not has_left:
                 self._put_aside(found, error)
 
-    def _opened(self, found: Found) -> OpenFile:
+    def _opened(self, found: FoundFile) -> OpenFile:
         if file := self._open.pop(found.real, None):
             file.look()
         self._open[found.real] = file = file or OpenFile(found, self._on_chunk)
@@ -149,13 +149,13 @@ class Scanner:
         elif self._follows and (file.is_deferred or file.is_waiting or file.is_racy):
             self._retry(file.found._replace(stamp=file.stamp))
 
-    def _retry(self, found: Found) -> None:
+    def _retry(self, found: FoundFile) -> None:
         """When the file will have settled, or else when it will be quiet."""
         age = found.stamp.age()
         wait = (SETTLED_SECONDS if age < SETTLED_SECONDS else QUIET_SECONDS) - age
         self._retries[found.real] = time.monotonic() + wait, found
 
-    def _put_aside(self, found: Found, error: Exception) -> None:
+    def _put_aside(self, found: FoundFile, error: Exception) -> None:
         cause = str(error)
         if isinstance(error, OSError):  # it may pass by itself
             cause = f"{error.strerror}."
@@ -164,7 +164,7 @@ class Scanner:
             log.error("%s is set aside until it is corrected. %s", found.name, cause)
         self._set_aside[found.real] = cause
 
-    def _check_open_files(self, seen: list[Found]) -> Iterator[Batch]:
+    def _check_open_files(self, seen: list[FoundFile]) -> Iterator[Batch]:
         """Lists those that have changed, and reads those that have left."""
         for real, file in list(self._open.items()):
             if not (stamp := Stamp.at(real)) or stamp.inode != file.stamp.inode:
@@ -191,7 +191,7 @@ class Scanner:
         if real not in self._set_aside:
             yield from self._read(file.found, has_left=True)
         if (own := self.catalog.checkpoint(file.source)) and os.fstat(file.fileno()).st_nlink:
-            Tree(self.catalog).set_holder(own, "")
+            FileTree(self.catalog).set_holder(own, "")
         for by_path in self._open, self._retries, self._deferred:
             by_path.pop(real, None)
         self._listing.forget(real)

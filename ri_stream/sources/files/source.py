@@ -16,8 +16,8 @@ from ri_stream.sources.files.scanner import Scanner
 from ri_stream.sources.files.tracker import FileOptions
 from ri_stream.sources.options import resolve
 from ri_stream.sources.protocol import BATCH_BYTES, SourceStatus
-from ri_stream.store.index import Index
 from ri_stream.store.model import Batch
+from ri_stream.store.store import Store
 
 # Between two looks for new text, and at least between two polls that are not full.
 PAUSE_SECONDS = 0.1
@@ -29,7 +29,7 @@ class Closed(BaseException):
 
 class FileSource:
     def __init__(
-        self, paths: Sequence[Path], read: Mapping[str, Any], index: Index, **flags: bool
+        self, paths: Sequence[Path], read: Mapping[str, Any], index: Store, **flags: bool
     ) -> None:
         """`read` and `flags` are the fields of `FileOptions`."""
         options = FileOptions(read, **flags)

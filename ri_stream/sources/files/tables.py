@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from ri_stream.errors import InputError
-from ri_stream.sources.files.layouts import Block, Layout, split_lines
+from ri_stream.sources.files.layouts import Layout, RecordBlock, split_lines
 from ri_stream.sources.options import ReadOptions
 from ri_stream.sources.records import (
     MAX_RECORD_BYTES,
@@ -46,7 +46,7 @@ class Header(NamedTuple):
     columns: dict[str, int]  # by field
 
 
-class Table(Layout):
+class TableLayout(Layout):
     can_skip = False
 
     def __init__(
@@ -152,7 +152,7 @@ class Table(Layout):
         cells += [""] * (width - len(cells))
         return self._decoder.from_fields(self._fields(cells))
 
-    def decode_all(self, block: Block) -> Samples | None:
+    def decode_all(self, block: RecordBlock) -> Samples | None:
         """For a table that is read for one text, with or without an id."""
         header, options, records = self._header, self._options, block.records
         if options.fields != (options.text_field[0], *filter(None, [options.id_field])):

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from ri_stream.errors import InputError, SourceError
 from ri_stream.sources.files import recognition
-from ri_stream.sources.files.catalog import Catalog, Checkpoint
+from ri_stream.sources.files.catalog import FileCatalog, FileCheckpoint
 from ri_stream.sources.files.content import CHUNK_BYTES
 from ri_stream.sources.files.finding import (
-    Found,
+    FoundFile,
     Stamp,
     extension_of,
     is_rotated,
@@ -48,7 +48,7 @@ class FileOptions(Struct, frozen=True):
 
 
 class FileTracker:
-    def __init__(self, catalog: Catalog, options: FileOptions) -> None:
+    def __init__(self, catalog: FileCatalog, options: FileOptions) -> None:
         self._catalog, self._options = catalog, options
         self._resolved: dict[str, ReadOptions] = {}
         self._rotations_checked: set[str] = set()
@@ -59,7 +59,7 @@ class FileTracker:
         self,
         file: OpenFile,
         inherited: Mapping[str, Any] | None,
-        known: Checkpoint | None = None,
+        known: FileCheckpoint | None = None,
     ) -> Iterator[Batch]:
         """`inherited` are its options if it is new. `known` was read of it under another name."""
         file.checkpoint = own = self._catalog.checkpoint(file.source)
@@ -93,7 +93,7 @@ class FileTracker:
             yield from self._read_on(visit, own, None, other)
 
     def _read_on(
-        self, visit: Visit, own: Checkpoint | None, start: Start | None, other: Start | None
+        self, visit: Visit, own: FileCheckpoint | None, start: Start | None, other: Start | None
     ) -> Iterator[Batch]:
         """Goes on from the end of another file that it begins with, or from its own start."""
         file, skips_copies = visit.file, not self._options.count_copies
@@ -113,7 +113,7 @@ class FileTracker:
             return
         if other:
             visit.tree.set_holder(other.checkpoint, file.source if file.has_path else "")
-        first = other or start or Start(Checkpoint(file.source), Progress())
+        first = other or start or Start(FileCheckpoint(file.source), Progress())
         checkpoint = replace(
             first.checkpoint,
             source=file.source,
@@ -129,7 +129,7 @@ class FileTracker:
             if len(self._resumable) > MAX_RESUMABLE:
                 del self._resumable[next(iter(self._resumable))]
 
-    def _read_replaced(self, visit: Visit, own: Checkpoint) -> Iterator[Batch]:
+    def _read_replaced(self, visit: Visit, own: FileCheckpoint) -> Iterator[Batch]:
         """The path no longer begins with what was read there: it was rotated, or edited."""
         file = visit.file
         # gzip keeps a file's time only to the second.
@@ -154,7 +154,7 @@ class FileTracker:
         if not file.original:
             log.info("%s was replaced by a new file, which is read from its beginning.", file.name)
 
-    def _read_edited(self, visit: Visit, own: Checkpoint) -> Iterator[Batch]:
+    def _read_edited(self, visit: Visit, own: FileCheckpoint) -> Iterator[Batch]:
         name = visit.file.name
         if not visit.file.is_settled:
             visit.file.is_deferred = True
@@ -167,7 +167,7 @@ class FileTracker:
         elif self._options.add_changed:
             log.warning("%s has changed, so all of it is added as new text.", name)
             visit.locate(None)
-            yield from visit.count(Start(Checkpoint(own.source, own.next_log_id()), Progress()))
+            yield from visit.count(Start(FileCheckpoint(own.source, own.next_log_id()), Progress()))
         else:
             raise SourceError(
                 f"{name} has changed since the index read it, and samples without ids cannot be"
@@ -178,7 +178,7 @@ class FileTracker:
             )
 
     def _read_rotated(
-        self, visit: Visit, found: Found, known: Checkpoint | None = None
+        self, visit: Visit, found: FoundFile, known: FileCheckpoint | None = None
     ) -> Iterator[Batch]:
         """A rotated log that cannot be read must not keep a daemon from the current one."""
         try:
@@ -194,9 +194,9 @@ class FileTracker:
         self._rotations_checked.add(rotated_to)
         known, path = self._catalog.checkpoint(rotated_to), path_of(rotated_to)
         if known and known.stamp != Stamp.at(path) and recognition.holds(visit, path, known):
-            yield from self._read_rotated(visit, Found.at(path, visit.file.found.folder), known)
+            yield from self._read_rotated(visit, FoundFile.at(path, visit.file.found.folder), known)
 
-    def _verify_own(self, visit: Visit, own: Checkpoint) -> tuple[Visit, Start | None]:
+    def _verify_own(self, visit: Visit, own: FileCheckpoint) -> tuple[Visit, Start | None]:
         if not own.counted and own.options != visit.stored_options:
             return visit, None  # it was tried with the wrong options
         start = self._resume(visit, own) or visit.verify(own)
@@ -208,7 +208,7 @@ class FileTracker:
         start = before.verify(own)
         return (before, start) if start else (visit, None)
 
-    def _resume(self, visit: Visit, own: Checkpoint) -> Start | None:
+    def _resume(self, visit: Visit, own: FileCheckpoint) -> Start | None:
         """If the file seems only to have grown. All of it is checked at the next start."""
         last, then, now = self._resumable.pop(own.source, None), own.stamp, visit.file.stamp
         if not (last and then and last.hash.hexdigest() == own.hash and visit.content.is_plain):

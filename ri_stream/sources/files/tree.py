@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 from xxhash import xxh3_128_digest
 
-from ri_stream.sources.files.catalog import BRANCH, Catalog, Checkpoint
+from ri_stream.sources.files.catalog import BRANCH, FileCatalog, FileCheckpoint
 
 HASH_BYTES = 4
 MAX_KEPT_HASHES = 1 << 21
@@ -27,7 +27,7 @@ class Branch(msgspec.Struct, frozen=True, array_like=True):
     parent: bytes
     first: int  # the number of records before it
     length: int  # with those
-    end: Checkpoint = Checkpoint("")  # of the file that has been read furthest along it
+    end: FileCheckpoint = FileCheckpoint("")  # of the file that has been read furthest along it
     holder: str = ""  # the source at which its content was last seen; empty if out of sight
 
 
@@ -41,7 +41,7 @@ class Match(NamedTuple):
     records: int = 0
     passed: tuple[Branch, ...] = ()  # those whose ends may be a beginning of the file
 
-    def without_open_record(self, old: Checkpoint) -> "Match":
+    def without_open_record(self, old: FileCheckpoint) -> "Match":
         """So that a record which has grown takes the place of its beginning, and does not fork."""
         branch, records, _ = self
         if not branch or branch.end.open_token != old.open_token:
@@ -82,8 +82,8 @@ def common_length(one: NDArray[np.uint32], other: NDArray[np.uint32]) -> int:
     return int(differing[0]) if len(differing) else size
 
 
-class Tree:
-    def __init__(self, catalog: Catalog) -> None:
+class FileTree:
+    def __init__(self, catalog: FileCatalog) -> None:
         self._catalog = catalog
 
     def branches(self, fork: bytes = b"") -> list[Branch]:
@@ -93,13 +93,13 @@ class Tree:
         stored = self._catalog.get(BRANCH + id) if id else None
         return _BRANCHES.decode(stored) if stored else None
 
-    def branch_of(self, checkpoint: Checkpoint) -> Branch | None:
+    def branch_of(self, checkpoint: FileCheckpoint) -> Branch | None:
         return self.branch(bytes.fromhex(checkpoint.branch))
 
     def put(self, branch: Branch) -> None:
         self._catalog.put(BRANCH + branch.id, msgspec.msgpack.encode(branch))
 
-    def set_holder(self, checkpoint: Checkpoint, holder: str) -> None:
+    def set_holder(self, checkpoint: FileCheckpoint, holder: str) -> None:
         if (branch := self.branch_of(checkpoint)) and branch.holder != holder:
             self.put(replace(branch, holder=holder))
 
@@ -134,7 +134,7 @@ class Tree:
         self._catalog.append(branch.id, size, shortened(new).tobytes())
         return Match(replace(branch, length=records + len(new)), records + len(new))
 
-    def hashes(self, checkpoint: Checkpoint) -> NDArray[np.uint32]:
+    def hashes(self, checkpoint: FileCheckpoint) -> NDArray[np.uint32]:
         """Of the records that a checkpoint has passed."""
         parts, branch = [], self.branch_of(checkpoint)
         stop = checkpoint.records + bool(checkpoint.open_bytes)

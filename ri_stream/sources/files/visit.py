@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ri_stream.sources.files.catalog import Catalog, Checkpoint
+from ri_stream.sources.files.catalog import FileCatalog, FileCheckpoint
 from ri_stream.sources.files.content import Content
 from ri_stream.sources.files.edits import SAMPLED_BYTES, Difference, sample_phrases, version_hashes
-from ri_stream.sources.files.layouts import Block, Ending, split_blocks
+from ri_stream.sources.files.layouts import Ending, RecordBlock, split_blocks
 from ri_stream.sources.files.open_file import OpenFile
-from ri_stream.sources.files.reader import OnBad, Progress, Reader, Step
-from ri_stream.sources.files.tree import Hashes, Match, Tree
+from ri_stream.sources.files.reader import FileReader, OnBad, Progress, Step
+from ri_stream.sources.files.tree import FileTree, Hashes, Match
 from ri_stream.sources.options import FREE_TO_CHANGE, ReadOptions
 from ri_stream.sources.records import BadRecord
 from ri_stream.store.model import Batch, Edit, Reject
@@ -34,25 +34,25 @@ stored_form = functools.lru_cache(16)(ReadOptions.as_dict)
 class Start(NamedTuple):
     """A checkpoint that a file was seen to begin with."""
 
-    checkpoint: Checkpoint
+    checkpoint: FileCheckpoint
     closed: Progress  # before its open record
     open_record: bytes = b""
 
 
 class Visit:
     def __init__(
-        self, file: OpenFile, options: ReadOptions, catalog: Catalog, on_bad: OnBad = "stop"
+        self, file: OpenFile, options: ReadOptions, catalog: FileCatalog, on_bad: OnBad = "stop"
     ) -> None:
         self.file, self.options, self.stored_options = file, options, stored_form(options)
-        self.catalog, self.tree, self.content = catalog, Tree(catalog), Content(file, options)
+        self.catalog, self.tree, self.content = catalog, FileTree(catalog), Content(file, options)
         ending = file.ending if self.content.can_grow else Ending.FINAL
         how = self.content.unit, on_bad, ending, catalog.keeps_id
-        self._reader = Reader(file.name, file.source, options, catalog.index.settings, *how)
+        self._reader = FileReader(file.name, file.source, options, catalog.index.settings, *how)
         self.hashes = Hashes(functools.partial(_hash_blocks, self.content, self._reader))
         self.match = Match()  # set by `locate`
         self.closed = Progress()  # how far it has been counted, without an open record
 
-    def verify(self, checkpoint: Checkpoint) -> Start | None:
+    def verify(self, checkpoint: FileCheckpoint) -> Start | None:
         """Whether all that was read up to the checkpoint is this file's beginning."""
         if checkpoint.sha256:
             return next(self.verify_format_1([checkpoint]), None)
@@ -63,7 +63,7 @@ class Visit:
         is_same = closed.after(open_record).hash.hexdigest() == checkpoint.hash
         return Start(checkpoint, closed, open_record) if is_same else None
 
-    def verify_format_1(self, checkpoints: Sequence[Checkpoint]) -> Iterator[Start]:
+    def verify_format_1(self, checkpoints: Sequence[FileCheckpoint]) -> Iterator[Start]:
         """The same in one pass for several, which are sorted by offset."""
         sha256, chunks, rest, offset = hashlib.sha256(), self.content.chunks(), memoryview(b""), 0
         for each in checkpoints:
@@ -124,7 +124,7 @@ class Visit:
             if done != self.catalog.checkpoint(self.file.source):
                 yield self._stage(Batch(start=done.offset, held=held), done)
 
-    def apply_edit(self, old: Checkpoint) -> Iterator[Batch]:
+    def apply_edit(self, old: FileCheckpoint) -> Iterator[Batch]:
         """Applies the records that differ from what the file held, and no others."""
         whole, versions = _joined(self._reader.read(self.content.chunks()))
         difference = Difference(self.catalog.versions(old), versions)
@@ -139,7 +139,7 @@ class Visit:
         self.file.has_grown, self.file.is_waiting = True, whole.is_waiting
         yield self._stage(whole.batch, checkpoint)
 
-    def _adopt(self, old: Checkpoint) -> Checkpoint:
+    def _adopt(self, old: FileCheckpoint) -> FileCheckpoint:
         """Puts content into the tree that was counted in format 1, or with other options."""
         whole, versions = _joined(self._read_again(self.content.prefix(old.offset)))
         checkpoint = old
@@ -150,7 +150,7 @@ class Visit:
             whole.closed = whole.end  # its last record cannot be taken out again
         return replace(self._register(checkpoint, whole), is_complete=False)
 
-    def _reads_as(self, checkpoint: Checkpoint) -> bool:
+    def _reads_as(self, checkpoint: FileCheckpoint) -> bool:
         """Whether a record gives the sample that it gave when the checkpoint was made."""
         before = ReadOptions.from_dict(checkpoint.options)
         free = {name: getattr(before, name) for name in FREE_TO_CHANGE}
@@ -160,12 +160,12 @@ class Visit:
         reader = replace(self._reader, on_bad="skip", ending=Ending.FINAL)
         return reader.read(chunks, start, self.content.head)
 
-    def _register(self, checkpoint: Checkpoint, whole: Step) -> Checkpoint:
+    def _register(self, checkpoint: FileCheckpoint, whole: Step) -> FileCheckpoint:
         match = self.tree.match(Hashes(lambda: iter([whole.hashes])))
         self.match = self.tree.extend(match, 0, whole.hashes)
         return self._advance(checkpoint, whole)
 
-    def _advance(self, old: Checkpoint, step: Step) -> Checkpoint:
+    def _advance(self, old: FileCheckpoint, step: Step) -> FileCheckpoint:
         """The checkpoint after a step, whose records are in the tree."""
         batch, end, file, branch = step.batch, step.end, self.file, self.match.branch
         has_documents = len(batch.edits) > batch.filtered or any(edit.text for edit in batch.edits)
@@ -201,7 +201,7 @@ class Visit:
                 self.tree.put(replace(branch, end=new, holder=file.source if file.has_path else ""))
         return new
 
-    def _stage(self, batch: Batch, checkpoint: Checkpoint) -> Batch:
+    def _stage(self, batch: Batch, checkpoint: FileCheckpoint) -> Batch:
         self.file.checkpoint, folder = checkpoint, self.file.found.folder
         if not self.file.has_path:
             return self.catalog.stage(batch)
@@ -233,7 +233,7 @@ class Visit:
         batch.retracted, batch.retracted_times = old.texts[same:], old.times[same:]
         return [edit.id for edit in old.edits if edit.id not in ids]
 
-    def _repair_cut_ids(self, checkpoint: Checkpoint, ids: list[str]) -> Iterator[Batch]:
+    def _repair_cut_ids(self, checkpoint: FileCheckpoint, ids: list[str]) -> Iterator[Batch]:
         log.warning(
             "%s was last read in the middle of an id, so the document %s is deleted. If another"
             " file has a document of that id, send it again.",
@@ -246,10 +246,12 @@ class Visit:
         yield from self.apply_edit(checkpoint)
 
 
-def _hash_blocks(content: Content, reader: Reader) -> Iterator["array[int]"]:
+def _hash_blocks(content: Content, reader: FileReader) -> Iterator["array[int]"]:
     # A record whose end cannot be found is for `count` to report, with its line.
     with contextlib.suppress(BadRecord):
-        yield from map(Block.hashes, split_blocks(content.chunks(), reader.layout(), reader.ending))
+        yield from map(
+            RecordBlock.hashes, split_blocks(content.chunks(), reader.layout(), reader.ending)
+        )
 
 
 def _joined(steps: Iterator[Step]) -> tuple[Step, bytes]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from ri_stream.errors import SourceError
 from ri_stream.sources.kafka.errors import require_acceptance
-from ri_stream.sources.kafka.partition import Checkpoint, Partition, TopicContext
+from ri_stream.sources.kafka.partition import Partition, PartitionCheckpoint, TopicContext
 from ri_stream.sources.kafka.topics import TopicState
 from ri_stream.store.model import Position
 
@@ -97,7 +97,7 @@ class DataLossDetector:
             )
             for number, partition in self.partitions.items():
                 start = state.offsets.get(number, (0, 0))[0]
-                partition.restart(Checkpoint(cluster_id, topic_id, start, state.time))
+                partition.restart(PartitionCheckpoint(cluster_id, topic_id, start, state.time))
             self._goals.clear()
             return True
         return False
@@ -127,7 +127,9 @@ class DataLossDetector:
         for number in self.numbers(state):
             if number not in self.partitions:
                 start = 0 if known else state.offsets[number][0]
-                marks = vars(Checkpoint(state.cluster_id, state.topic_id, start, caught_up))
+                marks = vars(
+                    PartitionCheckpoint(state.cluster_id, state.topic_id, start, caught_up)
+                )
                 position = Position(f"kafka:{state.name}", number, start, marks=marks)
                 self.partitions[number] = Partition(self.topic, position, [])
                 if known:

@@ -28,7 +28,7 @@ REMEDIES = {
 
 
 @dataclass
-class Checkpoint:
+class PartitionCheckpoint:
     """What an index stores of a partition beside its position, to detect data loss."""
 
     cluster_id: str
@@ -73,7 +73,7 @@ class Partition:
         assert position.partition is not None
         self.topic, self.number, self._stream = topic, position.partition, position.stream
         self.name = f"partition {self.number} of {topic.name}"
-        self.checkpoint = Checkpoint(**position.marks)
+        self.checkpoint = PartitionCheckpoint(**position.marks)
         self.next = position.offset
         self.held = {reject.offset: reject for reject in held}
         self.changed = False
@@ -133,7 +133,7 @@ class Partition:
         if offset > self.next:
             self._advance(offset, epoch=-1)
 
-    def restart(self, checkpoint: Checkpoint) -> None:
+    def restart(self, checkpoint: PartitionCheckpoint) -> None:
         """Continues in another log, at `checkpoint.read`. All of the old one has been taken."""
         self._release(before=self.checkpoint.read)
         self.checkpoint, self.next, self._batch.start = checkpoint, checkpoint.read, checkpoint.read

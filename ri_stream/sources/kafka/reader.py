@@ -30,7 +30,7 @@ class Check(NamedTuple):
     new_consumer: Any  # or None, if the one in use can go on
 
 
-class Reader:
+class KafkaReader:
     """A check comes first, after any failure, and every few seconds. Reading waits for it."""
 
     def __init__(

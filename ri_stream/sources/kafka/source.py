@@ -14,13 +14,13 @@ from ri_stream.sources.kafka.errors import Unavailable
 from ri_stream.sources.kafka.losses import DataLossDetector
 from ri_stream.sources.kafka.mirror import OffsetMirror, Offsets
 from ri_stream.sources.kafka.partition import Partition, TopicContext
-from ri_stream.sources.kafka.reader import Reader
+from ri_stream.sources.kafka.reader import KafkaReader
 from ri_stream.sources.options import TOPIC_FORMATS, resolve
 from ri_stream.sources.protocol import SourceStatus
 from ri_stream.sources.records import Decoder, RegistryUnavailable
-from ri_stream.store.index import Index
-from ri_stream.store.model import Batch, Topic
+from ri_stream.store.model import Batch, StoredTopic
 from ri_stream.store.state import State
+from ri_stream.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -44,16 +44,16 @@ class Subscription:
 
 
 class KafkaSource:
-    def __init__(self, subscription: Subscription, index: Index) -> None:
+    def __init__(self, subscription: Subscription, index: Store) -> None:
         self.status, self.exhausted = SourceStatus(CONNECTING), False
         self._subscription = subscription
         self._dead_letters = DeadLetterQueue(subscription.config, subscription.dead_letter_topic)
         self._mirror = OffsetMirror(subscription.config)
         self._unsaved_options: dict[str, dict[str, Any]] = {}  # until they have given a sample
-        self._unsaved_topics: dict[str, Topic] = {}
+        self._unsaved_topics: dict[str, StoredTopic] = {}
         with index.read() as state:
             detectors = [self._open_topic(name, state) for name in subscription.topics]
-        self._reader = Reader(subscription.config, detectors, subscription.follow)
+        self._reader = KafkaReader(subscription.config, detectors, subscription.follow)
         self._first = {(p.topic.name, p.number): p.checkpoint.read for p in self._reader.partitions}
         self._committed = dict(self._first)
         self._ready: list[Batch] = []  # until their dead letters are delivered
@@ -82,8 +82,8 @@ class KafkaSource:
         if options.as_dict() != remembered:
             self._unsaved_options[source] = options.as_dict()
         shard = self._shard_of(source, state)
-        if Topic(shard, options.has_ids) != state.topic(source):
-            self._unsaved_topics[source] = Topic(shard, options.has_ids)
+        if StoredTopic(shard, options.has_ids) != state.topic(source):
+            self._unsaved_topics[source] = StoredTopic(shard, options.has_ids)
         topic = TopicContext(
             name,
             options,

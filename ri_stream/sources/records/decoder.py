@@ -31,7 +31,7 @@ from ri_stream.sources.records.values import (
     looks_like_json,
     parse_json,
 )
-from ri_stream.space.settings import Settings
+from ri_stream.sums.settings import Settings
 from ri_stream.times import BadTime, parse_times
 
 # A text that begins with one of these bytes is neither blank, nor JSON, nor Debezium's placeholder.

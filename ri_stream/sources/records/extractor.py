@@ -12,7 +12,7 @@ from ri_stream.sources.records.ids import checked_id
 from ri_stream.sources.records.rejects import MAX_RECORD_BYTES, BadRecord, too_large
 from ri_stream.sources.records.sample import Sample, deletion
 from ri_stream.sources.records.values import decode_utf8
-from ri_stream.space.settings import Settings
+from ri_stream.sums.settings import Settings
 from ri_stream.text.tokens import FIELD_BREAK, Tokenizer, encode_text, join_items
 from ri_stream.times import BadTime, parse_time
 

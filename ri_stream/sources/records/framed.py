@@ -38,9 +38,9 @@ def reader_factory(format: str) -> Any:
 
 class FramedDecoder:
     def __init__(self, options: ReadOptions) -> None:
-        from ri_stream.sources.records.registry import Registry
+        from ri_stream.sources.records.registry import SchemaRegistry
 
-        self._registry = Registry(options)
+        self._registry = SchemaRegistry(options)
         self._reader = functools.lru_cache(CACHED_SCHEMAS)(self._fetch_reader)
         self._failures: dict[int, tuple[float, str]] = {}
 

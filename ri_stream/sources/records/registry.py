@@ -22,7 +22,7 @@ SCHEMA_NOT_FOUND = 40403
 MAX_REFERENCES = 1000
 
 
-class Reference(msgspec.Struct, frozen=True):
+class SchemaReference(msgspec.Struct, frozen=True):
     name: str
     subject: str
     version: int
@@ -31,14 +31,14 @@ class Reference(msgspec.Struct, frozen=True):
 class Schema(msgspec.Struct, frozen=True, rename={"type": "schemaType"}):
     schema: str
     type: str = "AVRO"
-    references: tuple[Reference, ...] | None = None
+    references: tuple[SchemaReference, ...] | None = None
 
 
 class _Failure(msgspec.Struct):
     error_code: int
 
 
-class Registry:
+class SchemaRegistry:
     def __init__(self, options: ReadOptions) -> None:
         address = urllib.parse.urlsplit(options.schema_registry or "")
         # The user and password go into a header, so that no message can hold them.

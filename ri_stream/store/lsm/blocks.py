@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ri_stream.space.rows import ROW_OVERHEAD, Block
 from ri_stream.store.checksum import CRC_BYTES, crc, has_crc
+from ri_stream.sums.rows import ROW_OVERHEAD, Block
 from ri_stream.text.vocabulary import PADDING
 
 SIZES = struct.Struct("<II")  # a block's rows, and the bytes of its words

@@ -9,15 +9,15 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from ri_stream.space.rows import Block
-from ri_stream.store.index import Index
 from ri_stream.store.lsm import journal, rollups, runs
-from ri_stream.store.lsm.journal import Entry, Head
+from ri_stream.store.lsm.journal import Head, JournalEntry
 from ri_stream.store.lsm.runs import NewRun, Run
 from ri_stream.store.lsm.summation import accumulate, add_stored, roll_up
 from ri_stream.store.lsm.worker import BackgroundWorker, Stopped
+from ri_stream.store.store import Store
 from ri_stream.store.timeline import Timeline
 from ri_stream.store.transaction import Transaction
+from ri_stream.sums.rows import Block
 
 # Commits wait when the journal holds this many folds' worth, which bounds a reader's memory.
 MAX_FOLDS_BEHIND = 2
@@ -30,7 +30,7 @@ COMPACTION_BYTES = 32 << 20
 class Compactor:
     """Folds and compacts, each in a thread of its own, so that commits go on meanwhile."""
 
-    def __init__(self, index: Index) -> None:
+    def __init__(self, index: Store) -> None:
         self._settings, self._environment = index.settings, index.environment
         self.on_fold: Callable[[float], None] = lambda seconds: None
         self.journal_tokens = self._weight = 0
@@ -51,11 +51,11 @@ class Compactor:
         self._compacting = BackgroundWorker("compact", self._compact)
         self._folding = BackgroundWorker("fold", self._fold_if_due)
 
-    def append(self, txn: Transaction, entries: Sequence[Entry]) -> None:
+    def append(self, txn: Transaction, entries: Sequence[JournalEntry]) -> None:
         numbered = [entry._replace(number=next(self._entry_numbers)) for entry in entries]
         txn.put_all((entry.key, bytes(entry.data)) for entry in numbered)
 
-    def committed(self, entries: Sequence[Entry]) -> None:
+    def committed(self, entries: Sequence[JournalEntry]) -> None:
         self._count(1, [entry.head for entry in entries])
         if self._is_behind(1):
             self._folding.wake()

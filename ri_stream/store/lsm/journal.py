@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ri_stream.space.contribution import Contribution
-from ri_stream.space.settings import Settings
 from ri_stream.store import keys
 from ri_stream.store.transaction import Transaction
+from ri_stream.sums.contribution import Contribution
+from ri_stream.sums.settings import Settings
 from ri_stream.text.scan import Tokens
 from ri_stream.text.vocabulary import Vocabulary
 
@@ -34,7 +34,7 @@ class Head(NamedTuple):
         return self.ids - self.samples
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     period: int | None
     data: bytes | memoryview
     number: int = 0
@@ -80,16 +80,18 @@ def pack(settings: Settings, contribution: Contribution) -> bytes:
     return b"".join([HEAD.pack(*head), contribution.contexts.data, ids.data, words])
 
 
-def read(txn: Transaction, since: int | None = None, until: int | None = None) -> Iterator[Entry]:
+def read(
+    txn: Transaction, since: int | None = None, until: int | None = None
+) -> Iterator[JournalEntry]:
     """By period, and within a period oldest first."""
     for key, data in txn.items(keys.JOURNAL, keys.time(since), keys.time(until) or None):
         period = keys.time_of(key) if len(key) > keys.NUMBER_BYTES else None
-        yield Entry(period, data, int.from_bytes(key[-keys.NUMBER_BYTES :], "big"))
+        yield JournalEntry(period, data, int.from_bytes(key[-keys.NUMBER_BYTES :], "big"))
 
 
-def groups(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+def groups(entries: Iterable[JournalEntry]) -> Iterator[list[JournalEntry]]:
     """A fold's worth at a time."""
-    group: list[Entry] = []
+    group: list[JournalEntry] = []
     weight = 0
     for entry in entries:
         group.append(entry)

@@ -9,17 +9,17 @@ import enum
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ri_stream.space.rows import Block, rebatch
 from ri_stream.store import keys
 from ri_stream.store.environment import Environment
 from ri_stream.store.lsm.blocks import BadChecksum, PackedBlock, pack
 from ri_stream.store.transaction import Transaction
+from ri_stream.sums.rows import Block, rebatch
 
 # LMDB keeps a transaction's pages in memory, and commits wait for it.
 TRANSACTION_BYTES = 8 << 20
 
 
-class Table(enum.IntEnum):
+class RunTable(enum.IntEnum):
     ROWS = 0
     SAMPLE_COUNTS = 1  # how many samples hold each word. Only an index with periods has them
 
@@ -28,7 +28,7 @@ class Run(NamedTuple):
     number: int
     size: int
     period: int | None = None
-    table: int = Table.ROWS
+    table: int = RunTable.ROWS
     parts: Sequence[int] = ()  # the numbers of other runs, if this is a rollup of them
 
     @property

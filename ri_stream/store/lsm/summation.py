@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
 
 from ri_stream.parallel import ordered_map, work_ahead
-from ri_stream.space.accumulation import Accumulation
-from ri_stream.space.addition import add_runs
-from ri_stream.space.contribution import Contribution
-from ri_stream.space.rows import Block, rebatch
-from ri_stream.space.settings import Settings
 from ri_stream.store.environment import Environment
 from ri_stream.store.lsm.blocks import PackedBlock, pack
-from ri_stream.store.lsm.runs import NewRun, Run, Table, read_in_steps
+from ri_stream.store.lsm.runs import NewRun, Run, RunTable, read_in_steps
+from ri_stream.sums.accumulation import Accumulation
+from ri_stream.sums.addition import add_runs
+from ri_stream.sums.contribution import Contribution
+from ri_stream.sums.rows import Block, rebatch
+from ri_stream.sums.settings import Settings
 
 # Each run that is being added holds a block in memory.
 MAX_OPEN_RUNS = 96
@@ -33,9 +33,9 @@ def accumulate(
 
     def parts_of(period: int | None) -> list[NewRun]:
         sums = Accumulation(settings, periods.pop(period))
-        parts = [NewRun(period, Table.ROWS, blocks) for blocks in sums.parts()]
+        parts = [NewRun(period, RunTable.ROWS, blocks) for blocks in sums.parts()]
         if period is not None:
-            parts.append(NewRun(period, Table.SAMPLE_COUNTS, [sums.sample_counts()]))
+            parts.append(NewRun(period, RunTable.SAMPLE_COUNTS, [sums.sample_counts()]))
         return parts
 
     parts = itertools.chain.from_iterable(ordered_map(parts_of, list(periods)))

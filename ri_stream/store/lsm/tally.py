@@ -7,7 +7,7 @@ import numpy as np
 from ri_stream.native.arrays import I64, U8
 from ri_stream.native.kernel import kernel
 from ri_stream.native.ops import get
-from ri_stream.space.rows import Block
+from ri_stream.sums.rows import Block
 from ri_stream.text.vocabulary import NEWLINE
 
 

@@ -6,33 +6,33 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
-from ri_stream.space.accumulation import Accumulation
-from ri_stream.space.rows import Block, rebatch
-from ri_stream.space.settings import Settings
 from ri_stream.store.lsm import journal, rollups, runs
-from ri_stream.store.lsm.journal import Entry
-from ri_stream.store.lsm.runs import Run, Table
+from ri_stream.store.lsm.journal import JournalEntry
+from ri_stream.store.lsm.runs import Run, RunTable
 from ri_stream.store.lsm.summation import add_all
 from ri_stream.store.transaction import Transaction
+from ri_stream.sums.accumulation import Accumulation
+from ri_stream.sums.rows import Block, rebatch
+from ri_stream.sums.settings import Settings
 
-Part = TypeVar("Part", Run, Entry)
+Part = TypeVar("Part", Run, JournalEntry)
 
 
-class Tree(NamedTuple):
+class LsmTree(NamedTuple):
     txn: Transaction
     settings: Settings
     runs: list[Run]  # by period, as are the entries
-    entries: list[Entry]
+    entries: list[JournalEntry]
     rollups: list[Run]
 
     @classmethod
-    def read(cls, txn: Transaction, settings: Settings) -> "Tree":
+    def read(cls, txn: Transaction, settings: Settings) -> "LsmTree":
         listed = sorted(runs.listed(txn), key=_period)
         plain, rolled = [r for r in listed if not r.parts], [r for r in listed if r.parts]
         return cls(txn, settings, plain, list(journal.read(txn)), rolled)
 
-    def between(self, since: int | None, until: int | None) -> "Tree":
-        return Tree(
+    def between(self, since: int | None, until: int | None) -> "LsmTree":
+        return LsmTree(
             self.txn,
             self.settings,
             _between(self.runs, since, until),
@@ -44,19 +44,19 @@ class Tree(NamedTuple):
         return [*sorted({*map(_period, self.runs), *map(_period, self.entries)})]
 
     def rows(self) -> Iterator[Block]:
-        return self._sum(Table.ROWS, lambda run: runs.read(self.txn, run), Accumulation.blocks)
+        return self._sum(RunTable.ROWS, lambda run: runs.read(self.txn, run), Accumulation.blocks)
 
     def counts(self) -> Iterator[Block]:
         """The same rows, without their cells."""
         return self._sum(
-            Table.ROWS,
+            RunTable.ROWS,
             lambda run: runs.read(self.txn, run, cells=False),
             lambda sums: rebatch([sums.counts_only()]),
         )
 
     def sample_counts(self) -> Iterator[Block]:
         return self._sum(
-            Table.SAMPLE_COUNTS,
+            RunTable.SAMPLE_COUNTS,
             lambda run: runs.read(self.txn, run),
             lambda sums: rebatch([sums.sample_counts()]),
         )
@@ -67,12 +67,14 @@ class Tree(NamedTuple):
         needed = [word.split()[0] if word.startswith(b" ") else word for word in words]
         tree = self._replace(entries=[entry for entry in self.entries if entry.mentions(needed)])
         return tree._sum(
-            Table.ROWS, lambda run: runs.find(self.txn, run, words), lambda sums: sums.rows(words)
+            RunTable.ROWS,
+            lambda run: runs.find(self.txn, run, words),
+            lambda sums: sums.rows(words),
         )
 
     def counts_of(self, words: list[bytes]) -> Iterator[dict[bytes, int]]:
         """What each run and entry adds to the counts of these words, which are sorted."""
-        yield from (runs.counts(self.txn, run, words) for run in self._cheapest(Table.ROWS))
+        yield from (runs.counts(self.txn, run, words) for run in self._cheapest(RunTable.ROWS))
         yield from (entry.counts(words) for entry in self.entries)
 
     def unmerged_counts(self, table: int) -> Iterator[Block]:
@@ -80,13 +82,13 @@ class Tree(NamedTuple):
         for run in self._cheapest(table):
             yield from runs.read(self.txn, run, cells=False)
         recent = self._replace(runs=[], rollups=[])
-        yield from recent.counts() if table == Table.ROWS else recent.sample_counts()
+        yield from recent.counts() if table == RunTable.ROWS else recent.sample_counts()
 
     def history(self, word: bytes) -> Iterator[tuple[int, Block]]:
         """A word's row in each period that has it."""
         found: dict[int, list[Block]] = defaultdict(list)
         for run in self.runs:
-            if run.table == Table.ROWS:
+            if run.table == RunTable.ROWS:
                 found[_period(run)] += runs.find(self.txn, run, [word])
         for period, entries in itertools.groupby(self.entries, _period):
             found[period] += self._replace(runs=[], entries=list(entries)).find([word])
@@ -111,7 +113,7 @@ class Tree(NamedTuple):
         return add_all(terms, self.settings.dimensions)
 
 
-def _period(part: Run | Entry) -> int:
+def _period(part: Run | JournalEntry) -> int:
     return part.period or 0
 
 

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from ri_stream.progress import Progress, silent
 from ri_stream.store import documents, keys
-from ri_stream.store.index import Index
 from ri_stream.store.operations import space_files
 from ri_stream.store.operations.draft import drafting, new_directory
+from ri_stream.store.store import Store
 
 
-def backup(index: Index, out: Path, progress: Progress = silent) -> None:
+def backup(index: Store, out: Path, progress: Progress = silent) -> None:
     """The sum is written into a new file, so nothing of a deleted document comes along."""
     index.environment.verify_pages()
     with (

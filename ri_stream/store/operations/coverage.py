@@ -8,7 +8,7 @@ from pathlib import Path
 from ri_stream.errors import StoreError
 from ri_stream.store import ledger, metadata
 from ri_stream.store.ledger import COMMITS, Coverage
-from ri_stream.store.model import KAFKA, Topic
+from ri_stream.store.model import KAFKA, StoredTopic
 from ri_stream.store.state import State
 
 TWICE = "A merge would count that text twice. Leave one of them out."
@@ -35,7 +35,7 @@ def add_ledgers(states: Sequence[State]) -> dict[str, Coverage]:
     return total
 
 
-def add_topics(states: Sequence[State]) -> dict[str, Topic]:
+def add_topics(states: Sequence[State]) -> dict[str, StoredTopic]:
     """The merged index is no shard. It remembers the shards it holds, unless it holds all."""
     claims: dict[str, set[str]] = defaultdict(set)
     has_ids: dict[str, bool] = {}
@@ -47,12 +47,14 @@ def add_topics(states: Sequence[State]) -> dict[str, Topic]:
         counts = {_shard_count(shard) for shard in claims.get(source, ())}
         claims[source].update(f"{partition % count}/{count}" for count in counts)
     return {
-        source: Topic(None, ids, tuple(sorted(claims[source])) if _absent(claims[source]) else ())
+        source: StoredTopic(
+            None, ids, tuple(sorted(claims[source])) if _absent(claims[source]) else ()
+        )
         for source, ids in has_ids.items()
     }
 
 
-def missing(coverages: dict[str, Coverage], topics: dict[str, Topic]) -> Iterator[str]:
+def missing(coverages: dict[str, Coverage], topics: dict[str, StoredTopic]) -> Iterator[str]:
     for source, topic in topics.items():
         if absent := _absent(set(topic.merged_shards)):
             yield f"shard{'s' * (len(absent) > 1)} {', '.join(absent)} of {source}"

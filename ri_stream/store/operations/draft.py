@@ -9,24 +9,24 @@ from pathlib import Path
 from ri_stream.durable import atomic_directory, sync
 from ri_stream.errors import StoreError
 from ri_stream.progress import Progress
-from ri_stream.space.rows import Block
-from ri_stream.space.settings import Settings
 from ri_stream.store import documents, keys, metadata
 from ri_stream.store.changes import Changes, Counted
 from ri_stream.store.checksum import DamagedIndex
 from ri_stream.store.documents import Version, Versions
 from ri_stream.store.environment import Environment
-from ri_stream.store.index import Index
 from ri_stream.store.lsm import rollups, runs
-from ri_stream.store.lsm.runs import NewRun, Table
+from ri_stream.store.lsm.runs import NewRun, RunTable
 from ri_stream.store.lsm.summation import accumulate, add_all, roll_up
 from ri_stream.store.model import Size, Totals
 from ri_stream.store.policy import Policy
 from ri_stream.store.retention import surviving
 from ri_stream.store.state import State
+from ri_stream.store.store import Store
 from ri_stream.store.timeline import Timeline
 from ri_stream.store.transaction import Transaction
 from ri_stream.store.writer import DIRECTORY_MODE
+from ri_stream.sums.rows import Block
+from ri_stream.sums.settings import Settings
 
 # Of documents that wait to be written, or to be counted.
 WAITING_BYTES = 16 << 20
@@ -49,9 +49,9 @@ def new_directory(out: Path) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def reading(path: Path) -> Iterator[tuple[Index, State]]:
+def reading(path: Path) -> Iterator[tuple[Store, State]]:
     """One state, read at once. Its map needs no room to grow, so any number can be open."""
-    with Index(path, growth=0) as index, index.read() as state:
+    with Store(path, growth=0) as index, index.read() as state:
         index.environment.verify_pages()
         yield index, state
 
@@ -152,13 +152,13 @@ class Draft:
                 yield block
 
         for period, states in holders.items():
-            for table in [Table.ROWS] if period is None else list(Table):
+            for table in [RunTable.ROWS] if period is None else list(RunTable):
                 terms = [
                     state.blocks(table) if sign > 0 else map(Block.negated, state.blocks(table))
                     for sign, state in states
                 ]
                 total = add_all(terms, self.settings.dimensions)
-                yield NewRun(period, table, reported(total) if table == Table.ROWS else total)
+                yield NewRun(period, table, reported(total) if table == RunTable.ROWS else total)
 
     def _add_runs(self, new: Iterable[NewRun]) -> None:
         written = runs.write(self.environment, self._numbers, new)
@@ -183,7 +183,7 @@ class Draft:
 @contextlib.contextmanager
 def drafting(
     directory: Path,
-    inputs: Sequence[Index],
+    inputs: Sequence[Store],
     policy: Policy,
     timeline: Timeline,
     identity: str | None = None,

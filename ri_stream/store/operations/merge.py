@@ -12,11 +12,11 @@ from ri_stream.errors import StoreError
 from ri_stream.progress import Progress, silent
 from ri_stream.store import documents, keys, ledger, metadata
 from ri_stream.store.documents import LOCAL, Versions
-from ri_stream.store.index import Index
 from ri_stream.store.operations import coverage, space_files
 from ri_stream.store.operations.draft import Draft, drafting, new_directory, reading
 from ri_stream.store.policy import Policy
 from ri_stream.store.state import State
+from ri_stream.store.store import Store
 from ri_stream.store.timeline import Timeline
 from ri_stream.store.transaction import Transaction
 from ri_stream.times import format_time
@@ -54,7 +54,7 @@ def merge(
             space_files.copy(min(opened, key=_space_priority)[0].path, [directory], merged)
 
 
-def require_same_settings(one: Index, other: Index) -> None:
+def require_same_settings(one: Store, other: Store) -> None:
     if differences := other.settings.differences(one.settings):
         raise StoreError(
             f"{other.path} has other settings than {one.path}: {differences}.",
@@ -62,8 +62,8 @@ def require_same_settings(one: Index, other: Index) -> None:
         )
 
 
-def _require_compatible(indexes: Sequence[Index]) -> None:
-    seen: dict[str, Index] = {}
+def _require_compatible(indexes: Sequence[Store]) -> None:
+    seen: dict[str, Store] = {}
     for index in indexes:
         require_same_settings(indexes[0], index)
         if (first := seen.setdefault(index.uuid, index)) is not index:
@@ -180,7 +180,7 @@ def _united(draft: Draft, name: str, found: Sequence[Versions]) -> Versions:
     return documents.united(every)
 
 
-def _space_priority(opened: tuple[Index, State]) -> tuple[bool, int, str]:
+def _space_priority(opened: tuple[Store, State]) -> tuple[bool, int, str]:
     """The same input is chosen at every merge, in whatever order they are named."""
     index, state = opened
     shard = int((state.shard or "0").partition("/")[0])

@@ -7,7 +7,7 @@ from ri_stream.errors import StoreError
 from ri_stream.progress import Progress, silent
 from ri_stream.store import documents, keys, ledger, metadata
 from ri_stream.store.ledger import COMMITS, Coverage
-from ri_stream.store.model import KAFKA, Topic
+from ri_stream.store.model import KAFKA, StoredTopic
 from ri_stream.store.operations import space_files
 from ri_stream.store.operations.draft import drafting, new_directory, reading
 from ri_stream.store.state import State
@@ -52,10 +52,10 @@ def _share_sources(txn: Transaction, state: State, number: int, shards: int) -> 
         if (position.partition or 0) % shards == number:
             metadata.put_stream(txn, position, held)
         if position.partition is not None:
-            topics.setdefault(position.source, Topic())
+            topics.setdefault(position.source, StoredTopic())
     for source, topic in topics.items():
         shard = f"{number}/{shards}" if shards > 1 else None
-        metadata.put_topic(txn, source, Topic(shard, topic.has_ids, topic.merged_shards))
+        metadata.put_topic(txn, source, StoredTopic(shard, topic.has_ids, topic.merged_shards))
     for source, options in metadata.all_options(state.txn).items():
         if number == 0 or source in topics:
             metadata.put_options(txn, source, options)

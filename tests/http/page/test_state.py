@@ -46,7 +46,7 @@ def test_a_snapshot_is_listed_with_its_date_and_scores_and_can_be_chosen(page, a
 def test_a_new_snapshot_and_a_pruned_one_are_announced(page, writer):
     write(writer, samples())
     first = take(writer, rank=16)
-    with serving(writer.index.path) as api:
+    with serving(writer.store.path) as api:
         visit(page, api, f"words?word={WORD}")
         write(writer, samples(seed=1))
         take(writer, rank=16)
@@ -74,7 +74,7 @@ def test_back_returns_to_where_the_list_was_scrolled(page, api):
 
 def test_an_answer_appears_once_there_is_a_snapshot_and_then_the_words_text(page, writer):
     daemon = STATUS | {"snapshot_waits_for": "more text"}
-    with serving(writer.index.path, daemon=daemon) as api:
+    with serving(writer.store.path, daemon=daemon) as api:
         visit(page, api, "words?word=newcomer")
         expect(heading(page)).to_contain_text("waiting for more text")
         expect(figure(page, "Next snapshot")).to_have_text("waiting for more text")

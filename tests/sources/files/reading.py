@@ -11,8 +11,8 @@ from ri_stream.sources.files import listing, scanner
 from ri_stream.sources.files.samples import read_samples
 from ri_stream.sources.files.source import FileSource
 from ri_stream.sources.files.tracker import FileOptions
-from ri_stream.store.index import Index
 from ri_stream.store.model import Batch, Edit
+from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
 
 POLICY = ("skip_bad", "change", "add_changed", "count_copies")
@@ -20,7 +20,7 @@ POLICY = ("skip_bad", "change", "add_changed", "count_copies")
 
 def source_of(writer, *paths, follow=False, **given):
     policy = {name: given.pop(name) for name in POLICY if name in given}
-    return contextlib.closing(FileSource(paths, given, writer.index, follow=follow, **policy))
+    return contextlib.closing(FileSource(paths, given, writer.store, follow=follow, **policy))
 
 
 def ingest_files(index, *paths, settings=None, **given):
@@ -37,7 +37,7 @@ class Follower:
         policy = {name: given.pop(name) for name in POLICY if name in given}
         self.writer = Writer(index)
         options = FileOptions(given, follow=True, **policy)
-        self.scanner = scanner.Scanner(paths, options, self.writer.index, lambda: None)
+        self.scanner = scanner.Scanner(paths, options, self.writer.store, lambda: None)
         self.settled_seconds = 0
 
     @property
@@ -58,7 +58,7 @@ class Follower:
         return [" ".join(text.decode().split()) for text in texts]
 
     def digest(self):
-        with self.writer.index.read() as state:
+        with self.writer.store.read() as state:
             return state.digest()
 
     def close(self):
@@ -67,18 +67,18 @@ class Follower:
 
 
 def digest(index):
-    with Index(index) as opened, opened.read() as state:
+    with Store(index) as opened, opened.read() as state:
         return state.digest()
 
 
 def counts(index):
-    with Index(index) as opened, opened.read() as state:
+    with Store(index) as opened, opened.read() as state:
         blocks = state.vocabulary()
         return {word: int(n) for block in blocks for word, n in zip(*block, strict=True)}
 
 
 def rejects(index):
-    with Index(index) as opened, opened.read() as state:
+    with Store(index) as opened, opened.read() as state:
         return [(reject.offset, reject.reason) for reject in state.rejects()]
 
 

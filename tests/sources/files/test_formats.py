@@ -185,7 +185,7 @@ def test_times_are_needed_and_reach_their_periods(tmp_path, index):
     with pytest.raises(UsageError, match=r"has periods.*--time-field"):
         ingest_files(index, path)
     ingest_files(index, path, time_field="at")
-    with Writer(index) as writer, writer.index.read() as state:
+    with Writer(index) as writer, writer.store.read() as state:
         assert [each.start for each in state.periods()] == [1_767_225_600_000]
 
 

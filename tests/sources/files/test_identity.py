@@ -9,9 +9,9 @@ import shutil
 import pytest
 
 from ri_stream.errors import SourceError
-from ri_stream.store.index import Index
 from ri_stream.store.model import Batch, Edit, Position
 from ri_stream.store.operations.merge import merge
+from ri_stream.store.store import Store
 from ri_stream.store.transaction import Transaction
 from ri_stream.store.writer import Writer
 from tests.sources.files.reading import age, append, digest, digest_of, ingest_files, saved
@@ -294,5 +294,5 @@ def test_documents_of_format_1_keep_their_ids_and_later_updates(tmp_path, index,
     read_in_format_1(index, path, options={"format": "csv", "id_field": "id"}, edits=given)
     ingest_files(index, path)
     ingest_files(index, saved(path, "id,text\n1.0,old\n2.0,edited\n"))
-    with Index(index) as opened, opened.read() as state:
+    with Store(index) as opened, opened.read() as state:
         assert dict(state.documents()) == {"1.0": b"updated elsewhere", "2.0": b"edited"}

@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 
 from ri_stream.sources.files import json_values
 from ri_stream.sources.files.layouts import Ending
-from ri_stream.sources.files.reader import Reader
+from ri_stream.sources.files.reader import FileReader
 from ri_stream.sources.options import ReadOptions
 from ri_stream.sources.records import BadRecord, Decoder
-from ri_stream.space.settings import Settings
+from ri_stream.sums.settings import Settings
 
 
 def joined(*parts):
@@ -40,7 +40,7 @@ def pieces(data, cuts):
 
 def read(data, cuts=(), start=None, on_bad="skip", ending=Ending.FINAL, **given):
     options = ReadOptions(**{"format": "text"} | given)
-    reader = Reader("a", "a", options, Settings(), on_bad=on_bad, ending=ending)
+    reader = FileReader("a", "a", options, Settings(), on_bad=on_bad, ending=ending)
     return list(reader.read(pieces(data[start.offset if start else 0 :], cuts), start, data))
 
 

@@ -10,9 +10,9 @@ import pytest
 from ri_stream.errors import SourceError
 from ri_stream.sources.kafka.config import client_config
 from ri_stream.sources.kafka.source import KafkaSource, Subscription
-from ri_stream.space.settings import Settings
-from ri_stream.store.index import Index
+from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
+from ri_stream.sums.settings import Settings
 from tests import reference
 from tests.support import wait_for
 
@@ -31,7 +31,7 @@ def clean(texts=(), documents=None):
 
 @contextlib.contextmanager
 def state_of(path):
-    with Index(path) as index, index.read() as state:
+    with Store(path) as index, index.read() as state:
         yield state
 
 
@@ -61,7 +61,7 @@ class Reading:
         )
         with contextlib.ExitStack() as stack:
             self.writer = stack.enter_context(Writer(path, settings))
-            self.source = KafkaSource(subscription, self.writer.index)
+            self.source = KafkaSource(subscription, self.writer.store)
             stack.callback(self.source.close)
             self._stack = stack.pop_all()
         self.commits = 0
@@ -90,7 +90,7 @@ class Reading:
         return str(stop.value)
 
     def look(self, at):
-        with self.writer.index.read() as state:
+        with self.writer.store.read() as state:
             return at(state)
 
 

@@ -13,8 +13,8 @@ from ri_stream.errors import UsageError
 from ri_stream.sources.kafka import losses, records
 from ri_stream.sources.kafka.config import client_config
 from ri_stream.sources.kafka.topics import read_topic
-from ri_stream.store.index import Index
 from ri_stream.store.operations import backup, merge, split
+from ri_stream.store.store import Store
 from tests.sources.kafka.bomb import bomb
 from tests.sources.kafka.reading import Reading, clean, ingest, offsets, sentences, state_of
 from tests.support import cli, cli_json
@@ -189,7 +189,7 @@ def test_merged_split_and_restored_indexes_go_on_to_one_readers_digest(broker, t
     merged = tmp_path / "merged"
     merge(merged, shards)
     assert ingest(merged, address, topic, format=None) == clean(texts[:50])
-    with Index(merged) as opened:
+    with Store(merged) as opened:
         backup(opened, tmp_path / "backup")
     broker.send(topic, texts[50:100])
     assert ingest(merged, address, topic, format=None) == clean(texts[:100])

@@ -4,7 +4,7 @@ import pytest
 
 from ri_stream.sources.options import ReadOptions
 from ri_stream.sources.records import REASONS, BadRecord, Decoder
-from ri_stream.space.settings import Settings
+from ri_stream.sums.settings import Settings
 
 
 def decoder_for(format="json", settings=None, **options):

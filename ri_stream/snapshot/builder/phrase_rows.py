@@ -1,0 +1,105 @@
+"""Estimates the rows of the phrases that a snapshot has found.
+
+The cell-wise minimum of the words' rows loses a phrase's direct neighbours: the first word has the
+left one in a directed column, and the last word has it in an undirected one. With the vocabulary
+at hand, the two columns can be matched.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ri_stream.native.arrays import F32, I32, I64
+from ri_stream.native.kernel import inline, kernel
+from ri_stream.native.ops import get, put
+from ri_stream.snapshot.builder.phrase_finding import Collocation
+from ri_stream.sums.cells import Cells
+from ri_stream.sums.phrase_evidence import context_columns, minimum_rows
+from ri_stream.sums.settings import Settings
+from ri_stream.sums.vectors import EITHER, LEFT, RIGHT
+
+# A word's neighbours say little about a phrase that has less than this share of its occurrences.
+MIN_SHARE = 0.03
+
+
+class Side(NamedTuple):
+    """One end of each phrase."""
+
+    near: I64  # the word at this end
+    far: I64  # the word at the other end
+    near_factors: F32  # from a cell of each to a bound on the phrase's; 0 to skip this end
+    far_factors: F32
+    undirected: I32  # for each of this side's directed columns, the same context's; or the width
+
+
+class RowEstimator:
+    def __init__(self, settings: Settings, words: Sequence[str], counts: I64, cells: Cells) -> None:
+        self._cells, self._counts, self._weights = cells, counts, settings.weights
+        self._sizes, self._width = np.diff(cells.starts), settings.dimensions
+        columns = context_columns(settings, words)[:, np.argsort(-counts, kind="stable")]
+        self._undirected = np.full((3, self._width), self._width, np.int32)
+        for side in LEFT, RIGHT:
+            # Of the words that share a column, the most frequent one has most of it.
+            directed, first = np.unique(columns[side], return_index=True)
+            self._undirected[side, directed] = columns[EITHER, first]
+
+    def rows(self, phrases: Sequence[Collocation]) -> Cells:
+        """The columns of a row are in no order."""
+        least = minimum_rows(self._cells, [each.words for each in phrases])
+        first, last = (np.array([each.words[at] for each in phrases], np.int64) for at in (0, -1))
+        weights = np.array([*self._weights, np.inf, np.inf, np.inf], np.float32)
+        far_factors = weights[0] / weights[[len(each.words) - 1 for each in phrases]]
+        sides = []
+        for side, near, far in (LEFT, first, last), (RIGHT, last, first):
+            shares = [each.count for each in phrases] / self._counts[near]
+            factors = np.sqrt(shares * (shares >= MIN_SHARE), dtype=np.float32)
+            sides.append(Side(near, far, factors, far_factors, self._undirected[side]))
+        out = Cells.allocate(len(phrases), (self._sizes[first] + self._sizes[last]).sum() + 1)
+        row, far_row = np.zeros((2, self._width + 1), np.float32)
+        _estimate(self._cells, least, sides[0], sides[1], row, far_row, out)
+        return out.trimmed()
+
+
+@kernel
+def _estimate(
+    words: Cells, least: Cells, left: Side, right: Side, row: F32, far_row: F32, out: Cells
+) -> None:
+    """Merges each phrase's `least` row with its end words' directed cells, as far as both agree.
+
+    `row` and `far_row` are room for dense rows, and begin and end as zeros.
+    """
+    size = 0
+    for phrase in range(len(left.near)):
+        for at in range(get(least.starts, phrase), get(least.starts, phrase + 1)):
+            size = _raise_cell(row, get(least.columns, at), least.values[at], out, size)
+        for side in left, right:
+            near, far = get(side.near, phrase), get(side.far, phrase)
+            near_factor, far_factor = side.near_factors[phrase], side.far_factors[phrase]
+            if near_factor:
+                _scatter(words, far, far_factor, far_row)
+                for at in range(get(words.starts, near), get(words.starts, near + 1)):
+                    column = get(words.columns, at)
+                    seen = far_row[np.uint32(get(side.undirected, column))]
+                    bound = min(words.values[np.uint64(at)] * near_factor, seen)
+                    size = _raise_cell(row, column, bound, out, size)
+                _scatter(words, far, np.float32(0), far_row)
+        for at in range(get(out.starts, phrase), size):
+            column = get(out.columns, at)
+            out.values[at], row[column] = row[column], 0
+        put(out.starts, phrase + 1, size)
+
+
+@inline
+def _raise_cell(row: F32, column: int, value: np.float32, out: Cells, size: int) -> int:
+    """Lists the column in `out` if it is new. It has no branch, which could not be predicted."""
+    before = row[np.uint32(column)]
+    row[np.uint32(column)] = max(before, value)
+    put(out.columns, size, column)
+    return size + int((before == 0) & (value > 0))
+
+
+@inline
+def _scatter(cells: Cells, row: int, factor: np.float32, dense: F32) -> None:
+    for at in range(get(cells.starts, row), get(cells.starts, row + 1)):
+        dense[np.uint32(get(cells.columns, at))] = factor * cells.values[np.uint64(at)]
