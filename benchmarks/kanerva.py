@@ -19,8 +19,8 @@ from ri_stream import evaluation
 from ri_stream.evaluation.word_tests import Synonyms
 from ri_stream.snapshot.builder.pipeline import take_snapshot
 from ri_stream.snapshot.format.ternary import threshold
-from ri_stream.snapshot.options import SnapshotOptions
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.request import SnapshotRequest
 from ri_stream.snapshot.vectors import WordVectors
 from ri_stream.store.store import Store
 from ri_stream.text.tokens import Tokenizer
@@ -62,7 +62,9 @@ class Experiment:
                 return
             for name, matrix in thresholds(sums):
                 self.record(name, preset, WordVectors(words, matrix, TOKENIZER))
-            path = take_snapshot(index, SnapshotOptions(min_count=MIN_COUNT, rank=RANK))
+            path = take_snapshot(
+                index, SnapshotRequest(options={"min_count": MIN_COUNT, "rank": RANK})
+            )
             self.record(f"SVD to {RANK}", preset, Snapshot(path))
             self.record(f"SVD to {RANK}, thresholded", preset, Snapshot(path, thresholded=True))
 

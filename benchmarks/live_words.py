@@ -20,8 +20,8 @@ from pathlib import Path
 import httpx
 
 from benchmarks.dated_stream import any_broker
-from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.store import SnapshotStore
 from tests.daemon.running import Daemon, from_kafka
 from tests.support import cli
 
@@ -44,7 +44,7 @@ def prepare(given, path):
         shutil.copytree(given.index, path)
     else:
         cli("ingest", "--index", path, given.data / "corpus/wiki-10m.txt.gz")
-    if not SnapshotDirectory(path).newest():
+    if not SnapshotStore(path).newest():
         cli("snapshot", "--index", path)
     return path
 

@@ -14,8 +14,8 @@ from ri_stream.evaluation.score import EvaluationScore, mean
 from ri_stream.query.documents import Documents
 from ri_stream.snapshot.builder.pipeline import take_snapshot
 from ri_stream.snapshot.linalg.dense import normalize
-from ri_stream.snapshot.options import SnapshotOptions
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.request import SnapshotRequest
 from ri_stream.store.model import Edit
 from ri_stream.text.tokens import Tokenizer
 
@@ -66,7 +66,7 @@ def compare(folder: Path) -> dict[str, EvaluationScore]:
 
     edits = [Edit(id, text.encode()) for id, text in texts.items() if text.strip()]
     with indexed(documents=edits) as index:
-        snapshot = Snapshot(take_snapshot(index, SnapshotOptions()))
+        snapshot = Snapshot(take_snapshot(index, SnapshotRequest()))
         documents, cosines = Documents(snapshot), np.full((len(test.queries), len(texts)), -2.0)
         queries = np.array([documents.vector_of(text) for text, _ in test.queries])
         cosines[:, [row_of[id] for id in documents.ids]] = queries @ documents.vectors.T

@@ -23,6 +23,7 @@ import ri_stream
 from ri_stream import Snapshot, evaluation
 from ri_stream.query.documents import Documents
 from ri_stream.snapshot.builder.pipeline import take_snapshot
+from ri_stream.snapshot.request import SnapshotRequest
 from ri_stream.store.store import Store
 
 FREQUENT = 10_000
@@ -91,7 +92,9 @@ class Trials:
     def cold(self, index: ri_stream.Index) -> Snapshot:
         shutil.rmtree(self.work / "cold", ignore_errors=True)
         with Store(index.path) as opened:
-            return Snapshot(take_snapshot(opened, out=self.work / "cold", new_space=True))
+            return Snapshot(
+                take_snapshot(opened, SnapshotRequest(out=self.work / "cold", new_space=True))
+            )
 
     def growth(self) -> None:
         for percent in (1, 10):

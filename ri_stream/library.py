@@ -14,8 +14,8 @@ import numpy as np
 
 from ri_stream.errors import InputError
 from ri_stream.snapshot.builder.pipeline import take_snapshot
-from ri_stream.snapshot.format.remembered import resolve_options
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.request import SnapshotRequest
 from ri_stream.sources.objects import BatchBuilder, plain, with_times
 from ri_stream.sources.protocol import BATCH_BYTES
 from ri_stream.sources.records import BadRecord, checked_id
@@ -112,16 +112,16 @@ class Index:
     ) -> Snapshot:
         """Makes word vectors now. `options` are those of `ri-stream snapshot`, as `min_count`."""
         other = align_to.path if isinstance(align_to, Snapshot) else _path(align_to)
-        with stored.Store(self.path) as index:
-            path = take_snapshot(
-                index,
-                resolve_options(self.path, options, other, _path(out)),
-                _path(out),
-                since=plain(since),
-                until=plain(until),
-                align_to=other,
-                new_space=new_space,
-            )
+        request = SnapshotRequest(
+            options=options,
+            out=_path(out),
+            since=plain(since),
+            until=plain(until),
+            align_to=other,
+            new_space=new_space,
+        )
+        with stored.Store(self.path) as store:
+            path = take_snapshot(store, request)
         return Snapshot(path)
 
     def status(self, *, digest: bool = False) -> dict[str, Any]:

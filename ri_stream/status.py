@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from ri_stream.errors import SnapshotError
-from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.format.files import read_info
+from ri_stream.snapshot.store import SnapshotStore
 from ri_stream.store.locks import running_writer
 from ri_stream.store.store import Store
 
@@ -20,7 +20,7 @@ def index_status(path: Path, *, digest: bool = False) -> dict[str, Any]:
 
 
 def _newest_snapshot(index: Path, revision: str) -> dict[str, Any] | None:
-    if not (path := SnapshotDirectory(index).newest()):
+    if not (path := SnapshotStore(index).newest()):
         return None
     try:
         info = read_info(path)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ri_stream.snapshot.builder.pipeline import take_snapshot
-from ri_stream.snapshot.options import SnapshotOptions
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.request import SnapshotRequest
 from ri_stream.store.model import Batch, Edit
 from ri_stream.store.writer import Writer
 
@@ -28,7 +28,7 @@ def snapshot_of(folder, texts, settings=(), **options):
         batch = Batch(texts=[text.encode() for text in texts])
     with Writer(folder, dict(settings)) as writer:
         writer.commit([batch])
-        return Snapshot(take_snapshot(writer.store, SnapshotOptions(**options)))
+        return Snapshot(take_snapshot(writer.store, SnapshotRequest(options=options)))
 
 
 def topical(seed, k, each, words=40, length=30, common=0.1):

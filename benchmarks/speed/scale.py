@@ -13,8 +13,8 @@ from benchmarks.speed.measure import (
     status,
     timed,
 )
-from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.store import SnapshotStore
 
 
 def documents(corpora: Corpora, rounds: int) -> None:
@@ -71,7 +71,7 @@ def growth(corpora: Corpora, rounds: int) -> None:
     for text in corpora.wiki_10m(), corpora.wiki_40m(), corpora.wiki_400m():
         ingest, held = seconds_and_mib(ingesting(index, text)), status(index)
         cold = seconds_and_mib(snapshot)
-        newest = SnapshotDirectory(index).newest()
+        newest = SnapshotStore(index).newest()
         following = seconds_and_mib(snapshot)
         print(
             f"{text.name}: {held['tokens']:,} tokens, {held['words']:,} words,"

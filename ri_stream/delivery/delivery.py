@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from ri_stream.delivery.location import Location
 from ri_stream.delivery.snapshots import open_published, prune_published, publish_snapshot
 from ri_stream.progress import Progress, silent
-from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.store import SnapshotStore
 
 if TYPE_CHECKING:
     from ri_stream.delivery.topic import VectorTopic
@@ -53,7 +53,7 @@ class Delivery:
 
         A merged index is new each time, and must continue the space that consumers have.
         """
-        if not self.location or SnapshotDirectory(index).names():
+        if not self.location or SnapshotStore(index).names():
             yield None
             return
         published = open_published(self.location)
@@ -72,7 +72,7 @@ class Delivery:
             published = open_published(self.location)
             if snapshot:
                 name = publish_snapshot(snapshot, published)
-                prune_published(published, self.keep_snapshots, SnapshotDirectory(index))
+                prune_published(published, self.keep_snapshots, SnapshotStore(index))
             else:
                 for old in published.names():
                     published.remove(old)

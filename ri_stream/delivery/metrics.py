@@ -13,16 +13,16 @@ from prometheus_client.core import GaugeMetricFamily, InfoMetricFamily
 from prometheus_client.registry import Collector
 
 from ri_stream.errors import SnapshotError
-from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.format.files import read_info
 from ri_stream.snapshot.format.manifest import Manifest
+from ri_stream.snapshot.store import SnapshotStore
 
 
 class SnapshotCollector(Collector):
     """Reads the manifests in `path`/snapshots at each scrape, whichever process wrote them."""
 
     def __init__(self, path: Path) -> None:
-        self._directory = SnapshotDirectory(path)
+        self._directory = SnapshotStore(path)
         self._build = {"version": version("ri-stream"), "python": platform.python_version()}
         self._new_space_at = 0.0  # it outlasts the snapshot that began the space
 

@@ -9,9 +9,9 @@ from typing import Protocol
 from ri_stream.delivery.location import Location
 from ri_stream.durable import atomic_directory, remove_directories, sync
 from ri_stream.errors import SnapshotError, UsageError
-from ri_stream.snapshot.format.directory import SnapshotDirectory, expired
 from ri_stream.snapshot.format.files import MANIFEST, SnapshotFiles
 from ri_stream.snapshot.format.names import NAME, in_order, next_name, sequence_number
+from ri_stream.snapshot.store import SnapshotStore, expired
 from ri_stream.store.store import is_index
 
 log = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ def publish_snapshot(snapshot: Path, published: Directories) -> str:
     return name
 
 
-def prune_published(published: Directories, keep: int, local: SnapshotDirectory) -> None:
+def prune_published(published: Directories, keep: int, local: SnapshotStore) -> None:
     """By the rule for an index's own snapshots. Those that it has pinned stay too."""
     names = published.names()
     unpinned = [name for name in names if name == names[-1] or not local.is_pinned(name)]

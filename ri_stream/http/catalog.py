@@ -14,10 +14,10 @@ from typing import Any, TypeVar
 
 from ri_stream.errors import SnapshotError
 from ri_stream.http.errors import ApiError
-from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.format.files import MANIFEST, read_info
 from ri_stream.snapshot.format.manifest import Manifest
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.store import SnapshotStore
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class SnapshotCache:
 
     def __init__(self, path: Path) -> None:
         self.is_single, path = (path / MANIFEST).exists(), path.resolve()
-        self.directory = SnapshotDirectory(path.parent.parent if self.is_single else path)
+        self.directory = SnapshotStore(path.parent.parent if self.is_single else path)
         self._folder = path.parent if self.is_single else self.directory.path
         self._single = [path.name] if self.is_single else []
         self._open: dict[str, OpenSnapshot] = {}

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Protocol, TypeAlias
 
 from ri_stream.errors import InputError, SnapshotError, UsageError
-from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.store import SnapshotStore
 from ri_stream.store.state import State
 from ri_stream.store.store import Store
 from ri_stream.text.tokens import Tokenizer
@@ -92,7 +92,7 @@ def placing(index: Store, snapshot: Snapshot | None, user: str = "this") -> Snap
 
 def kept_snapshots(index: Store) -> list[Snapshot]:
     """Oldest first, without any that is damaged or has just been pruned."""
-    directory, kept = SnapshotDirectory(index.path), []
+    directory, kept = SnapshotStore(index.path), []
     for name in directory.served()[-MAX_SNAPSHOTS:]:
         with contextlib.suppress(SnapshotError):
             kept.append(Snapshot(directory.path / name))
@@ -104,4 +104,4 @@ def opened(index: IndexLike) -> Iterator[tuple[Store, Snapshot | None]]:
     """An index, and its newest snapshot if it has one."""
     path = Path(index).expanduser() if isinstance(index, str | os.PathLike) else index.path
     with Store(path) as reader:
-        yield reader, Snapshot(path) if SnapshotDirectory(path).newest() else None
+        yield reader, Snapshot(path) if SnapshotStore(path).newest() else None

@@ -13,11 +13,11 @@ from ri_stream.errors import InputError
 from ri_stream.native.arrays import F32, I64
 from ri_stream.snapshot.format import ternary
 from ri_stream.snapshot.format.files import SnapshotFiles
-from ri_stream.snapshot.format.locate import open_snapshot
 from ri_stream.snapshot.guess import guess
 from ri_stream.snapshot.linalg.dense import normalize
 from ri_stream.snapshot.nearest import NearestRows
 from ri_stream.snapshot.phrases import Phrases
+from ri_stream.snapshot.store import open_snapshot
 from ri_stream.snapshot.vectors import Indexes, UnknownWord, WordVectors
 from ri_stream.sums.settings import Settings
 from ri_stream.text.tokens import Tokenizer

@@ -6,9 +6,9 @@ from click.testing import CliRunner
 from ri_stream import Index
 from ri_stream.cli.main import group
 from ri_stream.snapshot.builder.pipeline import EmptyIndex
-from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.options import SnapshotOptions
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.store import SnapshotStore
 from ri_stream.store.writer import Writer
 from tests.snapshot import toy
 from tests.support import cli, cli_json
@@ -94,4 +94,4 @@ def test_what_was_published_leaves_once_all_text_is_deleted(tmp_path):
     index.forget("only")
     with pytest.raises(EmptyIndex):
         taken("--index", index.path, "--publish-to", tmp_path / "served")
-    assert not SnapshotDirectory(tmp_path / "served").names()
+    assert not SnapshotStore(tmp_path / "served").names()

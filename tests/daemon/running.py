@@ -13,7 +13,7 @@ import urllib.request
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from ri_stream.snapshot.format.directory import SnapshotDirectory
+from ri_stream.snapshot.store import SnapshotStore
 from ri_stream.store.model import Batch
 from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
@@ -167,7 +167,7 @@ class Running:
 class Daemon(Running):
     def __init__(self, index, *arguments, **options):
         super().__init__(["run", "--index", index, *arguments], **options)
-        self.snapshots = SnapshotDirectory(index)
+        self.snapshots = SnapshotStore(index)
 
     def await_snapshots(self, count, seconds=90):
         self.reach("snapshot_duration_seconds_count", count, seconds)

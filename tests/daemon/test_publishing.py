@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from ri_stream.snapshot.format.directory import SnapshotDirectory
+from ri_stream.snapshot.store import SnapshotStore
 from tests.broker import Broker
 from tests.daemon.running import WORDS, Daemon, append, sentences
 from tests.delivery.growing import differences, table
@@ -26,7 +26,7 @@ def test_deleting_every_document_empties_the_api_the_topic_and_the_copy(broker, 
         append(text, documents([None] * 50))
         daemon.reach("published_records_total", len(WORDS), kind="tombstone")
         daemon.reach("publish_to_duration_seconds_count", 2)
-        assert not table(broker, topic) and not SnapshotDirectory(out).names()
+        assert not table(broker, topic) and not SnapshotStore(out).names()
         assert daemon.get(f"/v1/similar?word={WORDS[0]}")[0] == 503
         assert daemon.metric("snapshot_words") == 0 and not daemon.snapshots.names()
 
@@ -46,7 +46,7 @@ def test_new_and_empty_index_leaves_what_was_published(tmp_path):
         daemon.wait_for(lambda: "no word has been seen" in daemon.log)
         for job in "snapshot", "publish_to":
             daemon.reach(f"{job}_current_timestamp_seconds", time.time())
-    assert len(SnapshotDirectory(out).names()) == 1
+    assert len(SnapshotStore(out).names()) == 1
 
 
 def test_source_topic_cannot_take_the_vectors(broker, tmp_path):

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.store import SnapshotStore
 from tests.daemon.running import WORDS, Daemon, append, is_gone, pairs_file, sentences
 from tests.support import cli
 
@@ -109,7 +109,7 @@ def test_snapshot_process_that_hangs_is_killed_while_ingest_goes_on(tmp_path):
     (tmp_path / "index/snapshots").mkdir(parents=True)
     # Whoever holds this lock keeps every snapshot waiting.
     with (
-        SnapshotDirectory(tmp_path / "index").lock(),
+        SnapshotStore(tmp_path / "index").lock(),
         Daemon(tmp_path / "index", *arguments) as daemon,
     ):
         child = daemon.wait_for(lambda: daemon.child("take_snapshot"))

@@ -5,8 +5,8 @@ import json
 import numpy as np
 
 from ri_stream.snapshot.builder.pipeline import take_snapshot
-from ri_stream.snapshot.options import SnapshotOptions
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.request import SnapshotRequest
 from ri_stream.store.model import Batch, Edit
 from ri_stream.store.writer import Writer
 
@@ -16,7 +16,7 @@ def edit(index, **documents):
     edits = [Edit(name, lines and " ".join(lines).encode()) for name, lines in documents.items()]
     with Writer(index) as writer:
         writer.commit([Batch(edits=edits)])
-        return take_snapshot(writer.store, SnapshotOptions(rank=16), by_hand=False)
+        return take_snapshot(writer.store, SnapshotRequest(options={"rank": 16}, by_hand=False))
 
 
 def table(broker, topic):

@@ -11,8 +11,8 @@ from ri_stream.delivery.delivery import Delivery
 from ri_stream.delivery.location import S3Address, parse_location
 from ri_stream.delivery.snapshots import LocalDirectories, open_published
 from ri_stream.errors import DeliveryError, SnapshotError, UsageError
-from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.store import SnapshotStore
 from tests.daemon.running import sentences
 from tests.delivery.growing import edit
 from tests.delivery.s3 import SECRET
@@ -73,7 +73,7 @@ def test_snapshot_is_published_once_under_its_name_and_comes_back_the_same(locat
 def test_old_snapshots_are_pruned_there_but_for_pinned_ones(location, index):
     published, delivery = open_published(location), Delivery(location=location, keep_snapshots=2)
     paths = [edit(index, a=sentences(50, seed)) for seed in range(5)]
-    SnapshotDirectory(index).pin(paths[1].name)
+    SnapshotStore(index).pin(paths[1].name)
     published.upload(paths[0], LONG_AGO)
     for path in paths[1:]:
         delivery.publish(index, path)
@@ -177,10 +177,10 @@ def test_mirror_follows_a_bucket_from_empty_to_empty(address, index, monkeypatch
         for seed in range(2):
             snapshot = edit(index, a=sentences(50, seed))
             delivery.publish(index, snapshot)
-            wait_for(lambda name=snapshot.name: SnapshotDirectory(folder).names() == [name])
+            wait_for(lambda name=snapshot.name: SnapshotStore(folder).names() == [name])
             assert (Snapshot(folder).vectors == Snapshot(snapshot).vectors).all()
         delivery.publish(index, None)
-        wait_for(lambda: not SnapshotDirectory(folder).names())
+        wait_for(lambda: not SnapshotStore(folder).names())
     assert not folder.exists()
     assert not [record for record in caplog.records if record.levelno >= logging.ERROR]
 

@@ -9,6 +9,7 @@ from ri_stream.delivery.topic import VectorTopic
 from ri_stream.errors import DeliveryError
 from ri_stream.snapshot.builder.pipeline import take_snapshot
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.request import SnapshotRequest
 from ri_stream.sources.kafka.config import client_config
 from ri_stream.sources.kafka.producer import TopicProducer
 from ri_stream.store.store import Store
@@ -71,9 +72,9 @@ def test_only_words_that_are_new_gone_or_moved_since_they_were_sent_are_sent(pub
 
 
 def test_new_space_sends_every_word_and_no_snapshot_deletes_every_word(publisher):
-    publisher.publish(first := edit(publisher.index, a=sentences(100)))
+    publisher.publish(edit(publisher.index, a=sentences(100)))
     with Store(publisher.index) as index:
-        second = take_snapshot(index, Snapshot(first).info.options, new_space=True)
+        second = take_snapshot(index, SnapshotRequest(new_space=True))
     assert publisher.publish(second) == Published(len(WORDS), 0)
     assert {row["snapshot"] for row in publisher.table().values()} == {second.name}
     assert publisher.send(None) == Published(0, len(WORDS))

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import yaml
 
-from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.store import SnapshotStore
 from tests.daemon.running import WORDS, Running, clean_digest, digest, sentences
 from tests.deploy.native import ROOT, TOKEN, Native
 from tests.support import cli
@@ -102,7 +102,7 @@ def test_shards_that_share_only_a_bucket_are_merged_and_served_in_one_space(brok
 
     assert digest(second) == clean_digest(tmp_path, lines)
     assert Snapshot(first).info.space == Snapshot(second).info.space
-    assert not SnapshotDirectory(tmp_path / "data-0/index").names()
+    assert not SnapshotStore(tmp_path / "data-0/index").names()
     assert not list((tmp_path / "data").iterdir())
     half = f"s3://{native.bucket}/backups/shard-0-of-2"
     assert "1/2" in cli("merge", "--out", tmp_path / "half", half, status=1).stderr

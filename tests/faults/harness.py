@@ -19,8 +19,8 @@ from typing import NamedTuple
 
 import psutil
 
-from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.store import SnapshotStore
 from ri_stream.store.periods import period_start
 from ri_stream.store.policy import parse_retention
 from ri_stream.store.store import Store, is_index
@@ -134,7 +134,7 @@ class Round:
             self._start(index, target, delay).wait(-signal.SIGKILL)
             flags = index.with_suffix(".flags").read_bytes()
             landed.update(["kills", *itertools.compress(PHASES, flags)])
-            for name in (snapshots := SnapshotDirectory(index)).names():
+            for name in (snapshots := SnapshotStore(index)).names():
                 Snapshot(snapshots.path / name).verify()
             if target == "anywhere" or landed[target]:
                 return landed

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from ri_stream.cli.main import main
 from ri_stream.daemon.http_supervisor import HttpSupervisor
-from ri_stream.snapshot.format.directory import SnapshotDirectory
+from ri_stream.snapshot.store import SnapshotStore
 from ri_stream.store import retention, writer
 from ri_stream.store.lsm import compaction, journal, runs
 from tests.store.helpers import day, edits, status, write
@@ -32,7 +32,7 @@ class Killer:
         with Path(flags).open("r+b") as file:
             self._flags = mmap.mmap(file.fileno(), 0)
         self._target, self._delay, self._has_begun = target, delay, threading.Event()
-        self._scratch = SnapshotDirectory(index).scratch
+        self._scratch = SnapshotStore(index).scratch
         threading.Thread(target=self._kill, daemon=True).start()
 
     def begin(self, phase):

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ri_stream.snapshot.format.directory import SnapshotDirectory
+from ri_stream.snapshot.store import SnapshotStore
 from ri_stream.store.writer import Writer
 from tests.http.serving import STATUS, serving, two_snapshots
 
@@ -13,10 +13,10 @@ def corpus(tmp_path_factory):
     path = tmp_path_factory.mktemp("http") / "index"
     with Writer(path, {"tokenizer": "whitespace", "period": "day"}) as writer:
         moved = two_snapshots(writer)
-    older, newer = SnapshotDirectory(path).names()
+    older, newer = SnapshotStore(path).names()
     for name, value in (older, 0.25), (newer, 0.625):
         score = {"name": "pairs", "kind": "similarity", "score": value, "covered": 9, "total": 10}
-        SnapshotDirectory(path).save_scores(name, [score])
+        SnapshotStore(path).save_scores(name, [score])
     return SimpleNamespace(path=path, older=older, newer=newer, moved=moved)
 
 

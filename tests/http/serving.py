@@ -14,7 +14,7 @@ from ri_stream.http.options import Address, HttpOptions
 from ri_stream.http.server import build_server
 from ri_stream.http.writer_status import TEXT, WriterStatusClient, answering
 from ri_stream.snapshot.builder.pipeline import take_snapshot
-from ri_stream.snapshot.options import SnapshotOptions
+from ri_stream.snapshot.request import SnapshotRequest
 from ri_stream.store.model import Batch, Edit
 from tests.snapshot.toy import GROUPS, samples
 from tests.store.helpers import day
@@ -78,7 +78,7 @@ def write(writer, texts, time=None):
 
 
 def take(writer, **options):
-    return take_snapshot(writer.store, SnapshotOptions(**options), by_hand=False)
+    return take_snapshot(writer.store, SnapshotRequest(options=options, by_hand=False))
 
 
 def two_snapshots(writer):

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from ri_stream.http import catalog
-from ri_stream.snapshot.format.directory import SnapshotDirectory
+from ri_stream.snapshot.store import SnapshotStore
 from ri_stream.store.model import Batch, Edit
 from ri_stream.store.writer import Writer
 from tests.http.serving import (
@@ -34,7 +34,7 @@ SIMILAR = f"/v1/similar?word={WORD}"
 def directory(writer):
     write(writer, samples())
     take(writer, rank=16)
-    return SnapshotDirectory(writer.store.path)
+    return SnapshotStore(writer.store.path)
 
 
 def publish(directory, corrupt=None):

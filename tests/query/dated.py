@@ -1,7 +1,7 @@
 """Indexes with a period for each day, from the first of January 2024."""
 
 from ri_stream.snapshot.builder.pipeline import take_snapshot
-from ri_stream.snapshot.options import SnapshotOptions
+from ri_stream.snapshot.request import SnapshotRequest
 from ri_stream.store.model import Batch
 from ri_stream.store.writer import Writer
 from ri_stream.times import parse_time
@@ -16,5 +16,5 @@ def dated_index(path, days, settings=(), snapshot=True, **options):
     with Writer(path, {"period": "day", **dict(settings)}) as writer:
         writer.commit([Batch(texts=texts, times=times)])
         if snapshot:
-            take_snapshot(writer.store, SnapshotOptions(**options))
+            take_snapshot(writer.store, SnapshotRequest(options=options))
     return path

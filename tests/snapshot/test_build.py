@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 
 from ri_stream.errors import SnapshotError, UsageError
 from ri_stream.snapshot.builder.pipeline import EmptyIndex, take_snapshot
-from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.options import SnapshotOptions
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.request import SnapshotRequest
+from ri_stream.snapshot.store import SnapshotStore
 from ri_stream.store.model import Batch, Position
 from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
@@ -73,7 +74,7 @@ def test_index_without_a_frequent_word_says_so_and_leaves_nothing(tmp_path, text
     with pytest.raises(EmptyIndex, match=message) as raised:
         toy.take(index)
     assert not raised.value.was_emptied
-    assert not list(SnapshotDirectory(index).path.iterdir())
+    assert not list(SnapshotStore(index).path.iterdir())
 
 
 @pytest.mark.parametrize("wrong", [{"rank": 0}, {"min_count": 1.5}, {"density": float("nan")}])
@@ -86,7 +87,7 @@ def test_manifest_says_what_the_snapshot_was_made_from(tmp_path):
     with Writer(tmp_path / "index", {"seed": 7}) as writer:
         position = Position("kafka:news", 3, 42, marks={"note": "private"})
         writer.commit([Batch(position, texts=[b"one two one two three"])])
-        path = take_snapshot(writer.store, SnapshotOptions(min_count=2))
+        path = take_snapshot(writer.store, SnapshotRequest(options={"min_count": 2}))
     manifest = Snapshot(path).manifest
     assert (manifest["format"], manifest["tokens"], manifest["words"]) == (2, 5, 2)
     assert (manifest["settings"]["seed"], manifest["options"]["min_count"]) == (7, 2)
@@ -114,7 +115,7 @@ def test_snapshot_holds_one_state_while_ingest_goes_on(index):
     with Writer(index) as writer:
         path = take_snapshot(
             writer.store,
-            SnapshotOptions(min_count=1),
+            SnapshotRequest(options={"min_count": 1}),
             progress=lambda *_: writer.commit([Batch(texts=[b"late words"])]),
         )
     snapshot = Snapshot(path)
@@ -122,7 +123,7 @@ def test_snapshot_holds_one_state_while_ingest_goes_on(index):
 
 
 def test_snapshots_of_one_index_never_overlap_and_are_unseen_until_whole(index):
-    directory, events, start = SnapshotDirectory(index), [], threading.Barrier(3)
+    directory, events, start = SnapshotStore(index), [], threading.Barrier(3)
 
     def take(number):
         def note(stage, *_):
@@ -130,7 +131,7 @@ def test_snapshots_of_one_index_never_overlap_and_are_unseen_until_whole(index):
                 events.append((number, len(directory.names())))
 
         start.wait()
-        return take_snapshot(opened, SnapshotOptions(), progress=note)
+        return take_snapshot(opened, SnapshotRequest(), progress=note)
 
     with Store(index) as opened, ThreadPoolExecutor(3) as pool:
         assert len(set(pool.map(take, range(3)))) == 3
@@ -138,10 +139,12 @@ def test_snapshots_of_one_index_never_overlap_and_are_unseen_until_whole(index):
 
 
 def test_killed_snapshot_publishes_nothing_and_the_next_clears_up(index):
-    directory = SnapshotDirectory(index)
+    directory = SnapshotStore(index)
     stall = (
         "import sys, time, pathlib; from ri_stream.snapshot.builder.pipeline import take_snapshot;"
-        "from ri_stream.store.store import Index; take_snapshot(Index(pathlib.Path(sys.argv[1])),"
+        "from ri_stream.snapshot.request import SnapshotRequest;"
+        "from ri_stream.store.store import Store;"
+        "take_snapshot(Store(pathlib.Path(sys.argv[1])), SnapshotRequest(),"
         " progress=lambda stage, *_: stage == 'Writing' and time.sleep(600))"
     )
     with subprocess.Popen([COMMAND[0], "-c", stall, index]) as process:
@@ -162,8 +165,8 @@ def test_failed_write_is_named_and_leaves_nothing(index):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000)),
     )
     assert "Cannot write a snapshot" in done.stderr
-    assert len(SnapshotDirectory(index).names()) == 1
-    assert not SnapshotDirectory(index).scratch.exists()
+    assert len(SnapshotStore(index).names()) == 1
+    assert not SnapshotStore(index).scratch.exists()
 
 
 def test_out_is_never_overwritten(index, tmp_path):

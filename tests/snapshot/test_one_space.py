@@ -12,9 +12,10 @@ import ri_stream
 from ri_stream.errors import SnapshotError, UsageError
 from ri_stream.query.documents import Documents
 from ri_stream.snapshot.builder.pipeline import EmptyIndex, take_snapshot
-from ri_stream.snapshot.format.directory import SnapshotDirectory
-from ri_stream.snapshot.format.remembered import resolve_options
+from ri_stream.snapshot.lineage import expected_options
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.request import SnapshotRequest
+from ri_stream.snapshot.store import SnapshotStore
 from ri_stream.store.model import Batch
 from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
@@ -83,7 +84,7 @@ def test_manifest_reports_the_movement_that_a_user_measures(index):
 def passes_of_next(index):
     stages = []
     with Store(index.path) as opened:
-        take_snapshot(opened, progress=lambda stage, *_: stages.append(stage))
+        take_snapshot(opened, SnapshotRequest(), progress=lambda stage, *_: stages.append(stage))
     return stages.count("Finding the main directions")
 
 
@@ -174,7 +175,7 @@ def test_out_alone_keeps_a_space(index, tmp_path):
     first = take(index, tmp_path / "out", **OPTIONS)
     shutil.rmtree(tmp_path / "out")
     assert_continues(first, take(index, tmp_path / "out"), 0.999)
-    assert not SnapshotDirectory(index.path).names()
+    assert not SnapshotStore(index.path).names()
     index.put(texts(1, 20))
     assert_continues(first, take(index))
 
@@ -259,7 +260,7 @@ def test_span_is_in_the_space_of_the_index_and_is_not_served(tmp_path):
     assert late.manifest["span"] == {"since": "2024-10-05T00:00:00Z", "until": None}
     assert Snapshot(index.path).name == whole.name
     assert (index.path / "space/reference.msgpack").read_bytes() == reference
-    assert resolve_options(index.path, {}) == whole.info.options
+    assert expected_options(index.path, {}) == whole.info.options
     with pytest.raises(UsageError, match="--out"):
         take(index, since="7d")
     with pytest.raises(EmptyIndex, match="span"):
@@ -297,7 +298,7 @@ def test_snapshots_of_two_copies_of_an_index_can_be_taken_into_one_folder_at_onc
                 pool.submit(toy.take, tmp_path / "copy", tmp_path / "s/b", new_space=True).result()
 
     with Store(index.path) as opened:
-        take_snapshot(opened, out=tmp_path / "s/a", progress=first, new_space=True)
+        take_snapshot(opened, SnapshotRequest(out=tmp_path / "s/a", new_space=True), first)
     for expected, name in zip(alone, "ab", strict=True):
         assert Snapshot(tmp_path / "s" / name).info.files == Snapshot(expected).info.files
 

@@ -129,7 +129,7 @@ def test_thresholded_analogy_is_exact(index):
 
 
 def test_prefilter_changes_no_answer(index, monkeypatch):
-    snapshot = Snapshot(index)
+    snapshot = Snapshot(Snapshot(index).path)
     plain = [snapshot.most_similar(word, topn=4) for word in snapshot]
     monkeypatch.setattr(nearest, "PREFILTER_AFTER_CELLS", 0)
     assert "coarse_cells.npy" in snapshot.files._unchecked
@@ -171,7 +171,7 @@ def test_newer_format_is_refused(copy):
 
 
 def test_path_without_a_snapshot_says_what_to_do(tmp_path):
-    with pytest.raises(SnapshotError, match="ri-stream snapshot --index"):
+    with pytest.raises(SnapshotError, match="take one: ri-stream snapshot"):
         Snapshot(tmp_path)
     with pytest.raises(SnapshotError, match="not a directory"):
         Snapshot(tmp_path / "missing")

@@ -2,9 +2,10 @@
 
 import random
 import string
+from pathlib import Path
 
 from ri_stream.snapshot.builder.pipeline import take_snapshot
-from ri_stream.snapshot.format.remembered import resolve_options
+from ri_stream.snapshot.request import SnapshotRequest
 from ri_stream.store.model import Batch
 from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
@@ -31,9 +32,12 @@ def add(path, texts, **settings):
 def take(path, out=None, by_hand=True, **options):
     names = options.keys() & {"since", "until", "align_to", "new_space", "published"}
     others = {name: options.pop(name) for name in names}
-    resolved = resolve_options(path, options, others.get("align_to"))
+    if "align_to" in others:
+        others["align_to"] = Path(others["align_to"])
     with Store(path) as index:
-        return take_snapshot(index, resolved, out, by_hand=by_hand, **others)
+        return take_snapshot(
+            index, SnapshotRequest(options=options, out=out, by_hand=by_hand, **others)
+        )
 
 
 def live_row(path, word):

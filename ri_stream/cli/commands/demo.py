@@ -20,8 +20,8 @@ from ri_stream.daemon.options import DaemonOptions
 from ri_stream.errors import SnapshotError, UsageError
 from ri_stream.http.options import Address, HttpOptions
 from ri_stream.query.neighbours import neighbours
-from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.store import SnapshotStore
 from ri_stream.sources.docstrings import docstrings
 from ri_stream.sources.files.source import FileSource
 from ri_stream.store.store import Store
@@ -98,7 +98,7 @@ def _run(folder: Path, http: HttpOptions, stop: threading.Event, serve: bool) ->
 
 def _await_snapshot(index: Store, samples: int, stop: threading.Event) -> Snapshot | None:
     """The first that holds all of the text. None if the daemon stops before."""
-    directory, deadline = SnapshotDirectory(index.path), time.monotonic() + TIMEOUT_SECONDS
+    directory, deadline = SnapshotStore(index.path), time.monotonic() + TIMEOUT_SECONDS
     while not stop.is_set():
         if (newest := directory.newest()) and Snapshot(newest).manifest["samples"] >= samples:
             return Snapshot(newest)

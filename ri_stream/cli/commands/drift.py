@@ -11,8 +11,8 @@ from ri_stream.errors import UsageError
 from ri_stream.progress import Progress
 from ri_stream.query.drift import Drift, compare_snapshots, compare_spans
 from ri_stream.query.spans import opened
-from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.store import SnapshotStore
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ def _compare(
     if target.arguments:
         before, after = target.path, Path(target.arguments[0])
     else:
-        directory = SnapshotDirectory(target.path)
+        directory = SnapshotStore(target.path)
         if len(names := directory.served()) < 2:
             raise UsageError(
                 f"{target.path} is not an index with two snapshots.",

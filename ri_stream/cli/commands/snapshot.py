@@ -15,11 +15,10 @@ from ri_stream.cli.output import print_json, print_table, progress_bar
 from ri_stream.delivery.delivery import Delivery
 from ri_stream.errors import SnapshotError, UsageError
 from ri_stream.snapshot.builder.pipeline import EmptyIndex, take_snapshot
-from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.format.files import read_info
 from ri_stream.snapshot.format.names import taken_at
-from ri_stream.snapshot.format.remembered import resolve_options
-from ri_stream.snapshot.options import SnapshotOptions
+from ri_stream.snapshot.request import SnapshotRequest
+from ri_stream.snapshot.store import SnapshotStore
 from ri_stream.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -75,7 +74,7 @@ def main(
     """
     if sum((request.out is not None, listing, pin is not None, unpin is not None)) > 1:
         raise UsageError("--out, --list, --pin and --unpin exclude each other.", "Give one.")
-    directory, delivery = SnapshotDirectory(target.path), publish.connect(kafka)
+    directory, delivery = SnapshotStore(target.path), publish.connect(kafka)
     with Store(target.path) as index:
         if listing:
             return _list(directory, as_json)
@@ -91,27 +90,18 @@ def main(
 
 
 def _take(index: Store, request: Request, given: dict[str, object], delivery: Delivery) -> Path:
-    if request.reset_options:
-        given = SnapshotOptions().as_dict() | given
     # A config file may name destinations for the daemon. They only get what the index serves.
-    if request.out and (request.since or request.until or SnapshotDirectory(index.path).names()):
+    if request.out and (request.since or request.until or SnapshotStore(index.path).names()):
         if delivery:
             log.warning("The index does not serve this snapshot, so it is not published.")
         delivery = Delivery()
     keep_freed_memory()
     with progress_bar() as progress, delivery.predecessor(index.path) as published:
-        options = resolve_options(index.path, given, request.align_to, request.out, published)
         try:
             path = take_snapshot(
                 index,
-                options,
-                request.out,
-                progress=progress,
-                since=request.since,
-                until=request.until,
-                align_to=request.align_to,
-                published=published,
-                new_space=request.new_space,
+                SnapshotRequest(options=given, published=published, **vars(request)),
+                progress,
             )
         except EmptyIndex as empty:
             if empty.was_emptied:
@@ -121,7 +111,7 @@ def _take(index: Store, request: Request, given: dict[str, object], delivery: De
     return path
 
 
-def _list(directory: SnapshotDirectory, as_json: bool) -> None:
+def _list(directory: SnapshotStore, as_json: bool) -> None:
     found, served = [], directory.served()
     for name in directory.names():
         space = None

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from ri_stream.children import run_task
 from ri_stream.daemon.jobs.publishing import PublishTask
 from ri_stream.delivery.delivery import Published
-from ri_stream.snapshot.format.directory import SnapshotDirectory
+from ri_stream.snapshot.store import SnapshotStore
 
 
 def publish(task: PublishTask) -> Iterator[Published]:
-    snapshot = SnapshotDirectory(task.index).resolve(task.snapshot) if task.snapshot else None
+    snapshot = SnapshotStore(task.index).resolve(task.snapshot) if task.snapshot else None
     yield task.delivery.publish(task.index, snapshot)
 
 

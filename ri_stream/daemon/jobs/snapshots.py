@@ -12,10 +12,10 @@ from ri_stream.daemon.metrics import Metrics
 from ri_stream.daemon.options import DaemonOptions
 from ri_stream.daemon.status import IngestStatus
 from ri_stream.errors import SnapshotError, UsageError
-from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.format.files import read_info
 from ri_stream.snapshot.format.names import taken_at
-from ri_stream.snapshot.format.remembered import remember_options, resolve_options
+from ri_stream.snapshot.lineage import expected_options, remember_options
+from ri_stream.snapshot.store import SnapshotStore
 
 # An early snapshot waits for a pause in the text, but not for ever.
 PAUSE_SECONDS = 2
@@ -63,8 +63,8 @@ class SnapshotJob(Job[SnapshotResult]):
     ) -> None:
         super().__init__(every, options.snapshot_timeout, metrics.snapshot)
         self._options, self._status, self._all_metrics = options, status, metrics
-        self._directory = SnapshotDirectory(status.index.path)
-        self.snapshot_options = resolve_options(status.index.path, options.snapshot)
+        self._directory = SnapshotStore(status.index.path)
+        self.snapshot_options = expected_options(status.index.path, options.snapshot)
         self.latest: SnapshotResult | None = None
         self._tried = status.committed._replace(revision="")
         self._tried_tokens, self._task_revision = 0, ""

@@ -11,21 +11,22 @@ from ri_stream.children import run_task
 from ri_stream.daemon.jobs.snapshots import SnapshotResult, SnapshotTask, snapshot_fingerprint
 from ri_stream.errors import SnapshotError
 from ri_stream.snapshot.builder.pipeline import EmptyIndex, take_snapshot
-from ri_stream.snapshot.format.directory import SnapshotDirectory
 from ri_stream.snapshot.format.files import SnapshotFiles
 from ri_stream.snapshot.format.manifest import Manifest
 from ri_stream.snapshot.format.names import in_order
-from ri_stream.snapshot.format.remembered import resolve_options
+from ri_stream.snapshot.lineage import expected_options
 from ri_stream.snapshot.options import SnapshotOptions
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.request import SnapshotRequest
+from ri_stream.snapshot.store import SnapshotStore
 from ri_stream.store.store import Store
 
 log = logging.getLogger("ri_stream.snapshots")
 
 
 def update_snapshot(task: SnapshotTask) -> Iterator[SnapshotResult]:
-    directory = SnapshotDirectory(task.index)
-    options = resolve_options(task.index, task.options.snapshot)
+    directory = SnapshotStore(task.index)
+    options = expected_options(task.index, task.options.snapshot)
     # Taken before the files are verified, so that no later damage can hide behind it.
     fingerprint = snapshot_fingerprint(newest := directory.newest())
     with Store(task.index) as index:
@@ -46,10 +47,10 @@ def _take(index: Store, options: SnapshotOptions) -> SnapshotResult:
     keep_freed_memory()
     began = time.monotonic()
     try:
-        path = take_snapshot(index, options, by_hand=False)
+        path = take_snapshot(index, SnapshotRequest(options=options.as_dict(), by_hand=False))
     except EmptyIndex as empty:
         log.info("No snapshot is taken: no word has been seen %d times", options.min_count)
-        fingerprint = snapshot_fingerprint(SnapshotDirectory(index.path).newest())
+        fingerprint = snapshot_fingerprint(SnapshotStore(index.path).newest())
         return SnapshotResult(None, fingerprint, is_withdrawn=empty.was_emptied)
     fingerprint, files = snapshot_fingerprint(path), SnapshotFiles(path)
     files.verify()
@@ -74,7 +75,7 @@ def _verified(newest: Path | None, expected: str | None) -> Manifest | None:
     return files.info
 
 
-def _score(path: Path, directory: SnapshotDirectory, test_sets: tuple[Path, ...]) -> None:
+def _score(path: Path, directory: SnapshotStore, test_sets: tuple[Path, ...]) -> None:
     scores = directory.load_scores(path.name)
     for test_set in map(evaluation.load, test_sets):
         if any(score["name"] == test_set.name for score in scores):

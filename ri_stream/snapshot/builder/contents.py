@@ -11,12 +11,12 @@ from ri_stream.snapshot.builder.context import Build
 from ri_stream.snapshot.builder.lsi import write_documents
 from ri_stream.snapshot.builder.lsi_spool import spool_documents
 from ri_stream.snapshot.builder.phrases import write_phrases
-from ri_stream.snapshot.builder.reference import column_key
 from ri_stream.snapshot.builder.spool import Sums, spool_sums
 from ri_stream.snapshot.builder.words import WordsInfo, write_word_vectors
 from ri_stream.snapshot.contexts import write_contexts
 from ri_stream.snapshot.format.manifest import DocumentsInfo, Manifest, Movement, SpanInfo
 from ri_stream.snapshot.format.projection import Projection
+from ri_stream.snapshot.lineage import column_key
 from ri_stream.store.model import Totals
 from ri_stream.store.state import State
 from ri_stream.store.store import Store

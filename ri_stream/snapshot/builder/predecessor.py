@@ -13,14 +13,12 @@ import numpy as np
 from ri_stream.durable import atomic_file
 from ri_stream.errors import SnapshotError, UsageError
 from ri_stream.native.arrays import F64
-from ri_stream.snapshot.builder.reference import REFERENCE_FILE, Reference, column_key
-from ri_stream.snapshot.format.directory import SnapshotDirectory
+from ri_stream.snapshot.builder.reference import REFERENCE_FILE, Reference
 from ri_stream.snapshot.format.files import SnapshotFiles, read_info
-from ri_stream.snapshot.format.locate import open_snapshot
 from ri_stream.snapshot.format.projection import Reduction
-from ri_stream.snapshot.format.remembered import resolve_options
 from ri_stream.snapshot.linalg.sparse import Quantized
-from ri_stream.snapshot.options import SnapshotOptions
+from ri_stream.snapshot.lineage import Lineage, column_key, expected_options
+from ri_stream.snapshot.store import SnapshotStore
 from ri_stream.sums.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -54,24 +52,26 @@ class Predecessor:
             subspace = Subspace(basis, totals, seen, info.staleness, info.format > 1)
         return cls(reference, subspace, has_all_terms=True)
 
-    @classmethod
-    def chosen(cls, path: Path, settings: Settings, options: SnapshotOptions) -> Self:
-        """The snapshot that --align-to names, if these options can continue its space."""
-        files = open_snapshot(path)
-        theirs, their_settings = files.info.options, Settings(**files.info.settings)
-        ranks = options.rank_for(settings), theirs.rank_for(their_settings)
-        if ranks[0] != ranks[1] or options.document_rank != theirs.document_rank:
-            raise UsageError(
-                f"The space of {path} has rank {ranks[1] or 'unset'} and document rank"
-                f" {theirs.document_rank}, and a snapshot of other ranks cannot continue it.",
-                "Use those ranks, or give --new-space.",
-            )
-        if not ranks[0] and column_key(settings) != column_key(their_settings):
-            raise UsageError(
-                f"{path} has other index vectors, and without an SVD nothing can be rotated.",
-                "Use an index with the same settings, or give --new-space.",
-            )
-        return cls.of(files, settings)
+
+def require_continuable(lineage: Lineage, settings: Settings) -> None:
+    """Refuses options or settings that cannot continue the space that --align-to names."""
+    files = lineage.predecessor
+    assert files is not None
+    theirs = files.info.options
+    their_settings = Settings(**files.info.settings)
+    rank = lineage.options.rank_for(settings)
+    their_rank = theirs.rank_for(their_settings)
+    if rank != their_rank or lineage.options.document_rank != theirs.document_rank:
+        raise UsageError(
+            f"The space of {files.path} has rank {their_rank or 'unset'} and document rank"
+            f" {theirs.document_rank}, and a snapshot of other ranks cannot continue it.",
+            "Use those ranks, or give --new-space.",
+        )
+    if not rank and column_key(settings) != column_key(their_settings):
+        raise UsageError(
+            f"{files.path} has other index vectors, and without an SVD nothing can be rotated.",
+            "Use an index with the same settings, or give --new-space.",
+        )
 
 
 class IndexSpace:
@@ -79,27 +79,25 @@ class IndexSpace:
 
     def __init__(self, index: Path, settings: Settings) -> None:
         self._index, self._settings = index, settings
-        self._directory = SnapshotDirectory(index)
+        self._snapshots = SnapshotStore(index)
         self._reference = None
         try:
             self._reference = Reference.read(index)
         except (ValueError, OSError) as error:
             log.warning("%s is damaged or unreadable (%s).", index / REFERENCE_FILE, error)
-        self.exists = (index / REFERENCE_FILE).exists() or bool(self._directory.names())
-        self.is_served = bool(self._directory.names()) or bool(
+        self.exists = (index / REFERENCE_FILE).exists() or bool(self._snapshots.names())
+        self.is_served = bool(self._snapshots.names()) or bool(
             self._reference and self._reference.space.is_served
         )
 
-    def predecessor(self, out: Path | None, published: Path | None) -> Predecessor | None:
-        if own := self._newest_valid(self._directory):
-            return own
-        if published:
-            return Predecessor.of(SnapshotFiles(published), self._settings)
-        # An index that is merged anew each time can add its snapshot to those that are served.
-        if receiving := SnapshotDirectory.receiving(out):
-            served = self._newest_valid(receiving)
-            if served and served.reference.space.columns == column_key(self._settings):
-                return served
+    @property
+    def id(self) -> str | None:
+        return self._reference.space.id if self._reference else None
+
+    def predecessor(self, snapshot: SnapshotFiles | None) -> Predecessor | None:
+        """Made from the snapshot that is continued or, without one, from the reference."""
+        if snapshot is not None:
+            return Predecessor.of(snapshot, self._settings)
         if self._reference:
             return Predecessor(self._reference, self._kept_subspace(), has_all_terms=False)
         if self.exists:
@@ -123,30 +121,18 @@ class IndexSpace:
 
     def withdraw_if_emptied(self, min_count: int, mode: int) -> bool:
         """For when no word reaches `min_count`. If words once did, their text has been deleted."""
-        if min_count > resolve_options(self._index, {}).min_count:
+        options = expected_options(self._index, {})
+        if min_count > options.min_count:
             return False
-        if newest := self._directory.newest():
+        if newest := self._snapshots.newest():
             with contextlib.suppress(SnapshotError):
                 if min_count > read_info(newest).options.min_count:
                     return False
             log.warning("The text of %s has been deleted, so no snapshot is served.", newest)
-            self._directory.withdraw()
+            self._snapshots.withdraw()
         if self._reference and self._reference.words.names:
             self._reference.without_words().write(self._index, mode)
         return True
-
-    def _newest_valid(self, directory: SnapshotDirectory) -> Predecessor | None:
-        names = directory.names()
-        for name in reversed(names):
-            with contextlib.suppress(SnapshotError, OSError):
-                files = SnapshotFiles(directory.path / name)
-                # Behind a damaged snapshot there may be one of an earlier space.
-                is_latest_space = (
-                    not self._reference or self._reference.space.id == files.info.space
-                )
-                if name == names[-1] or is_latest_space:
-                    return Predecessor.of(files, self._settings)
-        return None
 
     def _kept_subspace(self) -> Subspace | None:
         # It only saves passes, so a snapshot can do without it.

@@ -17,6 +17,7 @@ from ri_stream.native.arrays import F32
 from ri_stream.snapshot.format.files import SnapshotFiles
 from ri_stream.snapshot.format.strings import Strings
 from ri_stream.snapshot.linalg.dense import top_k
+from ri_stream.snapshot.lineage import column_key
 from ri_stream.sums.settings import Settings
 
 REFERENCE_FILE = "space/reference.msgpack"
@@ -101,12 +102,6 @@ class _File:
     header: bytes
     words: dict[str, bytes]
     terms: dict[str, bytes]
-
-
-def column_key(settings: Settings) -> str:
-    """Equal for two indexes in which a context has the same columns."""
-    parts = settings.preset, settings.seed, settings.dimensions, settings.nonzeros
-    return " ".join(map(str, (*parts, settings.directed)))
 
 
 def _anchor_count(dimensions: int, rank: int | None) -> int:

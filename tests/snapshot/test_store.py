@@ -3,14 +3,14 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from ri_stream.errors import SnapshotError
-from ri_stream.snapshot.format.directory import SnapshotDirectory
+from ri_stream.snapshot.store import SnapshotStore
 from tests.snapshot import toy
 
 NOW = datetime(2030, 5, 20, 23, tzinfo=UTC)
 
 
 def directory_with(index, hours_ago):
-    directory = SnapshotDirectory(index)
+    directory = SnapshotStore(index)
     for hours in hours_ago:
         (directory.path / directory.next_name(NOW - timedelta(hours=hours))).mkdir(parents=True)
     return directory
@@ -56,7 +56,7 @@ def test_newest_is_the_last_taken_even_if_the_clock_was_set_back(tmp_path):
 def test_snapshot_taken_by_hand_is_never_pruned(tmp_path):
     index = toy.add(tmp_path / "index", toy.samples(50))
     taken = [toy.take(index, by_hand=by_hand).name for by_hand in (True, False, False)]
-    assert SnapshotDirectory(index).prune(1, datetime.now(UTC) + timedelta(days=30)) == [taken[1]]
+    assert SnapshotStore(index).prune(1, datetime.now(UTC) + timedelta(days=30)) == [taken[1]]
 
 
 def test_scores_are_kept_until_their_snapshot_goes(tmp_path):
@@ -75,7 +75,7 @@ def test_only_a_kept_snapshots_name_resolves(tmp_path, name):
 
 
 def test_scratch_is_cleared_unless_a_snapshot_is_being_made(tmp_path):
-    directory = SnapshotDirectory(tmp_path)
+    directory = SnapshotStore(tmp_path)
     with directory.lock():
         directory.scratch.mkdir()
         directory.clear_scratch()
