@@ -121,14 +121,13 @@ class Commit:
             origin, partition = LOCAL, -1
             if batch.position and batch.position.partition is not None:
                 origin, partition = batch.position.origin, batch.position.partition
-            for _, text, offset, timestamp, time, title, link in batch.edits:
+            for _, text, offset, timestamp, time, title, link, fields, table, _ in batch.edits:
                 if text is None:
                     yield Version(timestamp, partition, origin, offset)
                 else:
                     tokens, kept = next(scanned), text if self._keep_text else None
-                    yield make(
-                        (timestamp, partition, origin, offset, tokens, time, title, link, kept)
-                    )
+                    place = timestamp, partition, origin, offset
+                    yield make((*place, tokens, time, title, link, kept, fields, table))
 
     def _write_totals(self, txn: Transaction) -> None:
         rejects = [reject for batch in self._batches for reject in batch.rejects]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgpack
 
 from ri_stream.store import keys, metadata
-from ri_stream.store.model import Document
+from ri_stream.store.model import Document, Fields
 from ri_stream.store.periods import period_start
 from ri_stream.store.transaction import Transaction
 from ri_stream.sums.settings import Settings
@@ -33,6 +33,8 @@ class Version(NamedTuple):
     title: str | None = None
     link: str | None = None
     text: bytes | None = None
+    fields: Fields | None = None
+    table: str = ""
 
     @property
     def stream(self) -> str:
@@ -43,7 +45,7 @@ class Version(NamedTuple):
 
     def as_document(self, name: str) -> Document:
         assert self.tokens is not None
-        return Document(name, self.tokens, self.time, self.title, self.link, self.text)
+        return Document(name, self.tokens, self.time, self.title, self.link, self.text, self.fields)
 
 
 Versions = list[Version]

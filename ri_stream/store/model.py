@@ -4,6 +4,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 KAFKA = "kafka:"  # begins the name of a topic as a source
+EVERY_ID = ""  # the id of a truncation. No document can have it
+
+# The fields that are kept with a document, each with its values. They are outside the digest.
+Fields = dict[str, list[str]]
 
 
 @dataclass(frozen=True)
@@ -43,11 +47,26 @@ class Edit(NamedTuple):
 
     id: str
     text: bytes | None
-    offset: int = 0  # Kafka only, as is the timestamp
+    offset: int = 0  # Kafka only
+    # When this version was written, in ms since 1970. It decides which version of an id wins.
+    # Outside Kafka, 0 leaves that to the batch.
     timestamp: int = 0
     time: int | None = None  # the record's own, in ms since 1970; it decides the period
     title: str | None = None
     link: str | None = None
+    fields: Fields | None = None
+    table: str = ""  # the database table that a change event names
+    # The edit is dropped unless the document exists: for Kafka, in this same partition.
+    only_if_present: bool = False
+
+    @classmethod
+    def truncation(cls, table: str, offset: int = 0, timestamp: int = 0) -> "Edit":
+        """Deletes every document that earlier events of this table gave."""
+        return cls(EVERY_ID, None, offset, timestamp, table=table)
+
+    @property
+    def is_truncation(self) -> bool:
+        return self.id == EVERY_ID
 
 
 class Document(NamedTuple):
@@ -57,6 +76,7 @@ class Document(NamedTuple):
     title: str | None = None
     link: str | None = None
     text: bytes | None = None  # as it was ingested, if the index keeps text
+    fields: Fields | None = None
 
 
 class Reject(NamedTuple):

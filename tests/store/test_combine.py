@@ -54,7 +54,9 @@ def test_the_commands_back_up_a_live_index_then_subtract_split_and_merge(tmp_pat
         command("backup", "--index", live, late)
     command("subtract", "--out", tmp_path / "span", late, early)
     span = status(tmp_path / "span")
-    assert span["digest"] == reference.digest(Settings(), ["new news", "more"], {"b": "new paper"})
+    assert span["digest"] == reference.digest(
+        Settings.of(), ["new news", "more"], {"b": "new paper"}
+    )
     assert (span["samples"], span["tokens"], span["documents"], span["words"]) == (3, 5, 1, 4)
     shards = command(
         "split", "--out", tmp_path / "shards", "--shards", 2, tmp_path / "span"
@@ -114,7 +116,7 @@ def test_many_contested_documents_merge_in_several_steps(tmp_path, monkeypatch):
         write(tmp_path / str(side), *batches)
     merge(tmp_path / "out", [tmp_path / "0", tmp_path / "1"])
     winners = {f"d{n}": f"side{1 - n % 2} w{n}" for n in range(40)}
-    assert status(tmp_path / "out")["digest"] == reference.digest(Settings(), [], winners)
+    assert status(tmp_path / "out")["digest"] == reference.digest(Settings.of(), [], winners)
 
 
 def test_subtract_refuses_what_is_not_an_earlier_state(tmp_path):
@@ -153,7 +155,7 @@ def test_merge_names_a_missing_shard_unless_a_part_is_wanted(tmp_path, caplog):
         merge(tmp_path / "out", [tmp_path / "part"])
     # A shard counts as there even if the topic has no partition for it.
     merge(tmp_path / "out", [tmp_path / "part", shard(tmp_path, "2/3")])
-    assert status(tmp_path / "out")["digest"] == reference.digest(Settings(), ["w0", "w1"])
+    assert status(tmp_path / "out")["digest"] == reference.digest(Settings.of(), ["w0", "w1"])
     assert status(tmp_path / "out")["shard"] is None
 
 
@@ -205,7 +207,7 @@ def test_several_topics_go_through_split_and_merge(tmp_path):
         merge(tmp_path / "out", parts[:1])
     merge(tmp_path / "out", parts)
     texts, documents = ["plain0", "plain1", "plain2"], {"a:1": "newer", "b:1": "b1"}
-    assert status(tmp_path / "out")["digest"] == reference.digest(Settings(), texts, documents)
+    assert status(tmp_path / "out")["digest"] == reference.digest(Settings.of(), texts, documents)
 
 
 def test_equal_keys_of_topics_that_were_read_apart_are_not_merged(tmp_path):
@@ -236,7 +238,7 @@ def test_files_that_only_begin_alike_or_that_one_index_has_read_are_merged(tmp_p
     subtract(tmp_path / "span", live, early)
     other = ingested(tmp_path, "two", "a\nz\n")
     command("merge", "--out", tmp_path / "out", early, tmp_path / "span", other)
-    assert status(tmp_path / "out")["digest"] == reference.digest(Settings(), "abcaz")
+    assert status(tmp_path / "out")["digest"] == reference.digest(Settings.of(), "abcaz")
 
 
 def with_space(index, header, *words):

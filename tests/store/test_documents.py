@@ -32,18 +32,18 @@ def test_forget_refuses_a_document_from_kafka_and_names_unknown_ids(tmp_path, ca
     assert status(tmp_path)["documents"] == 2
     assert "Forgot 1 of 3" in command("forget", "--index", tmp_path, "f", "nobody", "x" * 600)
     assert "no document with the id 'nobody'" in caplog.text
-    assert status(tmp_path)["digest"] == reference.digest(Settings(), [], {"k": "from kafka"})
+    assert status(tmp_path)["digest"] == reference.digest(Settings.of(), [], {"k": "from kafka"})
 
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_kafka_overrides_a_local_document_in_either_order(tmp_path, order):
     write(tmp_path, *[keyed(0, 0, 1, "a", "kafka text"), edits(a="local text")][::order])
-    assert status(tmp_path)["digest"] == reference.digest(Settings(), [], {"a": "kafka text"})
+    assert status(tmp_path)["digest"] == reference.digest(Settings.of(), [], {"a": "kafka text"})
 
 
 def test_text_title_and_link_are_kept_outside_the_digest_and_travel(tmp_path):
     live = write(tmp_path / "live", Batch(edits=[STORY]))
-    assert status(live)["digest"] == reference.digest(Settings(), [], {"a": "hello whole world"})
+    assert status(live)["digest"] == reference.digest(Settings.of(), [], {"a": "hello whole world"})
     merge(tmp_path / "merged", split(tmp_path / "parts", 2, live))
     expected = Document("a", b"hello whole world", day(0), STORY.title, STORY.link, STORY.text)
     for path in live, backed_up(live, tmp_path / "copy"), tmp_path / "merged":

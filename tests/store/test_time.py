@@ -36,7 +36,7 @@ from tests.store.helpers import (
 )  # fmt: skip
 from tests.strategies import as_table
 
-DAILY = Settings(period="day")
+DAILY = Settings.of(period="day")
 
 
 def ten(number):

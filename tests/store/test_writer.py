@@ -29,7 +29,7 @@ def test_commits_and_reads_go_on_beside_folds_and_compactions(tmp_path, monkeypa
         assert len(folds) > 40
         writer.fold()
         with writer.store.read() as state:
-            assert state.digest() == reference.digest(Settings(), texts)
+            assert state.digest() == reference.digest(Settings.of(), texts)
             assert len(runs.listed(state.txn)) < 12
         assert writer.journal_tokens == 0
 
@@ -47,7 +47,7 @@ def test_a_failed_fold_stops_the_next_commit(tmp_path, monkeypatch):
         assert failed.wait(60)
         with pytest.raises(StoreError, match="disk is full"):
             writer.commit([samples("c d")])
-    assert status(tmp_path)["digest"] == reference.digest(Settings(), ["a b"])
+    assert status(tmp_path)["digest"] == reference.digest(Settings.of(), ["a b"])
 
 
 def test_the_next_writer_clears_a_run_that_a_crash_left(tmp_path):
@@ -58,7 +58,7 @@ def test_the_next_writer_clears_a_run_that_a_crash_left(tmp_path):
             writer.store.environment, iter([2]), [runs.NewRun(None, runs.RunTable.ROWS, blocks)]
         )
     write(tmp_path, samples("c"), fold=True)
-    assert status(tmp_path)["digest"] == reference.digest(Settings(), ["a b", "c"])
+    assert status(tmp_path)["digest"] == reference.digest(Settings.of(), ["a b", "c"])
 
 
 def test_a_word_seen_once_in_five_runs_reaches_min_count(tmp_path):
@@ -159,7 +159,9 @@ def test_a_commit_and_the_counters_read_no_more_with_many_files(tmp_path):
 def test_a_retracted_sample_leaves_as_if_it_had_never_come(tmp_path):
     write(tmp_path, samples("whole line", "half a li"), fold=True)
     write(tmp_path, Batch(texts=[b"half a line"], retracted=[b"half a li"]))
-    assert status(tmp_path)["digest"] == reference.digest(Settings(), ["whole line", "half a line"])
+    assert status(tmp_path)["digest"] == reference.digest(
+        Settings.of(), ["whole line", "half a line"]
+    )
 
 
 def test_listed_phrases_have_rows_but_are_no_words(tmp_path):
