@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 import ri_stream
-from ri_stream.query.neighbours import neighbours
+from ri_stream.shortcuts import neighbours
 
 QUERIES = 2_000
 

@@ -15,7 +15,7 @@ import threading
 import time
 from pathlib import Path
 
-from ri_stream.ingest import ingest
+from ri_stream.index.ingest import ingest
 from ri_stream.sources.files.source import FileSource
 from ri_stream.store.writer import Writer
 

@@ -18,8 +18,7 @@ from pathlib import Path
 import psutil
 
 import ri_stream
-from ri_stream.query.history import history
-from ri_stream.query.trending import trending
+from ri_stream.shortcuts import history, trending
 from ri_stream.store.model import Batch, Edit, Position
 from ri_stream.store.periods import DAY
 from ri_stream.store.policy import StorageOptions

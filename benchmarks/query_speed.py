@@ -28,7 +28,8 @@ import numpy as np
 from gensim.models import KeyedVectors
 from threadpoolctl import threadpool_limits
 
-from ri_stream.query.neighbours import RANKINGS, neighbours
+from ri_stream.query.neighbours import RANKINGS
+from ri_stream.shortcuts import neighbours
 from ri_stream.snapshot import nearest
 from ri_stream.snapshot.format.files import MANIFEST, save_array, write_array, write_manifest
 from ri_stream.snapshot.linalg.dense import normalize, spans

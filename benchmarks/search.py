@@ -18,7 +18,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import ri_stream
-from ri_stream.query.search import search, search_documents
+from ri_stream.shortcuts import search, search_documents
 
 NAMES = 200
 SHORT_WORDS = 20

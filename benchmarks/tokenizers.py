@@ -16,7 +16,7 @@ from pathlib import Path
 from xopen import xopen
 
 import ri_stream
-from ri_stream.query.neighbours import neighbours
+from ri_stream.shortcuts import neighbours
 
 MARKDOWN_COPIES = 5  # about the size of wiki-10m, so that the start of a process counts as little
 TERMS = (

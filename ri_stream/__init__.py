@@ -5,34 +5,38 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ri_stream.errors import RiStreamError as RiStreamError
-    from ri_stream.library import Index as Index
-    from ri_stream.query.drift import drift as drift
-    from ri_stream.query.embed import embed as embed
-    from ri_stream.query.history import history as history
-    from ri_stream.query.neighbours import neighbours as neighbours
-    from ri_stream.query.phrases import top_phrases as top_phrases
-    from ri_stream.query.search import search as search
-    from ri_stream.query.search import search_documents as search_documents
-    from ri_stream.query.search import search_like as search_like
-    from ri_stream.query.topics import topics as topics
-    from ri_stream.query.trending import trending as trending
+    from ri_stream.index.index import Index as Index
+    from ri_stream.query.view import View as View
+    from ri_stream.shortcuts import drift as drift
+    from ri_stream.shortcuts import embed as embed
+    from ri_stream.shortcuts import history as history
+    from ri_stream.shortcuts import neighbours as neighbours
+    from ri_stream.shortcuts import search as search
+    from ri_stream.shortcuts import search_documents as search_documents
+    from ri_stream.shortcuts import search_like as search_like
+    from ri_stream.shortcuts import top_phrases as top_phrases
+    from ri_stream.shortcuts import topics as topics
+    from ri_stream.shortcuts import trending as trending
     from ri_stream.snapshot.reader import Snapshot as Snapshot
+    from ri_stream.sources.kafka.options import Kafka as Kafka
 
 # Imported on first use: every command starts by importing this package.
 _MODULES = {
-    "Index": "library",
-    "RiStreamError": "errors",
+    "Index": "index.index",
+    "View": "query.view",
     "Snapshot": "snapshot.reader",
-    "drift": "query.drift",
-    "embed": "query.embed",
-    "search_documents": "query.search",
-    "history": "query.history",
-    "neighbours": "query.neighbours",
-    "search": "query.search",
-    "search_like": "query.search",
-    "top_phrases": "query.phrases",
-    "topics": "query.topics",
-    "trending": "query.trending",
+    "Kafka": "sources.kafka.options",
+    "RiStreamError": "errors",
+    "drift": "shortcuts",
+    "embed": "shortcuts",
+    "history": "shortcuts",
+    "neighbours": "shortcuts",
+    "search": "shortcuts",
+    "search_documents": "shortcuts",
+    "search_like": "shortcuts",
+    "top_phrases": "shortcuts",
+    "topics": "shortcuts",
+    "trending": "shortcuts",
 }
 __all__ = list(_MODULES)
 

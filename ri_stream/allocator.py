@@ -7,7 +7,8 @@ M_ARENA_MAX = -8
 
 def share_one_arena() -> None:
     """Otherwise each thread keeps the memory of the largest job that it has ever done."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
+    if mallopt:
         mallopt(M_ARENA_MAX, 1)
 
 

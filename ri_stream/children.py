@@ -26,22 +26,21 @@ log = logging.getLogger(__name__)
 
 
 class Child:
-    """`python -m MODULE ARGUMENTS`, whose module must call `become_child` or `run_task`."""
+    """`python -m MODULE`, whose module must call `become_child` or `run_task`."""
 
     def __init__(
         self,
         module: str,
-        arguments: Sequence[object] = (),
         *,
         descriptors: Sequence[int] = (),
         environment: Mapping[str, str] | None = None,
         niceness: int = 0,
         task: object = None,
     ) -> None:
-        """`task` goes through the pipe, so unlike the arguments it may hold secrets."""
+        """`task` goes through the pipe, so unlike a command line it may hold secrets."""
         self._process = subprocess.Popen(
             # -P: a file in the working directory must not stand in for a module.
-            [sys.executable, "-P", "-m", module, *map(str, arguments)],
+            [sys.executable, "-P", "-m", module],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -64,7 +64,10 @@ def atomic_directory(target: Path, mode: int = 0o750) -> Iterator[Path]:
     with locked(scratch, wait=False):
         try:
             for left in scratch.iterdir():
-                shutil.rmtree(left) if left.is_dir() else left.unlink()
+                if left.is_dir():
+                    shutil.rmtree(left)
+                else:
+                    left.unlink()
             (scratch / "out").mkdir(mode)
             yield scratch / "out"
             publish(scratch / "out", target)

@@ -28,7 +28,7 @@ def test_child_dies_with_a_parent_that_is_killed():
 
 
 def test_all_that_a_child_prints_goes_into_the_parents_log(caplog):
-    child = children.Child(SLEEPER, ["child"], task="a secret")
+    child = children.Child(SLEEPER, task="a secret")
     assert wait_for(lambda: child.result) == {"task": "a secret"}
     assert child.wait(0) is None
     assert child.stop() == -signal.SIGKILL
@@ -41,6 +41,6 @@ def test_all_that_a_child_prints_goes_into_the_parents_log(caplog):
 def test_file_in_the_working_directory_does_not_stand_in_for_a_module(tmp_path, monkeypatch):
     (tmp_path / "json.py").write_text("raise SystemExit(3)")
     monkeypatch.chdir(tmp_path)
-    child = children.Child(SLEEPER, ["child"])
+    child = children.Child(SLEEPER)
     wait_for(lambda: child.result or child.wait(0))
     assert child.stop() == -signal.SIGKILL

@@ -1,14 +1,11 @@
 """The manual is true: its Python examples run, and its links lead somewhere."""
 
-import doctest
 import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-
-from ri_stream.text import tokens
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -26,10 +23,6 @@ def test_the_examples_of_a_page_run(page, tmp_path):
     assert done.returncode == 0, done.stderr
     for promised in re.findall(r"^print\(.*\)  # (.*)$", examples(page), re.M):
         assert promised in done.stdout.splitlines()
-
-
-def test_the_example_in_a_docstring_runs():
-    assert doctest.testmod(tokens) == (0, 1)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -148,3 +148,26 @@ def test_half_a_surrogate_pair_separates_words(tmp_path):
     halved.add("half\ud83dpair")
     spaced.add("half pair")
     assert halved.status(digest=True)["digest"] == spaced.status(digest=True)["digest"]
+
+
+def test_files_are_read_and_merged_with_the_checks_of_the_commands(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.txt").write_text("the cat eats fish\nthe dog eats fish\n")
+        assert ri_stream.Index(tmp_path / name).ingest(tmp_path / f"{name}.txt").samples_added == 2
+    both = [tmp_path / "a", tmp_path / "b"]
+    with pytest.raises(ri_stream.RiStreamError, match="twice"):
+        ri_stream.Index.merge(both, tmp_path / "whole")
+    merged = ri_stream.Index.merge(both, tmp_path / "whole", count_copies=True)
+    assert merged.status()["samples"] == 4
+    with pytest.raises(ri_stream.RiStreamError, match="no option text_feild"):
+        merged.ingest(tmp_path / "a.txt", text_feild="body")
+
+
+def test_events_of_one_item_each_are_named_as_the_cause(tmp_path, caplog):
+    clicks = tmp_path / "clicks.csv"
+    clicks.write_text("user,item\n" + "".join(f"u{n % 40},i{n % 3}\n" for n in range(200)))
+    index = ri_stream.Index(tmp_path / "index", preset="items")
+    index.ingest(clicks, id_field="user", text_field="item")
+    assert "one item" in caplog.text
+    with pytest.raises(ri_stream.RiStreamError, match=r"one item.*session or basket"):
+        index.snapshot()

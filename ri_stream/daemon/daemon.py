@@ -17,12 +17,15 @@ from ri_stream.daemon.jobs.publishing import PublishJob
 from ri_stream.daemon.jobs.snapshots import SnapshotJob
 from ri_stream.daemon.metrics import Metrics
 from ri_stream.daemon.options import DaemonOptions
+from ri_stream.daemon.startup_log import log_options, log_start
 from ri_stream.daemon.status import IngestStatus
 from ri_stream.daemon.vocabulary import VocabularyCounter
 from ri_stream.http.options import Address, HttpOptions
+from ri_stream.http.token import with_own_token
 from ri_stream.http.writer_status import TEXT, Answer, DaemonStatus
-from ri_stream.ingest import Iteration, ingest
-from ri_stream.sources.protocol import Source
+from ri_stream.index.index import Index
+from ri_stream.index.ingest import Iteration, ingest
+from ri_stream.sources.plan import SourcePlan
 from ri_stream.store.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -30,40 +33,63 @@ log = logging.getLogger(__name__)
 BackgroundTask = Callable[[threading.Event], None]
 
 
-class Daemon:
-    def __init__(self, writer: Writer, shard: str | None, options: DaemonOptions) -> None:
-        self._writer, self._shard = writer, shard
-        self._status = status = IngestStatus(writer.store)
-        self._metrics = metrics = Metrics(status)
-        self._vocabulary = VocabularyCounter(status, metrics.vocabulary)
-        self.snapshots = SnapshotJob(options.snapshot_interval(shard), options, status, metrics)
-        self._jobs: list[Job[Any]] = [self.snapshots] if self.snapshots.every else []
-        for destination in options.delivery.destinations():
-            self._jobs.append(PublishJob(writer.store.path, destination, self.snapshots, metrics))
-        if options.backup_every:
-            self._jobs.append(BackupJob(shard, options, status, metrics.backup))
-        writer.on_fold = metrics.fold.succeeded
+def run_daemon(
+    index: Index,
+    source: SourcePlan,
+    options: DaemonOptions,
+    http: HttpOptions,
+    stop: threading.Event,
+) -> None:
+    """Ingests, takes snapshots and serves HTTP, until `stop` is set."""
+    log_start(index.path, source)
+    with index.writer(daemon=True) as writer:
+        Daemon(writer, source, options).run(http, stop)
+    log.info("Stopped. All that was read is committed")
 
-    def run(
-        self, open_source: Callable[[], Source], http: HttpOptions, stop: threading.Event
-    ) -> None:
+
+class Daemon:
+    def __init__(self, writer: Writer, source: SourcePlan, options: DaemonOptions) -> None:
+        self._writer = writer
+        self._source = source
+        self._options = options
+        self._shard = source.shard(writer.store)
+        self._status = IngestStatus(writer.store)
+        self._metrics = Metrics(self._status)
+        self._vocabulary = VocabularyCounter(self._status, self._metrics.vocabulary)
+        interval = options.snapshot_interval(self._shard)
+        self._snapshots = SnapshotJob(interval, options, self._status, self._metrics)
+        self._jobs = list(self._scheduled_jobs())
+        writer.on_fold = self._metrics.fold.succeeded
+
+    def run(self, http: HttpOptions, stop: threading.Event) -> None:
         """Returns once `stop` is set, with all that was read committed and no child left."""
-        index, restarts = self._writer.store.path, self._metrics.http_restarts
-        queries = not self._shard or bool(self.snapshots.every)
-        with http.bind() as listener, contextlib.closing(open_source()) as source:
-            server = HttpSupervisor(http, listener, index, queries, self._answer, restarts)
+        store = self._writer.store
+        log_options(store, self._options, self._snapshots)
+        queries = not self._shard or bool(self._snapshots.every)
+        with contextlib.ExitStack() as stack:
+            listener = stack.enter_context(http.bind())
+            source = stack.enter_context(contextlib.closing(self._source.open(store, follow=True)))
             self._status.source = source
-            tasks: list[BackgroundTask] = [
-                server.run,
-                self._vocabulary.run,
-                *(job.run for job in self._jobs),
-            ]
-            with _in_background(tasks, stop):
-                log.info("Listening on %s", Address.of(listener).url)
-                if not queries:
-                    log.info("As shard %s, it takes no snapshots and no queries", self._shard)
-                ingest(source, self._writer, stop, on_iteration=self._record)
-                self._idle(stop)
+            if queries:
+                http = stack.enter_context(with_own_token(http, listener, store.path))
+            restarts = self._metrics.http_restarts
+            server = HttpSupervisor(http, listener, store.path, queries, self._answer, restarts)
+            tasks: list[BackgroundTask] = [server.run, self._vocabulary.run]
+            tasks += [job.run for job in self._jobs]
+            stack.enter_context(_in_background(tasks, stop))
+            log.info("Listening on %s", Address.of(listener).url)
+            if not queries:
+                log.info("As shard %s, it takes no snapshots and no queries", self._shard)
+            ingest(source, self._writer, stop, on_iteration=self._record)
+            self._idle(stop)
+
+    def _scheduled_jobs(self) -> Iterator[Job[Any]]:
+        if self._snapshots.every:
+            yield self._snapshots
+        for destination in self._options.delivery.destinations():
+            yield PublishJob(self._writer.store.path, destination, self._snapshots, self._metrics)
+        if self._options.backup_every:
+            yield BackupJob(self._shard, self._options, self._status, self._metrics.backup)
 
     def _record(self, iteration: Iteration) -> None:
         if iteration.batches:
@@ -88,14 +114,22 @@ class Daemon:
                 return 200, CONTENT_TYPE_PLAIN_0_0_4, self._metrics.render()
             except OSError as error:
                 return 503, TEXT, f"Cannot read the index: {error.strerror}.\n".encode()
-        problem = self._status.why_not_alive if path == "/healthz" else self._status.why_not_ready
-        return 503 if problem else 200, TEXT, f"{problem or 'ok'}\n".encode()
+        if path == "/healthz":
+            problem = self._status.why_not_alive
+        else:
+            problem = self._status.why_not_ready or self._snapshots.why_not_ready
+        if problem:
+            return 503, TEXT, f"{problem}\n".encode()
+        return 200, TEXT, b"ok\n"
 
     def _describe(self) -> DaemonStatus:
-        status, source = self._status, self._status.source_status
-        totals, problem = status.committed.totals, status.why_not_ready
+        status = self._status
+        source = status.source_status
+        totals = status.committed.totals
+        problem = status.why_not_ready
         warnings = [f"{job.warning} The log has the cause." for job in self._jobs if job.warning]
-        if count := len(source.set_aside):
+        if source.set_aside:
+            count = len(source.set_aside)
             files = "1 file is" if count == 1 else f"{count:,} files are"
             warnings.append(f"{files} set aside, and not being read. The log has the cause.")
         return DaemonStatus(
@@ -109,9 +143,9 @@ class Daemon:
             samples_per_second=status.samples_per_second,
             tokens_per_second=status.tokens_per_second,
             lag=sum(source.partition_lag.values()) if source.partition_lag else None,
-            next_snapshot_in=self.snapshots.next_in,
-            snapshot_running=self.snapshots.is_running,
-            snapshot_waits_for=self.snapshots.waits_for,
+            next_snapshot_in=self._snapshots.next_in,
+            snapshot_running=self._snapshots.is_running,
+            snapshot_waits_for=self._snapshots.waits_for,
             stalled_seconds=status.stalled_seconds,
             warnings=tuple(warnings),
         )

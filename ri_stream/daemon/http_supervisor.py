@@ -12,13 +12,14 @@ from pathlib import Path
 from prometheus_client import Counter
 
 from ri_stream.children import Child, describe_exit
-from ri_stream.http.options import HttpOptions
+from ri_stream.http.options import HttpOptions, HttpTask
 from ri_stream.http.writer_status import Answer, answering
 
 log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 2
-MIN_BACKOFF, MAX_BACKOFF = 0.25, 30.0
+MIN_BACKOFF = 0.25
+MAX_BACKOFF = 30.0
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,10 @@ class HttpSupervisor:
         with answering(self.answer) as link:
             child = Child(
                 "ri_stream.http",
-                self.options.child_arguments(port, self.index, link, queries=self.queries),
+                task=HttpTask(self.options, self.index, port, link, self.queries),
                 descriptors=[port, link],
-                environment=self.options.child_environment(),
+                # Clients already query side by side, and BLAS's threads would spin against ingest.
+                environment={"OPENBLAS_NUM_THREADS": "1"},
             )
             while child.wait(0.25) is None and not stop.is_set():
                 pass

@@ -77,9 +77,10 @@ class JobMetrics(DurationMetrics):
 class Metrics:
     def __init__(self, status: IngestStatus) -> None:
         prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
-        self._registry = registry = MetricRegistry()
+        registry = MetricRegistry()
+        self._registry = registry
         registry.register(IndexCollector(status))
-        registry.register(SnapshotCollector(status.index.path))
+        registry.register(SnapshotCollector(status.store.path))
         prometheus.ProcessCollector(namespace=PREFIX, registry=registry)
         self.commit = DurationMetrics(registry, "commit", "commit", SHORT_BUCKETS)
         self.fold = DurationMetrics(registry, "fold", "fold of the journal", LONG_BUCKETS)
@@ -111,7 +112,8 @@ class IndexCollector(Collector):
         self._status = status
 
     def collect(self) -> Iterator[Metric]:
-        status, source = self._status, self._status.source_status
+        status = self._status
+        source = status.source_status
         _, totals, rejected, periods = status.committed
         for name, meaning, count in (
             ("samples", "Samples ever added to the index.", totals.samples_added),
@@ -126,7 +128,7 @@ class IndexCollector(Collector):
         ):
             yield CounterMetricFamily(f"{PREFIX}_{name}", meaning, count)
 
-        disk = shutil.disk_usage(status.index.path)
+        disk = shutil.disk_usage(status.store.path)
         iterated = time.time() - status.stalled_seconds
         oldest, newest = (start / 1000 for start in periods or (math.nan, math.nan))
         for name, meaning, value in (
@@ -136,7 +138,7 @@ class IndexCollector(Collector):
             ("loop_last_turn_timestamp_seconds", "The ingest loop's last iteration.", iterated),
             ("period_oldest_timestamp_seconds", "The start of the oldest period.", oldest),
             ("period_newest_timestamp_seconds", "The start of the newest period.", newest),
-            ("store_size_bytes", "The size of the index's database.", status.index.size_bytes()),
+            ("store_size_bytes", "The size of the index's database.", status.store.size_bytes()),
             ("disk_free_bytes", "Free space on the index's file system.", disk.free),
             ("disk_size_bytes", "The size of the index's file system.", disk.total),
             ("process_threads", "Python threads in the writer.", threading.active_count()),

@@ -26,20 +26,24 @@ class Committed(NamedTuple):
     periods: tuple[int, int] | None  # the starts of the oldest and the newest
 
     @classmethod
-    def of(cls, index: Store) -> "Committed":
-        with index.read() as state:
+    def of(cls, store: Store) -> "Committed":
+        with store.read() as state:
             return cls(state.revision, state.totals, state.rejected(), state.period_range())
 
 
 class IngestStatus:
-    def __init__(self, index: Store) -> None:
-        self.index = index
+    def __init__(self, store: Store) -> None:
+        self.store = store
         self.source: Source | None = None
-        self.committed = Committed.of(index)
+        self.committed = Committed.of(store)
         self.commits = 0
         self.has_ended = False  # a finite source has been read and committed to its end
-        self.samples_per_second = self.tokens_per_second = 0.0
-        self.iterated_at = self.changed_at = self._logged_at = time.monotonic()
+        self.samples_per_second = 0.0
+        self.tokens_per_second = 0.0
+        now = time.monotonic()
+        self.iterated_at = now
+        self.changed_at = now
+        self._logged_at = now
         self._logged = self.committed
         self._has_started = False
         self._recent = deque([(self.iterated_at, self.committed.totals)])
@@ -47,11 +51,15 @@ class IngestStatus:
     def record_iteration(self, *, has_batches: bool) -> None:
         now = time.monotonic()
         # Retention can change the index without a batch.
-        before, self.committed = self.committed, Committed.of(self.index)
-        if has_changed := self.committed.revision != before.revision:
+        before = self.committed
+        self.committed = Committed.of(self.store)
+        has_changed = self.committed.revision != before.revision
+        if has_changed:
             self.changed_at = now
-        self.commits += has_batches or has_changed
-        self.iterated_at, self._has_started = now, True
+        if has_batches or has_changed:
+            self.commits += 1
+        self.iterated_at = now
+        self._has_started = True
         self._measure_rates(now)
         if now - self._logged_at >= LOG_SECONDS:
             self._log_progress(now)
@@ -71,8 +79,13 @@ class IngestStatus:
 
     @property
     def why_not_ready(self) -> str:
-        problem = self.source_status.problem
-        return problem or (self.why_not_alive if self._has_started else "Starting.")
+        if self.source_status.problem:
+            return self.source_status.problem
+        return self.why_not_alive if self._has_started else "Starting."
+
+    @property
+    def is_caught_up(self) -> bool:
+        return not self.why_not_ready and not any(self.source_status.partition_lag.values())
 
     def _measure_rates(self, now: float) -> None:
         totals = self.committed.totals
@@ -86,7 +99,8 @@ class IngestStatus:
 
     def _log_progress(self, now: float) -> None:
         if self.committed != self._logged:
-            totals, lag = self.committed.totals, self.source_status.partition_lag
+            totals = self.committed.totals
+            lag = self.source_status.partition_lag
             log.info(
                 "The index holds %s samples and %s tokens; %s records were rejected%s",
                 f"{totals.samples:,}",
@@ -94,4 +108,5 @@ class IngestStatus:
                 f"{sum(self.committed.rejected.values()):,}",
                 f"; the lag is {sum(lag.values()):,} records" if lag else "",
             )
-        self._logged, self._logged_at = self.committed, now
+        self._logged = self.committed
+        self._logged_at = now

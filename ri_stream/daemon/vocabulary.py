@@ -12,23 +12,28 @@ CPU_SHARE = 0.005
 
 class VocabularyCounter:
     def __init__(self, status: IngestStatus, gauge: Gauge) -> None:
-        self._status, self._gauge = status, gauge
+        self._status = status
+        self._gauge = gauge
         self.words: int | None = None
 
     def run(self, stop: threading.Event) -> None:
-        counted, pause, last_cost = None, 0.0, 0.0
+        counted = None
+        pause = 0.0
+        last_cost = 0.0
         while not stop.wait(pause):
             pause = 1
-            if self._status.committed.revision != counted:
-                began = time.thread_time()
-                counted = self._count(stop)
-                cost = time.thread_time() - began
-                # The lesser of two, since one pass may have had to load or compile kernels.
-                pause, last_cost = max(pause, min(cost, last_cost) / CPU_SHARE), cost
+            if self._status.committed.revision == counted:
+                continue
+            began = time.thread_time()
+            counted = self._count(stop)
+            cost = time.thread_time() - began
+            # The lesser of two, since one pass may have had to load or compile kernels.
+            pause = max(pause, min(cost, last_cost) / CPU_SHARE)
+            last_cost = cost
 
     def _count(self, stop: threading.Event) -> str | None:
         """The revision that was counted. A pass is given up when the daemon is to stop."""
-        with self._status.index.read() as state:
+        with self._status.store.read() as state:
             words = 0
             for block, _ in state.vocabulary():
                 if stop.is_set():

@@ -25,15 +25,15 @@ if TYPE_CHECKING:
     from ri_stream.delivery.bucket import BucketDirectories
 
 
-def back_up(index: Store, out: Location, progress: Progress = silent) -> None:
+def back_up(store: Store, out: Location, progress: Progress = silent) -> None:
     """Makes one backup, and never replaces another."""
     if isinstance(out, Path):
-        return backup(index, out, progress)
+        return backup(store, out, progress)
     with tempfile.TemporaryDirectory(prefix="ri-stream-") as scratch:
         rotation = BucketRotation(out, Path(scratch))
         if rotation.current():
             raise DeliveryError(f"{out} holds a backup already.", "Name a new address.")
-        rotation.add(index, progress)
+        rotation.add(store, progress)
 
 
 @contextlib.contextmanager
@@ -43,7 +43,8 @@ def fetched(location: Location, near: Location) -> Iterator[Path]:
         yield location
         return
     bucket = _open(location)
-    if not (names := bucket.names()):
+    names = bucket.names()
+    if not names:
         raise DeliveryError(
             f"There is no backup at {location}.",
             "A daemon's backup is named `latest` or `shard-I-of-N`, under its --backup-to.",
@@ -77,24 +78,31 @@ class LocalRotation:
             return False
         return True
 
-    def add(self, index: Store) -> None:
-        new = self._versions / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-{index.uuid}"
+    def add(self, store: Store) -> None:
+        new = self._versions / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-{store.uuid}"
         self._versions.mkdir(parents=True, exist_ok=True)
-        backup(index, new)
+        backup(store, new)
         with atomic_file(self.link) as draft:
             draft.symlink_to(new.relative_to(self.link.parent))
 
     def prune(self) -> None:
-        for path in self._versions.iterdir() if self._versions.is_dir() else ():
-            if path.name != self.current():
-                path.unlink() if path.is_symlink() else shutil.rmtree(path)
+        if not self._versions.is_dir():
+            return
+        for path in self._versions.iterdir():
+            if path.name == self.current():
+                continue
+            if path.is_symlink():
+                path.unlink()
+            else:
+                shutil.rmtree(path)
 
 
 class BucketRotation:
     """Numbered backups under one prefix. Each is made in `scratch`, and uploaded from there."""
 
     def __init__(self, address: S3Address, scratch: Path) -> None:
-        self.bucket, self._scratch = _open(address), scratch
+        self.bucket = _open(address)
+        self._scratch = scratch
 
     def current(self) -> str | None:
         return next(reversed(self.bucket.names()), None)
@@ -103,12 +111,12 @@ class BucketRotation:
         name = self.current()
         return name is not None and self.bucket.is_intact(name)
 
-    def add(self, index: Store, progress: Progress = silent) -> None:
-        name = f"{next_name(self.bucket.names(), datetime.now(UTC))}-{index.uuid}"
+    def add(self, store: Store, progress: Progress = silent) -> None:
+        name = f"{next_name(self.bucket.names(), datetime.now(UTC))}-{store.uuid}"
         shutil.rmtree(self._scratch, ignore_errors=True)
         self._scratch.mkdir(0o700, parents=True)
         try:
-            backup(index, self._scratch / "index", progress)
+            backup(store, self._scratch / "index", progress)
             progress("Uploading", 0, None)
             self.bucket.upload(self._scratch / "index", name)
         finally:

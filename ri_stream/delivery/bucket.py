@@ -5,6 +5,7 @@ their checksums. Readers ignore a directory without its marker, and removal begi
 """
 
 import contextlib
+import errno
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -14,6 +15,7 @@ import msgspec
 from boto3.exceptions import Boto3Error
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from crc32c import crc32c
 
 from ri_stream.delivery.checksums import file_crc32c
 from ri_stream.delivery.location import S3Address
@@ -22,7 +24,14 @@ from ri_stream.errors import DeliveryError
 from ri_stream.snapshot.format.names import NAME, in_order
 
 MARKER = "_SUCCESS"
-CLIENT = Config(connect_timeout=10, retries={"mode": "standard"})
+# Some servers store the framing of boto3's optional checksums as if it were content.
+CLIENT = Config(
+    connect_timeout=10,
+    retries={"mode": "standard"},
+    request_checksum_calculation="when_required",
+    response_checksum_validation="when_required",
+)
+CHUNK_BYTES = 1 << 20
 # No part may begin with a dot, so that a marker cannot name a file outside its directory.
 RelativePath = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")]
 
@@ -47,34 +56,39 @@ class BucketDirectories:
 
     def names(self) -> list[str]:
         """The complete ones, oldest first."""
-        return sorted(
-            (name for name, files in self._list().items() if MARKER in files), key=in_order
-        )
+        complete = [name for name, files in self._list().items() if MARKER in files]
+        return sorted(complete, key=in_order)
 
     def read(self, name: str, file: str) -> bytes:
-        with self._translating_errors():
-            answer = self._client.get_object(**self._in_bucket, Key=self._key(name, file))
-            return bytes(answer["Body"].read())
+        """Raises FileNotFoundError if there is no such object."""
+        return b"".join(self._chunks(name, file))
 
     def is_intact(self, name: str) -> bool:
         """Whether each file is still there, with its size. S3 itself guards the content."""
         sizes = self._list().get(name, {})
-        listed = self._read_marker(name) if MARKER in sizes else {}
+        if MARKER not in sizes:
+            return False
+        listed = self._read_marker(name)
         return bool(listed) and all(sizes.get(file) == each.size for file, each in listed.items())
 
     def upload(self, directory: Path, name: str) -> None:
+        """It counts only once each file has been read back, since a server may alter content."""
         self.remove(name)  # what an interrupted upload left
         paths = [path for path in sorted(directory.rglob("*")) if _is_content(path)]
         listed = {str(path.relative_to(directory)): Checksum.of(path) for path in paths}
-        with self._translating_errors():
-            for file in listed:
+        for file, checksum in listed.items():
+            with self._translating_errors():
                 key = self._key(name, file)
                 self._client.upload_file(str(directory / file), self.address.bucket, key)
-            marker = msgspec.json.encode(listed)
+            self._confirm(name, file, checksum)
+        marker = msgspec.json.encode(listed)
+        with self._translating_errors():
             self._client.put_object(**self._in_bucket, Key=self._key(name, MARKER), Body=marker)
+        self._confirm(name, MARKER, Checksum(len(marker), crc32c(marker)))
 
     def download(self, name: str, target: Path) -> None:
-        if not (listed := self._read_marker(name)):
+        listed = self._read_marker(name)
+        if not listed:
             raise self._damaged(name, MARKER)
         with atomic_directory(target) as directory:
             for file, checksum in listed.items():
@@ -106,12 +120,38 @@ class BucketDirectories:
             if complete and in_order(name) < in_order(complete[-1]):
                 self.remove(name)
 
+    def _chunks(self, name: str, file: str) -> Iterator[bytes]:
+        key = self._key(name, file)
+        with self._translating_errors():
+            try:
+                answer = self._client.get_object(**self._in_bucket, Key=key)
+            except self._client.exceptions.NoSuchKey:
+                address = f"{self.address / name}/{file}"
+                raise FileNotFoundError(errno.ENOENT, "No such object", address) from None
+            yield from answer["Body"].iter_chunks(CHUNK_BYTES)
+
+    def _confirm(self, name: str, file: str, sent: Checksum) -> None:
+        stored = Checksum(size=0, crc32c=0)
+        for chunk in self._chunks(name, file):
+            stored.size += len(chunk)
+            stored.crc32c = crc32c(chunk, stored.crc32c)
+        if stored != sent:
+            self.remove(name)
+            raise DeliveryError(
+                f"The server did not store {self.address / name}/{file} as it was sent: its size or"
+                " its checksum differs. The upload was removed.",
+                "Check the server, and any proxy before it.",
+            )
+
     def _key(self, name: str, file: str) -> str:
         return (self.address / name).prefix + file
 
     def _split(self, key: str) -> tuple[str, str]:
+        """An object's directory and file. The directory is empty if it is none of ours."""
         name, _, file = key.removeprefix(self.address.prefix).partition("/")
-        return name if file and NAME.fullmatch(name) else "", file
+        if not file or not NAME.fullmatch(name):
+            return "", file
+        return name, file
 
     def _list(self) -> dict[str, dict[str, int]]:
         """Each directory's files, with their sizes."""
@@ -133,7 +173,8 @@ class BucketDirectories:
                 **self._in_bucket, Prefix=self.address.prefix
             )
             for upload in page.get("Uploads", ()):
-                if name := self._split(upload["Key"])[0]:
+                name, _ = self._split(upload["Key"])
+                if name:
                     yield name, {"Key": upload["Key"], "UploadId": upload["UploadId"]}
 
     def _read_marker(self, name: str) -> dict[str, Checksum]:

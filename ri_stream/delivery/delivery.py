@@ -6,82 +6,104 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from ri_stream.delivery.location import Location
-from ri_stream.delivery.snapshots import open_published, prune_published, publish_snapshot
+from ri_stream.delivery.ownership import Publisher
+from ri_stream.delivery.published import Published
+from ri_stream.delivery.snapshots import open_published, owner_of, prune_published, publish_snapshot
+from ri_stream.errors import UsageError
 from ri_stream.progress import Progress, silent
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.store import SnapshotStore
+from ri_stream.sources.kafka.options import Kafka
 
 if TYPE_CHECKING:
     from ri_stream.delivery.topic import VectorTopic
 
 log = logging.getLogger(__name__)
 
-STATE_DIRECTORY = "published"
-
-
-@dataclass(frozen=True)
-class Published:
-    """The records that a topic was sent."""
-
-    vectors: int = 0
-    tombstones: int = 0
-
-    @property
-    def records(self) -> int:
-        return self.vectors + self.tombstones
+KEEP_SNAPSHOTS = 5
 
 
 @dataclass(frozen=True)
 class Delivery:
     topic: "VectorTopic | None" = None
     location: Location | None = None
-    keep_snapshots: int = 5
+    keep_snapshots: int = KEEP_SNAPSHOTS
+    take_over: tuple[str, ...] = ()  # the owners that may be replaced
+
+    def with_topic(self, name: str | None, kafka: Kafka) -> Self:
+        if not name:
+            return self
+        if name in (*kafka.topics, kafka.dead_letter_topic):
+            raise UsageError(
+                f"The topic {name} holds text, so it cannot take the vectors.",
+                "Give --publish-topic a topic of its own.",
+            )
+        from ri_stream.delivery.topic import VectorTopic  # it loads the Kafka client
+
+        return replace(self, topic=VectorTopic(name, kafka.config(), kafka.broker_timeout))
 
     def __bool__(self) -> bool:
         return bool(self.topic or self.location)
 
     def destinations(self) -> list["Delivery"]:
         """One for each destination."""
-        return [each for each in (replace(self, topic=None), replace(self, location=None)) if each]
+        to_location = replace(self, topic=None)
+        to_topic = replace(self, location=None)
+        return [each for each in (to_location, to_topic) if each]
 
     @contextlib.contextmanager
     def predecessor(self, index: Path) -> Iterator[Path | None]:
         """The newest published snapshot, for an index that has none of its own.
 
-        A merged index is new each time, and must continue the space that consumers have.
+        A merged or rebuilt index is new, and must continue the space that consumers have.
         """
         if not self.location or SnapshotStore(index).names():
             yield None
             return
         published = open_published(self.location)
-        if not (names := published.names()):
+        names = published.names()
+        if not names:
             yield None
             return
         with tempfile.TemporaryDirectory(prefix=".download-", dir=index) as scratch:
-            published.download(names[-1], Path(scratch) / names[-1])
-            yield Path(scratch) / names[-1]
+            copy = Path(scratch) / names[-1]
+            published.download(names[-1], copy)
+            yield copy
 
     def publish(self, index: Path, snapshot: Path | None, progress: Progress = silent) -> Published:
         """Without a snapshot, all that was published leaves."""
+        if not self:
+            return Published()
+        publisher = Publisher.of(index, snapshot, self.take_over)
         name = snapshot.name if snapshot else ""
         if self.location:
             progress(f"Publishing to {self.location}", 0, None)
-            published = open_published(self.location)
-            if snapshot:
-                name = publish_snapshot(snapshot, published)
-                prune_published(published, self.keep_snapshots, SnapshotStore(index))
-            else:
-                for old in published.names():
-                    published.remove(old)
+            name = self._copy(self.location, publisher, index, snapshot)
         if not self.topic:
             return Published()
         progress(f"Publishing to {self.topic.name}", 0, None)
         opened = Snapshot(snapshot) if snapshot else None
-        sent = self.topic.publish(opened, name, index / STATE_DIRECTORY)
+        sent = self.topic.publish(opened, name, publisher)
         if sent.records:
             counts = f"{sent.vectors:,} vectors and {sent.tombstones:,} tombstones"
             log.info("Sent %s to %s", counts, self.topic.name)
         return sent
+
+    def _copy(
+        self, location: Location, publisher: Publisher, index: Path, snapshot: Path | None
+    ) -> str:
+        """Returns the snapshot's name at the location."""
+        published = open_published(location)
+        destination = str(location.resolve() if isinstance(location, Path) else location)
+        publisher.require_own(destination, owner_of(published))
+        if snapshot is None:
+            for old in published.names():
+                published.remove(old)
+            return ""
+        name = publish_snapshot(snapshot, published)
+        publisher.remember(destination)
+        prune_published(published, self.keep_snapshots, SnapshotStore(index))
+        return name

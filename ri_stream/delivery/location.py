@@ -1,5 +1,6 @@
 """Where snapshots and backups can be kept: a directory, or a prefix in an S3 bucket."""
 
+import os
 import re
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -23,11 +24,13 @@ class S3Address:
 Location = Path | S3Address
 
 
-def parse_location(text: str | Path) -> Location:
+def parse_location(text: str | os.PathLike[str] | Location) -> Location:
+    if isinstance(text, S3Address):
+        return text
     # One slash is enough, since a Path drops the second.
-    url = re.fullmatch(r"([a-z][a-z0-9]+)://?(.*)", str(text), re.IGNORECASE | re.DOTALL)
+    url = re.fullmatch(r"([a-z][a-z0-9]+)://?(.*)", os.fspath(text), re.IGNORECASE | re.DOTALL)
     if not url:
-        return Path(text)
+        return Path(text).expanduser()
     bucket, _, prefix = url[2].partition("/")
     if url[1].lower() != "s3" or not re.fullmatch(r"[\w.-]+", bucket, re.ASCII):
         # The address is not quoted, since it could hold a password.
@@ -38,4 +41,5 @@ def parse_location(text: str | Path) -> Location:
         )
     if not find_spec("boto3"):
         raise UsageError("S3 needs the package boto3.", "Run pip install 'ri-stream[s3]'.")
-    return S3Address(bucket, "".join(f"{part}/" for part in prefix.split("/") if part))
+    parts = [part for part in prefix.split("/") if part]
+    return S3Address(bucket, "".join(f"{part}/" for part in parts))

@@ -22,15 +22,18 @@ class SnapshotCollector(Collector):
     """Reads the manifests in `path`/snapshots at each scrape, whichever process wrote them."""
 
     def __init__(self, path: Path) -> None:
-        self._directory = SnapshotStore(path)
+        self._snapshots = SnapshotStore(path)
         self._build = {"version": version("ri-stream"), "python": platform.python_version()}
         self._new_space_at = 0.0  # it outlasts the snapshot that began the space
 
     def collect(self) -> Iterator[Metric]:
         yield InfoMetricFamily("ri_stream_build", "The versions that are running.", self._build)
-        words, created, cosine = 0, 0.0, None
+        words = 0
+        created = 0.0
+        cosine = None
         for manifest in self._manifests():
-            words, created = manifest.words, datetime.fromisoformat(manifest.created).timestamp()
+            words = manifest.words
+            created = datetime.fromisoformat(manifest.created).timestamp()
             cosine = manifest.movement.median_cosine if manifest.movement else None
             if manifest.starts_new_space:
                 self._new_space_at = max(self._new_space_at, created)
@@ -51,6 +54,6 @@ class SnapshotCollector(Collector):
             yield GaugeMetricFamily(f"ri_stream_snapshot_{name}", meaning, value)
 
     def _manifests(self) -> Iterator[Manifest]:
-        for name in self._directory.served():
+        for name in self._snapshots.served():
             with contextlib.suppress(SnapshotError, OSError):  # damaged, or pruned just now
-                yield read_info(self._directory.path / name)
+                yield read_info(self._snapshots.path / name)

@@ -1,12 +1,16 @@
 """Published snapshots: `snapshots/NAME` in a bucket or a directory, which `serve` can follow."""
 
+import contextlib
 import logging
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol
 
+import msgspec
+
 from ri_stream.delivery.location import Location
+from ri_stream.delivery.ownership import Owner
 from ri_stream.durable import atomic_directory, remove_directories, sync
 from ri_stream.errors import SnapshotError, UsageError
 from ri_stream.snapshot.format.files import MANIFEST, SnapshotFiles
@@ -42,12 +46,27 @@ def open_published(location: Location) -> Directories:
     return BucketDirectories(location / "snapshots")
 
 
+def owner_of(published: Directories) -> Owner | None:
+    """The index that made the newest snapshot whose manifest can be read."""
+    for name in reversed(published.names()):
+        with contextlib.suppress(FileNotFoundError, msgspec.DecodeError, UnicodeError):
+            manifest = msgspec.json.decode(published.read(name, MANIFEST), type=_Origin)
+            return Owner(manifest.index, manifest.space)
+    return None
+
+
+class _Origin(msgspec.Struct):
+    index: str
+    space: str
+
+
 def publish_snapshot(snapshot: Path, published: Directories) -> str:
     """Makes it the newest, unless it is already, and returns its name there.
 
     That is its own name, unless the destination has counted further, as it has for a merged index.
     """
-    files, names = SnapshotFiles(snapshot), published.names()
+    files = SnapshotFiles(snapshot)
+    names = published.names()
     if names and not published.is_intact(names[-1]):
         published.remove(names.pop())
     if names and published.read(names[-1], MANIFEST) == (snapshot / MANIFEST).read_bytes():
@@ -74,8 +93,10 @@ class LocalDirectories:
         self.path = path
 
     def names(self) -> list[str]:
-        found = self.path.iterdir() if self.path.is_dir() else ()
-        return sorted((path.name for path in found if NAME.fullmatch(path.name)), key=in_order)
+        if not self.path.is_dir():
+            return []
+        names = [path.name for path in self.path.iterdir() if NAME.fullmatch(path.name)]
+        return sorted(names, key=in_order)
 
     def read(self, name: str, file: str) -> bytes:
         return (self.path / name / file).read_bytes()

@@ -16,7 +16,8 @@ from crc32c import crc32c
 from numpy.lib.format import open_memmap
 
 from ri_stream.delivery.checksums import file_crc32c
-from ri_stream.delivery.delivery import Published
+from ri_stream.delivery.ownership import Owner, Publisher
+from ri_stream.delivery.published import Published
 from ri_stream.durable import locked
 from ri_stream.errors import DeliveryError
 from ri_stream.native.arrays import F32
@@ -24,13 +25,14 @@ from ri_stream.snapshot.format.files import write_array
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.sources.kafka.config import ClientConfig
 from ri_stream.sources.kafka.producer import TopicProducer
-from ri_stream.sources.kafka.topics import TopicState, ensure_topic, read_topic
+from ri_stream.sources.kafka.topics import TopicRecord, TopicState, ensure_topic, read_topic
 
 MIN_COSINE = 0.98
 # Between vectors of length 1. The margin covers rounding, in the records and in the local copy.
 MAX_SQUARED_DISTANCE = 2 * (1 - MIN_COSINE) - 1e-3
 DECIMALS = 5
 BLOCK_WORDS = 4096
+INDEX_HEADER = "ri-stream.index"  # the UUID of the index that sent a record
 
 
 class VectorRecord(msgspec.Struct):
@@ -47,7 +49,7 @@ class CopyHeader(msgspec.Struct):
     offsets: Mapping[int, tuple[int, int]]
     space: str
     snapshot: str  # the space and checksums of the one that the topic equals
-    words: list[str]
+    words: list[str | None]  # None for a row that the topic does not hold
     partitions: list[int | None]
 
 
@@ -55,26 +57,35 @@ class TopicContents:
     """What the topic holds, row by row beside a snapshot's words."""
 
     def __init__(self, snapshot: Snapshot | None, path: Path) -> None:
-        self.rows = snapshot.key_to_index if snapshot else {}
+        self.words = snapshot.index_to_key if snapshot else []
+        # A store that ranks by cosine refuses a vector of zeros, so such a word is left out.
+        self.is_wanted = np.zeros(len(self.words), bool)
+        if snapshot:
+            self.is_wanted[:] = snapshot.vectors.any(axis=1)
+        self.rows = {self.words[row]: row for row in np.flatnonzero(self.is_wanted).tolist()}
         self.space = snapshot.info.space if snapshot else ""
-        shape = len(self.rows), snapshot.vector_size if snapshot else 1
+        width = snapshot.vector_size if snapshot else 1
         # Zeros are written now, since a full disk would kill a process that writes to a mapping.
-        _allocate(path, shape)
+        _allocate(path, (len(self.words), width))
         self.vectors = open_memmap(path, "r+")
-        self.is_present = np.zeros(len(self.rows), bool)
+        self.is_present = np.zeros(len(self.words), bool)
         # A word stays in its partition, so that its records keep their order if more are added.
-        self.partitions: list[int | None] = [None] * len(self.rows)
+        self.partitions: list[int | None] = [None] * len(self.words)
         self.extra: dict[tuple[bytes, int | None], None] = {}  # keys that the snapshot lacks
 
     def load(self, header: CopyHeader, vectors: F32) -> None:
         is_comparable = (header.space, vectors.shape[1]) == (self.space, self.vectors.shape[1])
         for word, partition, vector in zip(header.words, header.partitions, vectors, strict=True):
-            if (row := self.rows.get(word)) is None:
+            if word is None:
+                continue
+            row = self.rows.get(word)
+            if row is None:
                 self.extra[word.encode(), partition] = None
                 continue
             self.partitions[row] = partition
             if is_comparable:
-                self.vectors[row], self.is_present[row] = vector, True
+                self.vectors[row] = vector
+                self.is_present[row] = True
 
     def apply(self, key: bytes, partition: int, record: VectorRecord | None) -> None:
         row = self.rows.get(key.decode(errors="surrogateescape"))
@@ -89,7 +100,8 @@ class TopicContents:
             if self.is_present[row]:
                 self.vectors[row] = record.vector
         elif self.partitions[row] in (None, partition):
-            self.partitions[row], self.is_present[row] = partition, False
+            self.partitions[row] = partition
+            self.is_present[row] = False
 
     def stale_rows(self, vectors: F32) -> Iterator[int]:
         """The words that the topic lacks, or holds too far from these vectors."""
@@ -97,7 +109,7 @@ class TopicContents:
             block = slice(start, start + BLOCK_WORDS)
             distances = np.square(vectors[block] - self.vectors[block]).sum(axis=1)
             is_near = self.is_present[block] & (distances <= MAX_SQUARED_DISTANCE)
-            yield from (start + np.flatnonzero(~is_near)).tolist()
+            yield from (start + np.flatnonzero(self.is_wanted[block] & ~is_near)).tolist()
 
 
 @dataclass(frozen=True)
@@ -106,11 +118,12 @@ class VectorTopic:
     config: ClientConfig
     timeout: float
 
-    def publish(self, snapshot: Snapshot | None, snapshot_name: str, state: Path) -> Published:
-        """Without a snapshot, every word is deleted. The local copy is kept under `state`."""
-        state.mkdir(0o700, parents=True, exist_ok=True)
-        copy, new = state / "topic", state / "topic.new"
-        with locked(state):
+    def publish(self, snapshot: Snapshot | None, name: str, publisher: Publisher) -> Published:
+        """Without a snapshot, every word is deleted. `name` is the snapshot's, for the records."""
+        publisher.state.mkdir(0o700, parents=True, exist_ok=True)
+        copy = publisher.state / "topic"
+        new = publisher.state / "topic.new"
+        with locked(publisher.state):
             shutil.rmtree(new, ignore_errors=True)
             before = self._describe()
             known = _load_copy(copy, before)
@@ -118,11 +131,12 @@ class VectorTopic:
                 return Published()
             new.mkdir()
             contents = TopicContents(snapshot, new / "vectors.npy")
-            if known:
+            if known:  # nobody has written since this index did
                 contents.load(*known)
             else:
-                self._read(contents)
-            sent = self._send(contents, snapshot, snapshot_name)
+                self._read_as(publisher, contents)
+            sent = self._send(contents, snapshot, name, publisher.index)
+            publisher.remember(self._destination)
             after = self._describe()
             shutil.rmtree(copy, ignore_errors=True)
             # Otherwise another process has written too, and the next call reads the topic.
@@ -131,6 +145,10 @@ class VectorTopic:
                 new.rename(copy)
             shutil.rmtree(new, ignore_errors=True)
         return sent
+
+    @property
+    def _destination(self) -> str:
+        return f"the topic {self.name}"
 
     def _describe(self) -> TopicState:
         info = ensure_topic(self.config, self.name, self.timeout, compacted=True)
@@ -141,35 +159,65 @@ class VectorTopic:
             )
         return info
 
-    def _read(self, contents: TopicContents) -> None:
-        decoder = msgspec.json.Decoder(VectorRecord)
+    def _read_as(self, publisher: Publisher, contents: TopicContents) -> None:
+        """Reads the whole topic into `contents`, and refuses it if it is another index's."""
+        senders: dict[bytes, tuple[int, Owner]] = {}  # of each word that the topic holds, and when
         for record in read_topic(self.config, self.name, self.timeout):
-            try:
-                value = None if record.value is None else decoder.decode(record.value)
-            except (msgspec.DecodeError, UnicodeError, RecursionError):
-                # Its keys would all get tombstones, which must not happen to a mistyped topic.
-                raise DeliveryError(
-                    f"The topic {self.name} holds a record that is not a word vector, at offset "
-                    f"{record.offset} of partition {record.partition}. Nothing was sent.",
-                    "Give --publish-topic a topic of its own.",
-                ) from None
-            if record.key is not None:
-                contents.apply(record.key, record.partition, value)
+            value = self._decode(record)
+            if record.key is None:
+                continue
+            contents.apply(record.key, record.partition, value)
+            if value is None:
+                senders.pop(record.key, None)
+            else:
+                senders[record.key] = _sender(record, value.space)
+        if not senders:
+            return
+        _, owner = max(senders.values(), key=lambda sender: sender[0])
+        publisher.require_own(self._destination, owner)
+        if owner.index not in (None, publisher.index):
+            # One record at least must be sent, so that the topic names its new owner.
+            contents.is_present[np.flatnonzero(contents.is_wanted)[:1]] = False
 
-    def _send(self, contents: TopicContents, snapshot: Snapshot | None, name: str) -> Published:
+    def _decode(self, record: TopicRecord) -> VectorRecord | None:
+        if record.value is None:
+            return None
+        try:
+            return msgspec.json.decode(record.value, type=VectorRecord)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            # Its keys would all get tombstones, which must not happen to a mistyped topic.
+            raise DeliveryError(
+                f"The topic {self.name} holds a record that is not a word vector, at offset "
+                f"{record.offset} of partition {record.partition}. Nothing was sent.",
+                "Give --publish-topic a topic of its own.",
+            ) from None
+
+    def _send(
+        self, contents: TopicContents, snapshot: Snapshot | None, name: str, index: str
+    ) -> Published:
+        headers = [(INDEX_HEADER, index.encode())]
         vectors = 0
         with TopicProducer(self.config, self.name, self.timeout) as producer:
             for key, partition in contents.extra:
-                producer.send(key, None, partition=partition)
-            for row in contents.stale_rows(snapshot.vectors) if snapshot else ():
-                assert snapshot
-                word, vector = snapshot.index_to_key[row], snapshot.vectors[row]
+                producer.send(key, None, headers, partition)
+            if snapshot is None:
+                return Published(0, len(contents.extra))
+            for row in contents.stale_rows(snapshot.vectors):
+                word = snapshot.index_to_key[row]
+                vector = snapshot.vectors[row]
+                contents.vectors[row] = vector
                 rounded = vector.astype(np.float64).round(DECIMALS).tolist()
                 value = msgspec.json.encode(VectorRecord(word, rounded, contents.space, name))
-                producer.send(word.encode(), value, partition=contents.partitions[row])
-                contents.vectors[row] = vector
+                producer.send(word.encode(), value, headers, contents.partitions[row])
                 vectors += 1
         return Published(vectors, len(contents.extra))
+
+
+def _sender(record: TopicRecord, space: str) -> tuple[int, Owner]:
+    """When a record was sent, and by which index."""
+    index = dict(record.headers).get(INDEX_HEADER)
+    owner = Owner(index.decode(errors="replace") if index else None, space)
+    return record.time if isinstance(record.time, int) else 0, owner
 
 
 def _length(info: TopicState) -> int:
@@ -202,7 +250,7 @@ def _load_copy(directory: Path, info: TopicState) -> tuple[CopyHeader, F32] | No
 
 def _save_copy(directory: Path, info: TopicState, snapshot: str, contents: TopicContents) -> None:
     """Nothing is synced: a copy that a loss of power damages fails its checksum."""
-    words = list(contents.rows)
+    words = [word if word in contents.rows else None for word in contents.words]
     header = CopyHeader(info.id, info.offsets, contents.space, snapshot, words, contents.partitions)
     (directory / "header.json").write_bytes(msgspec.json.encode(header))
     (directory / "crc32c").write_text(str(_checksum(directory)))

@@ -46,9 +46,11 @@ def build_app(backend: Backend, options: HttpOptions) -> ASGIApp:
     app.state.openapi = app.openapi()  # each call would walk all routes again
     routes = [path.removeprefix("/v1/") for path in app.state.openapi["paths"]]
     # A daemon's writer reports on the snapshots itself.
-    snapshots = None if backend.writer else SnapshotCollector(backend.catalog.directory.index)
+    snapshots = None if backend.writer else SnapshotCollector(backend.views.snapshots.index)
     metrics = QueryMetrics(routes, snapshots)
-    app.state.backend, app.state.metrics = backend, metrics
+    app.state.backend = backend
+    app.state.options = options
+    app.state.metrics = metrics
     app.state.pools = {name: BoundedThreadPool(*size) for name, size in SIZES.items()}
     for path in PROBES:
         app.add_route(path, _probe(path, backend, metrics))

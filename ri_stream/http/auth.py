@@ -2,16 +2,16 @@
 
 import hashlib
 import hmac
-import ipaddress
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ri_stream.http.errors import ApiError
-from ri_stream.http.options import TOKEN_VARIABLE, HttpOptions
+from ri_stream.http.options import TOKEN_VARIABLE, HttpOptions, is_loopback
 
 MAX_URL_BYTES = 16 * 1024
 PROBES = ("/metrics", "/healthz", "/readyz")
@@ -32,13 +32,6 @@ SECURITY_HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
 }
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 @dataclass(frozen=True)
@@ -74,7 +67,7 @@ class AuthMiddleware:
         if scope["path"] in self.public:
             return
         if self.options.token:
-            _check_token(headers.get("authorization", ""), self.options.token)
+            _check_token(headers, self.options.token, "Queries need this server's token.")
         elif not on_loopback:
             raise ApiError(403, NO_TOKEN)
 
@@ -88,17 +81,31 @@ class AuthMiddleware:
             )
 
 
+def require_token(request: Request) -> None:
+    """For a route that gives or changes kept text, which needs a token even on loopback."""
+    options: HttpOptions = request.app.state.options
+    token = options.token or options.own_token
+    if token is None:
+        raise ApiError(403, NO_TOKEN)
+    cause = (
+        "Documents need this server's token, which is in its log and in the file `token` in the"
+        " index's directory."
+    )
+    _check_token(request.headers, token, cause)
+
+
 def _host_name(host: str) -> str:
     return re.sub(r":\d+$", "", host).strip("[]").lower()
 
 
-def _check_token(authorization: str, token: str) -> None:
-    scheme, _, offered = authorization.partition(" ")
+def _check_token(headers: Headers, token: str, cause: str) -> None:
+    scheme, _, offered = headers.get("authorization", "").partition(" ")
     challenge = {"WWW-Authenticate": "Bearer"}
     if scheme.lower() != "bearer":
-        message = "Queries need this server's token, in the header Authorization: Bearer TOKEN."
+        message = f"{cause} Send it in the header Authorization: Bearer TOKEN."
         raise ApiError(401, message, headers=challenge)
     # Hashes have one length, so the time taken does not tell even the token's.
-    theirs, ours = (hashlib.sha256(each.encode()).digest() for each in (offered.strip(), token))
+    theirs = hashlib.sha256(offered.strip().encode()).digest()
+    ours = hashlib.sha256(token.encode()).digest()
     if not hmac.compare_digest(theirs, ours):
         raise ApiError(401, "That is not this server's token.", headers=challenge)

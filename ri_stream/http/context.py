@@ -1,20 +1,17 @@
-"""One request's view of the server: its snapshot, and the headers that describe its answer."""
+"""One request's context: the view that answers it, and the headers that describe its answer."""
 
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import cast
 from urllib.parse import quote
 
 from fastapi import Request
 
+from ri_stream.http.auth import require_token
 from ri_stream.http.backend import Backend
-from ri_stream.http.catalog import OpenSnapshot
-from ri_stream.http.errors import ApiError
+from ri_stream.http.options import HttpOptions
 from ri_stream.query.terms import Term
-from ri_stream.snapshot.reader import Snapshot
-from ri_stream.store.state import State
-from ri_stream.store.store import Store
+from ri_stream.query.view import View
 
 # Each header's name, after "Ri-Stream-", and its meaning. Values are percent-encoded.
 HEADERS = {
@@ -36,39 +33,27 @@ class Context:
     name: str | None = None  # the snapshot that was asked for
     thresholded: bool = False
     guess: bool = False
-    _opened: OpenSnapshot | None = None
+    _view: View | None = None
 
     @property
     def backend(self) -> Backend:
         return cast(Backend, self.request.app.state.backend)
 
     @property
-    def opened(self) -> OpenSnapshot:
+    def view(self) -> View:
         """Chosen once, so that one answer never mixes two snapshots."""
-        if self._opened is None:
-            self._opened = self.backend.snapshot(self.name)
-            self.set_header("Snapshot", self._opened.real.name)
-            self.set_header("Space", self._opened.real.space)
-        return self._opened
+        if self._view is None:
+            self._view = self.backend.view(self.name)
+            if self._view.has_snapshot:
+                self.set_header("Snapshot", self._view.snapshot.name)
+                self.set_header("Space", self._view.snapshot.space)
+        return self._view
 
-    @property
-    def snapshot(self) -> Snapshot:
-        return self.opened.thresholded if self.thresholded else self.opened.real
-
-    @property
-    def snapshot_if_any(self) -> Snapshot | None:
-        return self.snapshot if self.name or self.backend.catalog.newest() else None
-
-    @property
-    def index(self) -> Store:
-        if self.snapshot_if_any is None:  # else the snapshot's check has covered this
-            self.backend.check_available()
-        if self.backend.index is None:
-            raise ApiError(404, "This needs the index, and the server has only snapshots.")
-        return self.backend.index
-
-    def state(self) -> AbstractContextManager[State | None]:
-        return self.backend.index.read() if self.backend.index else nullcontext()
+    def require_text_access(self) -> None:
+        """Every route that gives kept text calls this. Without the index there is none to give."""
+        options: HttpOptions = self.request.app.state.options
+        if self.backend.store is not None and not options.has_public_text:
+            require_token(self.request)
 
     def set_header(self, name: str, value: str | None) -> None:
         """An error has these headers too."""

@@ -1,5 +1,6 @@
 """Where to listen and who may ask. The writer imports this, so it loads no web server."""
 
+import ipaddress
 import re
 import socket
 from dataclasses import dataclass, field
@@ -10,6 +11,14 @@ from ri_stream.errors import UsageError
 
 TOKEN_VARIABLE = "RI_STREAM_TOKEN"
 MIN_TOKEN_LENGTH = 16
+TOKEN_PATTERN = re.compile(f"[!-~]{{{MIN_TOKEN_LENGTH},}}")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 class Address(NamedTuple):
@@ -46,11 +55,14 @@ DEFAULT_ADDRESS = Address("127.0.0.1", 9464)
 @dataclass(frozen=True)
 class HttpOptions:
     listen: Address = DEFAULT_ADDRESS
-    token: str | None = field(default=None, repr=False)
+    token: str | None = field(default=None, repr=False)  # every query needs it
     allowed_hosts: tuple[str, ...] = ()
+    # Made by a server that has no `token`. Only the routes that give or change text need it.
+    own_token: str | None = field(default=None, repr=False)
+    has_public_text: bool = False  # then reading it needs no `own_token`
 
     def __post_init__(self) -> None:
-        if self.token is not None and not re.fullmatch(f"[!-~]{{{MIN_TOKEN_LENGTH},}}", self.token):
+        if self.token is not None and not TOKEN_PATTERN.fullmatch(self.token):
             raise UsageError(
                 f"A token is {MIN_TOKEN_LENGTH} or more ASCII characters, without spaces.",
                 "Make one with `openssl rand -hex 16`.",
@@ -70,15 +82,13 @@ class HttpOptions:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return listener
 
-    def child_arguments(self, fd: int, index: Path, writer: int, *, queries: bool) -> list[str]:
-        """What follows `python -m ri_stream.http`. The child inherits `fd` and `writer`."""
-        return [
-            *(f"--fd={fd}", f"--index={index}", f"--writer={writer}"),
-            *(f"--allow-host={host}" for host in self.allowed_hosts),
-            *([] if queries else ["--no-queries"]),
-        ]
 
-    def child_environment(self) -> dict[str, str]:
-        """The token goes this way, since every user of a machine can read a command line."""
-        # Clients already query side by side; BLAS's own threads would only spin against ingest.
-        return {TOKEN_VARIABLE: self.token or "", "OPENBLAS_NUM_THREADS": "1"}
+@dataclass(frozen=True)
+class HttpTask:
+    """What the writer tells the HTTP process. The two numbers are inherited descriptors."""
+
+    options: HttpOptions
+    index: Path
+    listener: int
+    writer: int
+    answers_queries: bool

@@ -29,7 +29,8 @@ class BoundedThreadPool:
     """Each client address has its own queue, and the addresses take turns at the threads."""
 
     def __init__(self, threads: int, requests: int) -> None:
-        self._threads, self._max_requests = anyio.CapacityLimiter(threads), requests
+        self._threads = anyio.CapacityLimiter(threads)
+        self._max_requests = requests
         self._queues: WeakValueDictionary[str, _Queue] = WeakValueDictionary()
 
     async def run(self, work: Callable[[], Result], request: Request) -> Result:

@@ -18,6 +18,8 @@ from ri_stream.http.context import HEADERS, Context
 from ri_stream.http.errors import ApiError, ErrorBody
 from ri_stream.http.pools import PoolName
 from ri_stream.query.documents import NotSearchable
+from ri_stream.query.view.base import NeedsIndex
+from ri_stream.snapshot.store import NoSnapshot
 from ri_stream.snapshot.vectors import UnknownWord
 
 Handler = TypeVar("Handler", bound=Callable[..., object])
@@ -44,7 +46,7 @@ class QueryRouter(APIRouter):
             @functools.wraps(handler)
             async def in_pool(context: Context, **parameters: object) -> object:
                 def work() -> object:
-                    with _as_api_errors():
+                    with _as_api_errors(context):
                         return handler(context, **parameters)
 
                 # A guess scans the vocabulary, so it must not hold up plain queries.
@@ -72,7 +74,8 @@ class _QueryRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def respond(request: Request) -> Response:
-            started, status = time.perf_counter(), 500
+            started = time.perf_counter()
+            status = 500
             request.state.headers = {}
             try:
                 validation.check_query_string(request)
@@ -98,14 +101,18 @@ def _explain(request: Request, error: Exception) -> ApiError:
 
 
 @contextlib.contextmanager
-def _as_api_errors() -> Iterator[None]:
+def _as_api_errors(context: Context) -> Iterator[None]:
     """Runs in the query's thread, since finding close spellings would block the event loop."""
     try:
         yield
     except UnknownWord as error:
         message = error.args[0] if error.reason else f"{error.args[0]} Try a more frequent word."
         raise ApiError(404, message, word=error.word, suggestions=error.close) from None
+    except NoSnapshot:
+        raise context.backend.why_no_snapshot() from None
     except (SnapshotError, StoreError) as error:
         raise ApiError(503, str(error)) from None
+    except (NotSearchable, NeedsIndex) as error:
+        raise ApiError(404, str(error)) from None
     except RiStreamError as error:
-        raise ApiError(404 if isinstance(error, NotSearchable) else 400, str(error)) from None
+        raise ApiError(400, str(error)) from None

@@ -13,10 +13,11 @@ from ri_stream.delivery.location import Location
 from ri_stream.delivery.mirror import mirrored
 from ri_stream.errors import SnapshotError
 from ri_stream.http.app import build_app
-from ri_stream.http.auth import NO_TOKEN, is_loopback
+from ri_stream.http.auth import NO_TOKEN
 from ri_stream.http.backend import Backend
 from ri_stream.http.connections import KEEP_ALIVE_SECONDS, Listener
-from ri_stream.http.options import Address, HttpOptions
+from ri_stream.http.options import Address, HttpOptions, is_loopback
+from ri_stream.http.token import with_own_token
 
 log = logging.getLogger(__name__)
 
@@ -26,15 +27,19 @@ CLEANUP_SECONDS = 2
 def serve(location: Location, options: HttpOptions) -> None:
     """Serves a snapshot, or the snapshots of an index or a bucket, without ingesting."""
     with mirrored(location) as path, Backend.of(path) as backend:
-        catalog, index = backend.catalog, backend.index
-        expects_snapshots = path != location or catalog.directory.path.is_dir()
+        store = backend.store
+        expects_snapshots = path != location or backend.views.snapshots.path.is_dir()
         # With periods, an index answers what is trending before any snapshot.
-        if not (catalog.newest() or expects_snapshots or (index and index.settings.period)):
+        has_periods = store is not None and store.settings.period
+        if not (backend.views.newest() or expects_snapshots or has_periods):
             raise SnapshotError(
                 f"{path} is neither a snapshot nor an index that has one.",
-                "Check the path, or take one with `ri-stream snapshot --index DIR`.",
+                "Check the path, or take one with `ri-stream snapshot DIR`.",
             )
-        run(options.bind(), backend, options)
+        with options.bind() as listener, contextlib.ExitStack() as stack:
+            if store is not None:
+                options = stack.enter_context(with_own_token(options, listener, store.path))
+            run(listener, backend, options)
 
 
 def run(bound: socket.socket, backend: Backend, options: HttpOptions) -> None:
@@ -56,7 +61,7 @@ def build_server(listener: Listener, backend: Backend, options: HttpOptions) -> 
     async def clean_up() -> None:
         listener.close_idle()
         with contextlib.suppress(OSError):  # a query will report it; the server must go on
-            await asyncio.to_thread(backend.catalog.refresh)
+            await asyncio.to_thread(backend.views.refresh)
 
     config = uvicorn.Config(
         listener.watch(build_app(backend, options)),

@@ -1,6 +1,5 @@
 """A snapshot's documents, and their titles, links and text, which only the index has."""
 
-import contextlib
 import re
 from collections import Counter
 from collections.abc import Iterator, Set
@@ -18,7 +17,6 @@ from ri_stream.snapshot.linalg.dense import normalize, top_k
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.store.model import Document
 from ri_stream.store.state import State
-from ri_stream.store.store import Store, is_index
 from ri_stream.text.tokens import Tokenizer
 from ri_stream.times import format_time
 
@@ -155,17 +153,6 @@ def read_document(state: State, id: str) -> DocumentText:
         document = document._replace(tokens=content, text=document.text and content)
     text, _ = readable(document, Tokenizer.of(state.settings))
     return DocumentText(id, *_details(document), text, truncated)
-
-
-@contextlib.contextmanager
-def state_beside(snapshot: Snapshot) -> Iterator[State | None]:
-    """The current state of the index whose directory holds this snapshot, if there is one."""
-    folder = snapshot.path.resolve().parent
-    if folder.name != "snapshots" or not is_index(folder.parent):
-        yield None
-        return
-    with Store(folder.parent) as index, index.read() as state:
-        yield state
 
 
 def _details(document: Document) -> tuple[str | None, str | None, str | None]:

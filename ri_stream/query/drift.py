@@ -1,6 +1,5 @@
 """The words whose use differs most between two snapshots, or between two spans of time."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,14 +10,12 @@ from ri_stream.native.arrays import F32, I64
 from ri_stream.progress import Progress, silent
 from ri_stream.query.change import Usage, change_scores, sharpened
 from ri_stream.query.neighbours import nearest_words
-from ri_stream.query.spans import IndexLike, Span, Time, opened, parse_bounds, placing, word_counts
+from ri_stream.query.spans import Span, Time, parse_bounds, placing, word_counts
 from ri_stream.snapshot import contexts
 from ri_stream.snapshot.linalg.dense import top_k
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.store.state import State
 from ri_stream.store.store import Store
-
-log = logging.getLogger(__name__)
 
 MIN_WORDS = 20
 # With fewer words to compare, the answer says that there is little text.
@@ -47,30 +44,6 @@ class Drift:
     compared: int  # the words that are frequent enough on both sides
     warning: str | None  # if a side has too little text
     changes: list[Change]
-
-
-def drift(
-    before: Snapshot | IndexLike,
-    after: Snapshot | None = None,
-    n: int = 20,
-    *,
-    since: Time = None,
-    until: Time = None,
-) -> list[Change]:
-    """Up to n words, the most changed first. None that is within the noise is listed.
-
-    Give two snapshots, or an index and a span, which is compared with the time before it.
-    """
-    if isinstance(before, Snapshot) and after is not None and since is None and until is None:
-        found = compare_snapshots(before, after, n)
-    elif not isinstance(before, Snapshot) and after is None and since is not None:
-        with opened(before) as (index, snapshot):
-            found = compare_spans(index, snapshot, since=since, until=until, n=n)
-    else:
-        raise UsageError("drift() takes two Snapshot objects, or an index and `since`.")
-    if found.warning:
-        log.warning("%s", found.warning)
-    return found.changes
 
 
 def compare_snapshots(

@@ -12,10 +12,8 @@ from ri_stream.query.change import change_points
 from ri_stream.query.neighbours import nearest_words
 from ri_stream.query.phrases import has_own_row, term_history
 from ri_stream.query.spans import (
-    IndexLike,
     Time,
     kept_snapshots,
-    opened,
     parse_bounds,
     placing,
 )
@@ -50,14 +48,6 @@ class Period:
 class History:
     term: Term
     periods: list[Period]
-
-
-def history(
-    index: IndexLike, word: str, since: Time = None, until: Time = None, n: int = 5
-) -> list[Period]:
-    """Each period of an index that has text, oldest first, with n neighbours of the word."""
-    with opened(index) as (reader, snapshot):
-        return word_history(reader, snapshot, word, since=since, until=until, n=n).periods
 
 
 def word_history(

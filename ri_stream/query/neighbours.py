@@ -4,7 +4,7 @@ import bisect
 import operator
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -14,10 +14,8 @@ from ri_stream.query.terms import Term, resolve
 from ri_stream.snapshot.linalg.dense import normalize
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.vectors import BadQuery, WordVectors
+from ri_stream.store.store import Store
 from ri_stream.text.tokens import join_phrase
-
-if TYPE_CHECKING:
-    from ri_stream.store.store import Store
 
 Ranking = Literal["confidence", "cosine"]
 RANKINGS = ("confidence", "cosine")
@@ -64,9 +62,9 @@ class Completion:
 
 def neighbours(
     vectors: WordVectors,
-    plus: str | Sequence[str],
-    minus: str | Sequence[str] = (),
-    index: "Store | None" = None,
+    plus: Sequence[str],
+    minus: Sequence[str] = (),
+    index: Store | None = None,
     *,
     n: int = 10,
     by: Ranking = "confidence",
@@ -78,10 +76,8 @@ def neighbours(
 
     By default phrases are listed for one term, and in an analogy only if it holds a phrase.
     """
-    added, subtracted = (
-        [resolve(vectors, text, index, guess=guess) for text in _listed(texts)]
-        for texts in (plus, minus)
-    )
+    added = [resolve(vectors, text, index, guess=guess) for text in plus]
+    subtracted = [resolve(vectors, text, index, guess=guess) for text in minus]
     terms = [each.term for each in added + subtracted]
     if not terms:
         raise BadQuery("The query has no word.", "Give at least one.")
@@ -205,7 +201,7 @@ def _confidence(counts: I64, count: int | None) -> F32:
 
 
 def similarity(
-    vectors: WordVectors, a: str, b: str, index: "Store | None" = None, *, guess: bool = False
+    vectors: WordVectors, a: str, b: str, index: Store | None = None, *, guess: bool = False
 ) -> Similarity:
     first, second = (resolve(vectors, text, index, guess=guess) for text in (a, b))
     return Similarity(vectors.similarity(first.vector, second.vector), [first.term, second.term])
@@ -220,7 +216,3 @@ def complete(snapshot: Snapshot, prefix: str, n: int = 10) -> list[Completion]:
     for at in phrases.complete(start + " " * ends_word, n):
         found.append(Completion(phrases.keys[at], int(phrases.counts[at])))
     return sorted(found, key=lambda each: -each.count)[:n]
-
-
-def _listed(texts: str | Sequence[str]) -> Sequence[str]:
-    return [texts] if isinstance(texts, str) else texts

@@ -7,7 +7,7 @@ import numpy as np
 
 from ri_stream.errors import UsageError
 from ri_stream.native.arrays import F32
-from ri_stream.query.documents import Documents, Hit, NotSearchable, state_beside
+from ri_stream.query.documents import Documents, Hit, NotSearchable
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.store.state import State
 from ri_stream.times import parse_bound
@@ -22,35 +22,6 @@ class SearchResult:
     hits: list[Hit]
     words: list[str]  # those of the query that were used
     unknown: list[str]  # those that no document has
-
-
-def search_documents(
-    snapshot: Snapshot,
-    text: str | None = None,
-    *,
-    like: str | None = None,
-    n: int = 10,
-    by: Ranking = "blend",
-    since: str | None = None,
-    until: str | None = None,
-) -> SearchResult:
-    """It uses the index whose directory holds the snapshot, if there is one."""
-    with state_beside(snapshot) as state:
-        return find_documents(snapshot, state, text, like, n, by, (since, until))
-
-
-def search(
-    snapshot: Snapshot, query: str, n: int = 10, by: Ranking = "blend"
-) -> list[tuple[str, float]]:
-    """The (id, cosine) of the n documents that best match a text, the best first."""
-    hits = search_documents(snapshot, query, n=n, by=by).hits
-    return [(hit.id, hit.score) for hit in hits]
-
-
-def search_like(snapshot: Snapshot, id: str, n: int = 10) -> list[tuple[str, float]]:
-    """The same for the documents nearest to one, which is itself left out."""
-    hits = search_documents(snapshot, like=id, n=n).hits
-    return [(hit.id, hit.score) for hit in hits]
 
 
 def find_documents(

@@ -1,12 +1,9 @@
-"""What the queries over time share: spans, and opening an index by its path."""
+"""What the queries over time share: spans, and the snapshots that they read."""
 
 import contextlib
-import os
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import TypeAlias
 
 from ri_stream.errors import InputError, SnapshotError, UsageError
 from ri_stream.snapshot.reader import Snapshot
@@ -19,12 +16,6 @@ from ri_stream.times import format_time, parse_bound, parse_time
 MAX_SNAPSHOTS = 50
 
 
-class HasPath(Protocol):
-    @property
-    def path(self) -> Path: ...
-
-
-IndexLike: TypeAlias = str | os.PathLike[str] | HasPath
 # ISO 8601, an age such as 7d, a date, or a number since 1970.
 Time: TypeAlias = str | int | date | None
 
@@ -80,12 +71,12 @@ def placing(index: Store, snapshot: Snapshot | None, user: str = "this") -> Snap
     if snapshot is None:
         raise SnapshotError(
             f"{index.path} holds no snapshot, and {user} needs its vectors.",
-            f"Take one: ri-stream snapshot --index {index.path}",
+            f"Take one: ri-stream snapshot {index.path}",
         )
     if differences := index.settings.differences(snapshot.settings):
         raise InputError(
             f"The snapshot {snapshot.name} is not of this index: {differences}.",
-            f"Take a new one: ri-stream snapshot --index {index.path}",
+            f"Take a new one: ri-stream snapshot {index.path}",
         )
     return snapshot.view(thresholded=False)
 
@@ -97,11 +88,3 @@ def kept_snapshots(index: Store) -> list[Snapshot]:
         with contextlib.suppress(SnapshotError):
             kept.append(Snapshot(directory.path / name))
     return [each for each in kept if each.tokenizer == Tokenizer.of(index.settings)]
-
-
-@contextlib.contextmanager
-def opened(index: IndexLike) -> Iterator[tuple[Store, Snapshot | None]]:
-    """An index, and its newest snapshot if it has one."""
-    path = Path(index).expanduser() if isinstance(index, str | os.PathLike) else index.path
-    with Store(path) as reader:
-        yield reader, Snapshot(path) if SnapshotStore(path).newest() else None

@@ -4,16 +4,15 @@ import contextlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from ri_stream.native.arrays import F32
 from ri_stream.progress import Progress, silent
+from ri_stream.query.phrases import has_own_row, term_row
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.vectors import UnknownWord, WordVectors
+from ri_stream.store.store import Store
 from ri_stream.text.tokens import Tokenizer, join_phrase
-
-if TYPE_CHECKING:
-    from ri_stream.store.store import Store
 
 Kind = Literal["exact", "estimated", "composed", "live", "guess"]
 # These only separate words, so leaving them out changes no query.
@@ -46,7 +45,7 @@ class _Found:
 
 
 def resolve(
-    vectors: WordVectors, text: str, index: "Store | None" = None, *, guess: bool = False
+    vectors: WordVectors, text: str, index: Store | None = None, *, guess: bool = False
 ) -> Resolved:
     """With an index, a word that is newer than the snapshot gets a vector from its row."""
     try:
@@ -60,7 +59,7 @@ def resolve(
 def resolve_all(
     vectors: WordVectors,
     texts: Sequence[str],
-    index: "Store | None" = None,
+    index: Store | None = None,
     *,
     guess: bool = False,
     progress: Progress = silent,
@@ -89,7 +88,7 @@ def dropped_characters(tokenizer: Tokenizer | None, text: str, tokens: Sequence[
     return [piece for piece in SEPARATORS.split(" ".join([*dropped, rest])) if piece]
 
 
-def _resolve(vectors: WordVectors, text: str, index: "Store | None") -> Resolved:
+def _resolve(vectors: WordVectors, text: str, index: Store | None) -> Resolved:
     tokens = vectors.tokens(text)
     dropped = dropped_characters(vectors.tokenizer, text, tokens)
     if len(tokens) == 1:
@@ -110,7 +109,7 @@ def _resolve(vectors: WordVectors, text: str, index: "Store | None") -> Resolved
     return Resolved(term, found.vector, found.words)
 
 
-def _word(vectors: WordVectors, text: str, token: str, index: "Store | None") -> _Found:
+def _word(vectors: WordVectors, text: str, token: str, index: Store | None) -> _Found:
     if (at := vectors.index_of(token)) is not None:
         count = None if vectors.counts is None else int(vectors.counts[at])
         return _Found([vectors.index_to_key[at]], "exact", count, vectors.rows([at])[0])
@@ -130,7 +129,7 @@ def _word(vectors: WordVectors, text: str, token: str, index: "Store | None") ->
     return _Found([token], "live", count, vector)
 
 
-def _phrase(snapshot: Snapshot, tokens: list[str], index: "Store | None") -> _Found | None:
+def _phrase(snapshot: Snapshot, tokens: list[str], index: Store | None) -> _Found | None:
     """One of the snapshot's phrases, or else one that the index has seen often enough."""
     phrases = snapshot.phrases
     if (at := phrases.find(tokens)) is not None:
@@ -138,8 +137,6 @@ def _phrase(snapshot: Snapshot, tokens: list[str], index: "Store | None") -> _Fo
         return _Found(tokens, kind, int(phrases.counts[at]), snapshot.phrase_vectors[at])
     if index is None or index.settings != snapshot.settings or not snapshot.settings.window:
         return None
-    from ri_stream.query.phrases import has_own_row, term_row
-
     is_exact = has_own_row(index.settings, tokens)
     # The rows of common words overlap whatever they mean together, and are slow to read.
     rarest = min(snapshot.count_of([token]) for token in tokens)

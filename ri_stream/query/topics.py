@@ -8,7 +8,7 @@ import numpy as np
 from ri_stream.errors import UsageError
 from ri_stream.native.arrays import F32, I64
 from ri_stream.progress import Progress, silent
-from ri_stream.query.documents import Documents, Hit, state_beside
+from ri_stream.query.documents import Documents, Hit
 from ri_stream.snapshot.linalg.dense import normalize, spans, top_k
 from ri_stream.snapshot.linalg.kmeans import assign, fit_centres, group_sums
 from ri_stream.snapshot.reader import Snapshot
@@ -105,16 +105,6 @@ class TopicModel:
         best = [at for at in top_k(scores, 2 * n).tolist() if scores[at] > 0]
         best.sort(key=lambda at: _tells_little(documents.terms[at], float(weights[at])))
         return [documents.terms[at] for at in best[:n]]
-
-
-def topics(snapshot: Snapshot, k: int = 10, n: int = 10) -> list[Topic]:
-    """k groups, largest first, each with up to n words and documents.
-
-    There are fewer only if there are not k different things to group.
-    """
-    model = TopicModel(snapshot, k)
-    with state_beside(snapshot) as state:
-        return model.topics(snapshot, n, state)
 
 
 def _label_documents(vectors: F32, k: int, progress: Progress) -> I64:

@@ -47,7 +47,9 @@ class PeriodCounts:
         periods = state.span(None, end).periods()
         if start is None:
             start = _default_start(periods, state.now if end is None else end - 1, state.now)
-        self.state, self._whole = state.span(start, end), state.span(None, end)
+        self.state = state.span(start, end)
+        self._whole = state.span(None, end)
+        self._total_tokens = state.totals.tokens
         times = [each.start for each in periods]
         starts = _step_starts(self.state, times)
         self._bounds = list(itertools.pairwise([None, *starts, self.state.until]))
@@ -83,10 +85,13 @@ class PeriodCounts:
         if snapshot is None:
             return recent, np.zeros(len(phrases))
         known = _snapshot_counts(snapshot, phrases).astype(np.float64)
-        other_tokens = snapshot.info.tokens - self.span.tokens
-        if other_tokens < self.baseline.tokens:  # the snapshot lacks some of the span
-            return recent, known * (self.baseline.tokens / snapshot.info.tokens)
-        earlier = np.maximum(known - recent, 0)
+        # The snapshot's counts include those of as much of the span as it has seen.
+        unseen_tokens = max(self._total_tokens - snapshot.info.tokens, 0)
+        seen_tokens = max(self.span.tokens - unseen_tokens, 0)
+        other_tokens = snapshot.info.tokens - seen_tokens
+        if other_tokens <= 0:
+            return recent, np.zeros(len(phrases))
+        earlier = np.maximum(known - recent * (seen_tokens / self.span.tokens), 0)
         return recent, earlier * (self.baseline.tokens / other_tokens)
 
     def series(self, terms: Sequence[Words]) -> I64:

@@ -12,7 +12,7 @@ from ri_stream.progress import Progress, silent
 from ri_stream.query.neighbours import nearest_words
 from ri_stream.query.phrases import phrase_counts, term_row
 from ri_stream.query.repeats import is_multiple, repeated_texts
-from ri_stream.query.spans import IndexLike, Span, Time, opened, placing
+from ri_stream.query.spans import Span, Time, placing
 from ri_stream.query.terms import Term, resolve
 from ri_stream.query.trend_counts import (
     MIN_COUNT,
@@ -77,14 +77,6 @@ class _Candidate:
     score: float
     rise: float  # the occurrences beyond those expected
     repeated_with: tuple[str, ...] = ()
-
-
-def trending(
-    index: IndexLike, since: Time = None, until: Time = None, n: int = 20, near: str | None = None
-) -> list[Trend]:
-    """Up to n words and phrases of an index, the most surprising first."""
-    with opened(index) as (reader, snapshot):
-        return find_trends(reader, snapshot, since=since, until=until, n=n, near=near).words
 
 
 def find_trends(

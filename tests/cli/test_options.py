@@ -2,11 +2,14 @@
 
 import json
 import os
+import threading
+from pathlib import Path
 
 import click
 import pytest
 from click.testing import CliRunner
 
+from ri_stream import Index
 from ri_stream.cli.main import COMMANDS, group
 from ri_stream.cli.options.core import Duration, key_of
 from ri_stream.cli.options.target import target_options
@@ -170,3 +173,50 @@ def test_a_typed_path_outranks_a_configured_index(
     command = click.command()(target_options("SNAP WORD...", 1, None)(lambda target: target))
     target = command(arguments, standalone_mode=False)
     assert (str(target.path), *target.arguments) == expected
+
+
+def test_a_snapshots_minimum_count_does_not_filter_neighbours(parse, monkeypatch):
+    monkeypatch.setenv("RI_STREAM_MIN_COUNT", "50")
+    assert parse("similar", toml="min-count = 50")["min_neighbour_count"] == 0
+    assert parse("similar", "--min-count", "7")["min_neighbour_count"] == 7
+
+
+@pytest.mark.parametrize("as_options", [False, True])
+def test_the_index_and_the_output_are_arguments_or_options(tmp_path, monkeypatch, as_options):
+    def run(name, index, *arguments, out=None):
+        words = ["--index", index] if as_options and name != "merge" else [index]
+        words += arguments
+        if out:
+            words += ["--out", out] if as_options else [out]
+        done = CliRunner().invoke(group, [name, *words], catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("ri_stream.cli.commands.ingest.stop_on_signals", threading.Event)
+    Path("a.csv").write_text("id,text\n1,the cat eats fish\n2,the dog eats fish\n")
+    run("ingest", "index", "a.csv", "--id-field", "id")
+    run("backup", "index", out="copy")
+    run("forget", "index", "2")
+    run("snapshot", "index", "--min-count", "1")
+    run("export", "index", "--to", "jsonl", out="vectors.jsonl")
+    run("split", "index", "--shards", "2", out="shards")
+    run("merge", "shards/shard-0", "shards/shard-1", out="whole")
+    run("backup", "index", out="later")
+    run("subtract", "index", "later", out="nothing")
+    assert [Index.open(name).status()["samples"] for name in ("copy", "whole", "nothing")] == [
+        2,
+        1,
+        0,
+    ]
+    assert len(Path("vectors.jsonl").read_text().splitlines()) == 4
+
+
+@pytest.mark.parametrize("first", ["folder", "a.txt", "mistyped.txt", "-"])
+def test_a_source_is_never_taken_for_a_new_index(tmp_path, monkeypatch, first):
+    monkeypatch.chdir(tmp_path)
+    Path("folder").mkdir()
+    for name in "a.txt", "folder/b.txt":
+        Path(name).write_text("some text\n")
+    done = CliRunner().invoke(group, ["ingest", first, "a.txt"])
+    assert done.exit_code == 2 and "--index" in done.output
+    assert not list(tmp_path.rglob("data.mdb"))

@@ -34,7 +34,7 @@ def test_serve_answers_on_its_own_logs_no_word_and_stops_cleanly(index):
             assert api.get(path).status_code == 200
         server.process.send_signal(signal.SIGINT)
         assert server.ended() == 0
-    assert len(server.log.splitlines()) == 1
+    assert len(server.log.splitlines()) == 2  # its address, with and without the token
 
 
 def test_more_idle_connections_than_descriptors_stop_neither_probes_nor_queries(index):
@@ -52,7 +52,7 @@ def test_more_idle_connections_than_descriptors_stop_neither_probes_nor_queries(
             for connection in idle:
                 connection.close()
         server.stop()
-    assert len(server.log.splitlines()) == 1
+    assert len(server.log.splitlines()) == 2  # its address, with and without the token
 
 
 def test_a_copied_snapshot_of_any_name_is_served_with_a_token_from_a_file(index, tmp_path):

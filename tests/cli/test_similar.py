@@ -77,4 +77,4 @@ def test_query_imports_nothing_heavy(index):
     imports = cli("similar", index, WORD, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
     names = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "numpy" in names
-    assert not names & {"numba", "scipy", "llvmlite", "lmdb", "rich.console"}
+    assert not names & {"numba", "scipy", "llvmlite", "kafka", "rich.console"}

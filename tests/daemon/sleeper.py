@@ -14,8 +14,8 @@ def sleep(task):
     time.sleep(300)
 
 
-if sys.argv[1] == "parent":
-    child = Child("tests.daemon.sleeper", ["child"])
+if sys.argv[1:] == ["parent"]:
+    child = Child("tests.daemon.sleeper")
     while not child.result:
         time.sleep(0.01)
     print(child.pid, flush=True)

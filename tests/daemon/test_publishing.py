@@ -3,6 +3,8 @@ import time
 
 import pytest
 
+from ri_stream import Index, Snapshot
+from ri_stream.errors import SnapshotError
 from ri_stream.snapshot.store import SnapshotStore
 from tests.broker import Broker
 from tests.daemon.running import WORDS, Daemon, append, sentences
@@ -71,3 +73,31 @@ def test_missing_broker_holds_up_neither_ingest_nor_snapshots_and_is_caught_up_w
             assert not differences(table(broker, "vectors"), index)
             assert not daemon.json("/v1/status")["daemon"]["warnings"]
             daemon.stop()
+
+
+def test_a_new_index_continues_the_published_space_and_the_one_before_then_stops(tmp_path):
+    text, out = append(tmp_path / "a.txt", sentences(50)), tmp_path / "out"
+    first = Index(tmp_path / "first")
+    first.ingest(text)
+    published = first.snapshot(rank=16, publish_to=out)
+    with Daemon(tmp_path / "second", text, "--publish-to", out) as daemon:
+        daemon.reach("publish_to_duration_seconds_count", 1)
+    continued = Snapshot(out)
+    assert continued.info.index != published.info.index
+    assert (continued.space, continued.info.rank) == (published.space, 16)
+    with Daemon(first.path, text, "--publish-to", out) as daemon:
+        assert daemon.ended() == 1 and "--take-over" in daemon.log
+    assert Snapshot(out).name == continued.name
+
+
+@pytest.mark.parametrize("is_withdrawn", [True, False])
+def test_text_that_was_deleted_while_no_daemon_ran_is_unpublished_at_once(tmp_path, is_withdrawn):
+    index, out = Index(tmp_path / "index"), tmp_path / "out"
+    index.put(enumerate(sentences(50)))
+    index.snapshot(publish_to=out)
+    index.forget(*range(50))
+    if is_withdrawn:
+        with pytest.raises(SnapshotError):
+            index.snapshot()
+    with Daemon(index.path, append(tmp_path / "a.txt", []), "--publish-to", out) as daemon:
+        daemon.wait_for(lambda: not SnapshotStore(out).names())

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import shutil
@@ -6,6 +7,7 @@ import time
 
 import pytest
 
+from ri_stream import Index
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.store import SnapshotStore
 from tests.daemon.running import WORDS, Daemon, append, is_gone, pairs_file, sentences
@@ -201,3 +203,17 @@ def test_expiry_is_followed_by_a_snapshot_without_the_old_words(tmp_path):
         expected |= {"period_newest_timestamp_seconds": 1579046400}
         assert {name: daemon.metric(name) for name in expected} == expected
         daemon.stop()
+
+
+def test_a_restored_index_is_ready_only_once_it_can_answer(tmp_path):
+    text = append(tmp_path / "a.txt", sentences(50))
+    index = Index(tmp_path / "index")
+    index.ingest(text)
+    with contextlib.ExitStack() as stack:
+        with SnapshotStore(index.path).lock():
+            daemon = stack.enter_context(Daemon(index.path, text))
+            daemon.reach("snapshot_running", 1)
+            status, body = daemon.get("/readyz")
+            assert status == 503 and "no snapshot" in body
+        daemon.wait_for(lambda: daemon.get("/readyz")[0] == 200)
+        assert daemon.get(f"/v1/similar?word={WORDS[0]}")[0] == 200

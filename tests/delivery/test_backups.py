@@ -1,6 +1,7 @@
 import pytest
 
 from ri_stream.delivery.backups import BucketRotation, LocalRotation, back_up, fetched
+from ri_stream.delivery.bucket import BucketDirectories
 from ri_stream.delivery.location import S3Address
 from ri_stream.errors import DeliveryError
 from ri_stream.store.model import Batch
@@ -70,3 +71,34 @@ def test_backup_by_hand_replaces_none_and_brings_the_space_along(s3, tmp_path):
     with fetched(address, near=index) as copy:
         assert space_files(copy) == space_files(tmp_path / "local") != {}
     assert not copy.exists()
+
+
+@pytest.mark.slow
+def test_an_upload_that_the_server_alters_never_counts(s3, tmp_path):
+    bucket = BucketDirectories(S3Address(s3.create_bucket(), "backups/"))
+    (tmp_path / "data.mdb").write_bytes(b"content")
+
+    def add_framing(params, **_):
+        params["Body"] = b"7\r\n" + params["Body"].read() + b"\r\n0\r\n"
+
+    bucket._client.meta.events.register("provide-client-params.s3.PutObject", add_framing)
+    with pytest.raises(DeliveryError, match="did not store"):
+        bucket.upload(tmp_path, "000001-20200101T000000Z")
+    assert bucket._list() == {}
+
+
+def test_over_https_an_upload_has_no_framing_for_a_server_to_store(monkeypatch):
+    class Caught(Exception):
+        pass
+
+    def catch(request, **_):
+        raise Caught(request.headers)
+
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "https://127.0.0.1:1")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "key")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "secret")
+    client = BucketDirectories(S3Address("bucket"))._client
+    client.meta.events.register("before-send", catch)  # so nothing is sent
+    with pytest.raises(Caught) as caught:
+        client.upload_file(__file__, "bucket", "key")
+    assert "Content-Encoding" not in caught.value.args[0]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from ri_stream import Index
 from ri_stream.delivery import mirror
 from ri_stream.delivery.delivery import Delivery
 from ri_stream.delivery.location import S3Address, parse_location
@@ -89,8 +90,9 @@ def test_snapshots_of_new_indexes_are_numbered_on_and_find_their_predecessor(loc
         index.mkdir()
         with delivery.predecessor(index) as found:
             assert (found and contents(found)) == before
-        snapshot = edit(index, a=sentences(50 + number))
-        delivery.publish(index, snapshot)
+        merged = Index(index)
+        merged.add(sentences(50 + number))
+        snapshot = merged.snapshot(rank=16, publish_to=location).path
         assert open_published(location).names()[-1].startswith(f"00000{number}-")
         before = contents(snapshot)
         with delivery.predecessor(index) as found:

@@ -4,7 +4,8 @@ import shutil
 import numpy as np
 import pytest
 
-from ri_stream.delivery.delivery import Delivery, Published
+from ri_stream.delivery.delivery import Delivery
+from ri_stream.delivery.published import Published
 from ri_stream.delivery.topic import VectorTopic
 from ri_stream.errors import DeliveryError
 from ri_stream.snapshot.builder.pipeline import take_snapshot

@@ -10,7 +10,7 @@ LINES = (ROOT / "deploy/requirements.txt").read_text().splitlines()
 PINS = dict(line.split("==") for line in LINES if not line.startswith("#"))
 PINS = {canonicalize_name(name): version for name, version in PINS.items()}
 # Kerberos has no wheels, and the image has no compiler.
-EXTRAS = PROJECT["optional-dependencies"].keys() - {"dev", "test", "kerberos"}
+EXTRAS = PROJECT["optional-dependencies"].keys() - {"benchmarks", "dev", "test", "kerberos"}
 IMAGE = {
     "python_version": "3.11",
     "python_full_version": "3.11.0",

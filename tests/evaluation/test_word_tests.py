@@ -8,7 +8,7 @@ from scipy import stats
 from ri_stream.evaluation import evaluate, load, word_tests
 from ri_stream.evaluation.score import accuracy, correlation, mean
 from ri_stream.evaluation.word_tests import Analogies, SimilarityTest, Synonyms
-from ri_stream.query.neighbours import neighbours
+from ri_stream.shortcuts import neighbours
 from ri_stream.snapshot.vectors import WordVectors
 from ri_stream.text.tokens import Tokenizer
 from tests.planted import snapshot_of, topical

@@ -20,6 +20,7 @@ from tests.snapshot.toy import GROUPS, samples
 from tests.store.helpers import day
 
 TOKEN = "a-token-of-some-length"
+OWN_TOKEN = "a-token-that-the-server-made"
 HOST = b"Host: localhost\r\n\r\n"
 MARKUP = "<img/src=x/onerror=alert(1)>"
 NEWCOMER, PHRASE = "newcomer", "ostrava lumina"
@@ -47,7 +48,11 @@ def serving(path, *, daemon=None, queries=True, **policy):
         backend = held.enter_context(Backend.of(path, writer, queries=queries))
         listener = held.enter_context(Listener(HttpOptions(Address("127.0.0.1", 0)).bind()))
         url = Address.of(listener).url
-        server = build_server(listener, backend, HttpOptions(**policy))
+        server = build_server(
+            listener,
+            backend,
+            HttpOptions(**{"own_token": OWN_TOKEN, "has_public_text": True, **policy}),
+        )
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
         held.callback(thread.join)

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from prometheus_client.parser import text_string_to_metric_families
 
 from ri_stream.http import connections, pools, server
-from ri_stream.query import embed
 from ri_stream.query.topics import TopicModel
+from ri_stream.query.view import View
 from ri_stream.snapshot.reader import Snapshot
 from tests.http.serving import HOST, STATUS, connect, is_closed, refusal, serving
 from tests.snapshot.toy import WORD
@@ -72,7 +72,7 @@ def test_the_probes_answer_while_every_query_thread_is_busy(corpus, monkeypatch)
 def test_work_stops_and_leaves_its_queue_when_its_client_leaves(corpus, monkeypatch):
     started, ended, threads = [], [], pools.SIZES["batch"][0]
 
-    def endless(snapshot, texts, progress):
+    def endless(view, texts, progress):
         started.append(texts)
         try:
             while texts:
@@ -82,7 +82,7 @@ def test_work_stops_and_leaves_its_queue_when_its_client_leaves(corpus, monkeypa
             ended.append(texts)
         return []
 
-    monkeypatch.setattr(embed, "embed", endless)
+    monkeypatch.setattr(View, "embed", endless)
     request = b"POST /v1/embed HTTP/1.1\r\nContent-Length: 16\r\n" + HOST + b'{"texts": ["a"]}'
     with serving(corpus.path) as api:
         running = [connect(api, request) for _ in range(threads)]

@@ -1,8 +1,11 @@
+import shutil
+
 import pytest
 
 from ri_stream.http.auth import PROBES
-from ri_stream.http.options import Address
-from tests.http.serving import STATUS, TOKEN, refusal, serving
+from ri_stream.http.options import Address, HttpOptions
+from ri_stream.http.token import with_own_token
+from tests.http.serving import OWN_TOKEN, STATUS, TOKEN, refusal, serving
 from tests.snapshot.toy import WORD
 
 SIMILAR = f"/v1/similar?word={WORD}"
@@ -91,3 +94,45 @@ def test_every_answer_tells_a_browser_to_trust_nothing_else(api, path):
         assert headers["X-Content-Type-Options"] == "nosniff"
         assert headers["Content-Security-Policy"].startswith("default-src 'none'")
         assert "Access-Control-Allow-Origin" not in headers
+
+
+def test_on_loopback_no_route_gives_kept_text_without_the_servers_own_token(corpus):
+    asked = {"word": WORD, "q": WORD, "id": "<b>0</b>", "topic": 1, "plus": WORD, "prefix": "a"}
+    with serving(corpus.path, has_public_text=False) as api:
+        described = api.get("/openapi.json").json()["paths"]
+        closed = set()
+        for path in (path for path in described if "get" in described[path]):
+            names = {each["name"] for each in described[path]["get"].get("parameters", ())}
+            params = {name: value for name, value in asked.items() if name in names}
+            response = api.get(path, params=params)
+            # Only kept text has titles, capitals and punctuation.
+            assert "Title" not in response.text and "<i>." not in response.text
+            if response.status_code == 401:
+                closed.add(path)
+                headers = {"Authorization": f"Bearer {OWN_TOKEN}"}
+                assert api.get(path, params=params, headers=headers).status_code == 200
+        assert closed >= {"/v1/search", "/v1/document", "/v1/topics", "/v1/topic"}
+        assert api.get(SIMILAR).status_code == 200
+
+
+def test_a_snapshot_without_its_index_has_no_text_and_needs_no_token(corpus, tmp_path):
+    copy = shutil.copytree(corpus.path / "snapshots" / corpus.newer, tmp_path / "copy")
+    with serving(copy, has_public_text=False) as api:
+        assert api.get(f"/v1/search?q={WORD}").json()[0]["snippet"] is None
+
+
+def test_the_servers_own_token_is_private_and_lasts_until_it_is_exposed(tmp_path, caplog):
+    caplog.set_level("INFO")
+    options = HttpOptions(Address("127.0.0.1", 0))
+
+    def own_token():
+        with options.bind() as listener, with_own_token(options, listener, tmp_path) as made:
+            return made.own_token
+
+    first = own_token()
+    file = tmp_path / "token"
+    assert (file.read_text().strip(), file.stat().st_mode & 0o777) == (first, 0o600)
+    assert f"/#token={first}" in caplog.text
+    assert own_token() == first
+    file.chmod(0o644)
+    assert own_token() != first and file.stat().st_mode & 0o777 == 0o600

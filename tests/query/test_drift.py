@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ri_stream.errors import InputError, SnapshotError, UsageError
-from ri_stream.query.drift import drift
+from ri_stream.shortcuts import drift
 from ri_stream.snapshot import contexts
 from tests.planted import GARAGE, snapshot_of, topic_of, topical
 from tests.query.dated import dated_index

@@ -3,11 +3,11 @@ import random
 import numpy as np
 import pytest
 
-from ri_stream.library import Index
-from ri_stream.query.history import history
+from ri_stream.index.index import Index
 from ri_stream.query.phrases import term_history, term_row
-from ri_stream.query.spans import opened
+from ri_stream.shortcuts import history
 from ri_stream.snapshot.vectors import UnknownWord
+from ri_stream.store.store import Store
 from tests.planted import topic_of, topical
 from tests.query.dated import dated_index
 from tests.support import cli, cli_json
@@ -63,7 +63,7 @@ def test_history_of_a_term_is_its_row_in_each_period(tmp_path, term):
     draw, words = random.Random(0), term.split()
     days = [[" ".join(draw.choices("abcd", k=7))] for _ in range(20)]
     path = dated_index(tmp_path / "index", days, {"phrases": ["c d"]}, snapshot=False)
-    with opened(path) as (reader, _), reader.read() as state:
+    with Store(path) as reader, reader.read() as state:
         starts, rows = term_history(state, words)
         each = {it.start: term_row(state.period(it.start), words) for it in state.periods()}
     found = [row for row in each.values() if row]

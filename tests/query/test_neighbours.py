@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from ri_stream.errors import UsageError
-from ri_stream.query.embed import embed
-from ri_stream.query.neighbours import complete, neighbours
+from ri_stream.query.neighbours import complete
 from ri_stream.query.terms import resolve, resolve_all
+from ri_stream.query.view import View
+from ri_stream.shortcuts import embed, neighbours
 from ri_stream.snapshot import nearest as search
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.vectors import UnknownWord, WordVectors
@@ -126,7 +127,7 @@ def with_phrases(tmp_path_factory):
     ],
 )
 def test_phrase_says_how_its_vector_was_made(with_phrases, thresholded, query, term, kind, topic):
-    answer = neighbours(with_phrases.view(thresholded), query, n=5)
+    answer = View(with_phrases, None).neighbours(query, n=5, thresholded=thresholded)
     assert (answer.terms[0].term, answer.terms[0].kind) == (term, kind)
     assert {topic_of(each.word) for each in answer.neighbours} == {topic}
     assert with_phrases.view(thresholded).most_similar(query)

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from ri_stream import Index, Snapshot, topics
 from ri_stream.errors import UsageError
 from ri_stream.query.documents import Documents, Hit, NotSearchable
-from ri_stream.query.search import search, search_documents, search_like
 from ri_stream.query.snippets import snippet
+from ri_stream.shortcuts import search, search_documents, search_like
 from ri_stream.snapshot.builder import lsi, lsi_spool
 from ri_stream.snapshot.linalg import grouping
 from ri_stream.store.model import Batch, Document, Edit

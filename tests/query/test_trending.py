@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from ri_stream.errors import InputError, SnapshotError
-from ri_stream.library import Index
-from ri_stream.query.spans import opened
-from ri_stream.query.trending import find_trends, trending
+from ri_stream.index.index import Index
+from ri_stream.shortcuts import trending
 from tests.planted import topic_of, topical
 from tests.query.dated import dated_index
 from tests.support import cli, cli_json
@@ -67,8 +66,7 @@ def test_nothing_is_listed_where_nothing_rose(index):
 
 
 def test_answer_names_its_span_and_steps_of_the_same_length(index):
-    with opened(index) as (reader, snapshot):
-        found = find_trends(reader, snapshot, since="1d")
+    found = Index(index).view().trending(since="1d")
     assert (found.span.since, found.baseline.until) == ("2024-01-05T00:00:00Z",) * 2
     assert [step.since[:10] for step in found.steps] == ["2024-01-01", "2024-01-03", "2024-01-05"]
     assert sum(step.tokens for step in found.steps) == Index(index).status()["tokens"]
@@ -122,3 +120,14 @@ def test_command_prints_a_list_or_a_table(index):
     assert {each["word"] for each in found} == RISEN
     assert found[0].keys() >= {"word", "score", "count", "expected"}
     assert " new " in cli("trending", "--index", index).stdout
+
+
+@pytest.mark.parametrize("newer", [["hello"], QUIET[0][:60]], ids=["a word", "a fifth of a day"])
+def test_a_phrase_of_steady_words_still_trends_when_the_index_is_ahead_of_its_snapshot(
+    tmp_path, newer
+):
+    apart = [day(seed, t0=("general", 30), t1=("strike", 30)) for seed in range(5)]
+    path = dated_index(tmp_path / "index", [*apart, day(9, t2=("general strike", 30))])
+    assert "general strike" in words_of(trending(path, "2024-01-06"))
+    Index(path).add(newer, times="2024-01-06")
+    assert "general strike" in words_of(trending(path, "2024-01-06"))

@@ -6,7 +6,7 @@ import pytest
 from gensim.models import KeyedVectors
 
 from ri_stream.errors import UsageError
-from ri_stream.library import Index
+from ri_stream.index.index import Index
 from ri_stream.query.documents import Documents
 from ri_stream.snapshot.interchange.export import export, word_table
 from ri_stream.snapshot.interchange.word2vec import read_word2vec

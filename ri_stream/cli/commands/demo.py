@@ -1,4 +1,5 @@
 import contextlib
+import dataclasses
 import json
 import logging
 import shlex
@@ -15,22 +16,18 @@ from ri_stream.cli.options.core import PATH, command, option
 from ri_stream.cli.options.http import http_group
 from ri_stream.cli.output import print_table, printable
 from ri_stream.cli.signals import stop_on_signals
-from ri_stream.daemon.daemon import Daemon
+from ri_stream.daemon.daemon import run_daemon
 from ri_stream.daemon.options import DaemonOptions
 from ri_stream.errors import SnapshotError, UsageError
 from ri_stream.http.options import Address, HttpOptions
-from ri_stream.query.neighbours import neighbours
-from ri_stream.snapshot.reader import Snapshot
-from ri_stream.snapshot.store import SnapshotStore
+from ri_stream.index.index import Index
+from ri_stream.query.view import View
 from ri_stream.sources.docstrings import docstrings
-from ri_stream.sources.files.source import FileSource
-from ri_stream.store.store import Store
-from ri_stream.store.writer import Writer
+from ri_stream.sources.plan import SourcePlan
 
 log = logging.getLogger(__name__)
 
 WORDS = ("socket", "exception", "month", "true", "left", "sum", "zip", "turtle", "matrix", "faster")
-SETTINGS = {"period": "week"}
 FIELDS = {f"{name}_field": name for name in ("id", "time", "title", "link")}
 # Few words, so fewer dimensions than a real corpus deserves.
 OPTIONS = DaemonOptions({"rank": 100}, snapshot_every=20)
@@ -39,7 +36,7 @@ TIMEOUT_SECONDS = 600
 NEXT_STEPS = """
 With your own text (files, a folder, or - for standard input):
   ri-stream ingest --index my-index corpus.txt
-  ri-stream snapshot --index my-index
+  ri-stream snapshot my-index
   ri-stream similar my-index WORD
 With a Kafka topic, as a daemon, with its page on http://127.0.0.1:9464:
   ri-stream run --index my-index -b HOST:9092 -t TOPIC --format text"""
@@ -71,23 +68,24 @@ def main(serve: bool, keep: Path | None, write_text: Path | None, http: HttpOpti
 
 
 def _run(folder: Path, http: HttpOptions, stop: threading.Event, serve: bool) -> None:
-    text, lines = folder / "docstrings.jsonl", [json.dumps(each._asdict()) for each in docstrings()]
+    text = folder / "docstrings.jsonl"
+    lines = [json.dumps(each._asdict()) for each in docstrings()]
     text.write_text("".join(f"{line}\n" for line in lines))
-    samples = len(lines)
     log.info(
-        "Starting the daemon on %s of Python's docstrings, with simulated dates", f"{samples:,}"
+        "Starting the daemon on %s of Python's docstrings, with simulated dates", f"{len(lines):,}"
     )
     log.info("The first run on a machine also compiles the kernels")
-    with Writer(folder / "index", SETTINGS, daemon=True) as writer, ThreadPoolExecutor(1) as pool:
-        index, daemon = writer.store, Daemon(writer, None, OPTIONS)
-        running = pool.submit(
-            daemon.run, lambda: FileSource([text], FIELDS, index, follow=True), http, stop
-        )
+    index = Index(folder / "index", period="week")
+    source = SourcePlan((text,), FIELDS)
+    http = dataclasses.replace(http, has_public_text=True)
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(run_daemon, index, source, OPTIONS, http, stop)
         running.add_done_callback(lambda _: stop.set())
         try:
-            if snapshot := _await_snapshot(index, samples, stop):
-                _show(snapshot)
-            if snapshot and serve:
+            view = _await_snapshot(index, len(lines), stop)
+            if view is not None:
+                _show(view)
+            if view is not None and serve:
                 _invite(http.listen, text)
             while serve and not stop.is_set():
                 time.sleep(0.1)
@@ -96,25 +94,29 @@ def _run(folder: Path, http: HttpOptions, stop: threading.Event, serve: bool) ->
         running.result()
 
 
-def _await_snapshot(index: Store, samples: int, stop: threading.Event) -> Snapshot | None:
-    """The first that holds all of the text. None if the daemon stops before."""
-    directory, deadline = SnapshotStore(index.path), time.monotonic() + TIMEOUT_SECONDS
+def _await_snapshot(index: Index, samples: int, stop: threading.Event) -> View | None:
+    """The view of the first that holds all of the text. None if the daemon stops before."""
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not stop.is_set():
-        if (newest := directory.newest()) and Snapshot(newest).manifest["samples"] >= samples:
-            return Snapshot(newest)
+        view = index.view()
+        if view.has_snapshot and view.snapshot.info.samples >= samples:
+            return view
         if time.monotonic() > deadline:
             raise SnapshotError("The daemon has taken no snapshot.", "Its log, above, says why.")
         time.sleep(0.1)
     return None
 
 
-def _show(snapshot: Snapshot) -> None:
-    tokens = snapshot.manifest["tokens"]
-    click.echo(
-        f"\nVectors of {len(snapshot):,} words, from {tokens:,} tokens. Nearest neighbours:\n"
-    )
-    found = {word: neighbours(snapshot, word, n=6).neighbours for word in WORDS if word in snapshot}
-    print_table([(f"  {word}", ", ".join(each.word for each in found[word])) for word in found])
+def _show(view: View) -> None:
+    snapshot = view.snapshot
+    size = f"{len(snapshot):,} words, from {snapshot.info.tokens:,} tokens"
+    click.echo(f"\nVectors of {size}. Nearest neighbours:\n")
+    rows = []
+    for word in WORDS:
+        if word in snapshot:
+            neighbours = view.neighbours(word, n=6).neighbours
+            rows.append((f"  {word}", ", ".join(each.word for each in neighbours)))
+    print_table(rows)
     click.echo(NEXT_STEPS)
 
 

@@ -1,5 +1,4 @@
 import logging
-from pathlib import Path
 
 import click
 
@@ -9,10 +8,8 @@ from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.output import print_json, print_table, progress_bar
 from ri_stream.errors import UsageError
 from ri_stream.progress import Progress
-from ri_stream.query.drift import Drift, compare_snapshots, compare_spans
-from ri_stream.query.spans import opened
-from ri_stream.snapshot.reader import Snapshot
-from ri_stream.snapshot.store import SnapshotStore
+from ri_stream.query.drift import Drift
+from ri_stream.query.view import View
 
 log = logging.getLogger(__name__)
 
@@ -56,22 +53,12 @@ def main(target: Target, since: str | None, until: str | None, n: int, as_json: 
 def _compare(
     target: Target, since: str | None, until: str | None, n: int, progress: Progress
 ) -> Drift:
+    if not target.arguments:
+        return View.open(target.path).drift(since=since, until=until, n=n, progress=progress)
     if since is not None or until is not None:
-        if target.arguments:
-            raise UsageError("A span is of one index.", "Leave out AFTER, or --since and --until.")
-        with opened(target.path) as (index, snapshot):
-            return compare_spans(index, snapshot, since=since, until=until, n=n, progress=progress)
-    if target.arguments:
-        before, after = target.path, Path(target.arguments[0])
-    else:
-        directory = SnapshotStore(target.path)
-        if len(names := directory.served()) < 2:
-            raise UsageError(
-                f"{target.path} is not an index with two snapshots.",
-                "Give a second snapshot, or --since.",
-            )
-        before, after = (directory.path / name for name in names[-2:])
-    return compare_snapshots(Snapshot(before), Snapshot(after), n, progress)
+        raise UsageError("A span is of one index.", "Leave out AFTER, or --since and --until.")
+    before = View.open(target.path).snapshot
+    return View.open(target.arguments[0]).drift(before, n=n, progress=progress)
 
 
 def _marked(words: list[str], changed: list[str], sign: str) -> str:

@@ -5,9 +5,10 @@ import click
 from ri_stream import evaluation
 from ri_stream.cli.options.core import command, json_option, option
 from ri_stream.cli.options.target import Target, target_options
-from ri_stream.cli.options.vectors import open_vectors, thresholded_option
+from ri_stream.cli.options.vectors import thresholded_option
 from ri_stream.cli.output import print_json, print_table, progress_bar
 from ri_stream.evaluation.word_files import KINDS
+from ri_stream.query.view import View
 
 HEADER = ("Test", "Kind", "Score", "95% interval", "Covered", "Over all items")
 
@@ -26,7 +27,7 @@ def main(target: Target, kind: str | None, thresholded: bool, as_json: bool) -> 
     scores = []
     with progress_bar() as progress:
         progress("Opening the vectors", 0, None)
-        vectors = open_vectors(target.path, thresholded)
+        vectors = View.open(target.path).word_vectors(thresholded)
         for done, test in enumerate(tests):
             progress(test.name, done, len(tests))
             scores.append(evaluation.evaluate(vectors, test))

@@ -6,8 +6,8 @@ from ri_stream.cli.options.query import number_option, span_options
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.options.vectors import report_terms
 from ri_stream.cli.output import print_json, print_table, progress_bar
-from ri_stream.query.history import word_history
-from ri_stream.query.spans import opened
+from ri_stream.query.history import Period
+from ri_stream.query.view import View
 
 log = logging.getLogger(__name__)
 
@@ -24,26 +24,33 @@ def main(target: Target, since: str | None, until: str | None, n: int, as_json: 
 
     An index without periods has a line for each kept snapshot.
     """
-    with opened(target.path) as (index, snapshot), progress_bar() as progress:
-        found = word_history(
-            index, snapshot, target.arguments[0], since=since, until=until, n=n, progress=progress
-        )
+    view = View.open(target.path)
+    with progress_bar() as progress:
+        found = view.history(target.arguments[0], since, until, n, progress)
     report_terms([replace(found.term, kind="exact")])
     if found.term.kind == "estimated":
         log.warning(
             "The counts and neighbours of %r are estimated from its words.", found.term.term
         )
-    if snapshot is None:
+    if not view.has_snapshot:
         log.warning("There are no neighbours until the index has a snapshot.")
     if as_json:
         print_json(found.periods)
-        return
-    rows, shown = [HEADER], None
-    for each in (each for each in found.periods if each.count):
+    else:
+        _print([period for period in found.periods if period.count])
+
+
+def _print(periods: list[Period]) -> None:
+    rows = [HEADER]
+    shown = None
+    for period in periods:
         # Pooled periods share their neighbours, which are printed once.
-        words = " ".join(each.neighbours) if each.neighbours != shown or each.changed else ""
-        rate = f"{1e6 * each.count / max(each.tokens, each.count):,.0f}"
-        period = each.period.removesuffix("T00:00:00Z")
-        rows.append((period, f"{each.count:,}", rate, words + "  <- changed" * each.changed))
-        shown = each.neighbours
+        is_repeated = period.neighbours == shown and not period.changed
+        words = "" if is_repeated else " ".join(period.neighbours)
+        if period.changed:
+            words += "  <- changed"
+        rate = 1e6 * period.count / max(period.tokens, period.count)
+        start = period.period.removesuffix("T00:00:00Z")
+        rows.append((start, f"{period.count:,}", f"{rate:,.0f}", words))
+        shown = period.neighbours
     print_table(rows)

@@ -1,96 +1,60 @@
-import contextlib
 import time
-from pathlib import Path
-from typing import NamedTuple
 
 import click
 
 from ri_stream.allocator import keep_freed_memory
-from ri_stream.cli.options.core import command, index_option, json_option
+from ri_stream.cli.options.core import command, json_option
 from ri_stream.cli.options.settings import IndexOptions, index_options
-from ri_stream.cli.options.source import SourcePlan, source_plan_options
+from ri_stream.cli.options.source import Destination, index_and_source_options
 from ri_stream.cli.output import print_json, progress_bar
 from ri_stream.cli.signals import stop_on_signals
 from ri_stream.errors import SourceError
-from ri_stream.ingest import ingest
-from ri_stream.store.store import Store, is_index
-
-
-class Summary(NamedTuple):
-    """What an index has counted, or with `since`, what one run has."""
-
-    samples_added: int
-    tokens_added: int
-    samples_removed: int
-    tokens_dropped: int
-    rejected: int
-    filtered: int
-    expired: int
-    samples: int
-    tokens: int
-
-    @classmethod
-    def of(cls, index: Store) -> "Summary":
-        with index.read() as state:
-            totals, rejected = state.totals, sum(state.rejected().values())
-        return cls(
-            *(totals.samples_added, totals.tokens_added, totals.samples_removed),
-            *(totals.dropped_tokens, rejected, totals.filtered, totals.expired),
-            *(totals.samples, totals.tokens),
-        )
-
-    def since(self, before: "Summary") -> "Summary":
-        change = Summary(*(max(0, now - then) for now, then in zip(self, before, strict=True)))
-        return change._replace(samples=self.samples, tokens=self.tokens)
-
-    def in_words(self, seconds: float) -> str:
-        lines = [
-            f"Added {self.samples_added:,} samples and {self.tokens_added:,} tokens in"
-            f" {seconds:.1f} s."
-            f" The index holds {self.samples:,} samples and {self.tokens:,} tokens."
-        ]
-        counts = {
-            "Samples replaced or deleted: {:,}.": self.samples_removed,
-            "Tokens dropped for their length: {:,}.": self.tokens_dropped,
-            "Records left out by --where: {:,}.": self.filtered,
-            "Records older than the retention: {:,}.": self.expired,
-            "Records rejected: {:,}. `ri-stream rejects` lists them.": self.rejected,
-        }
-        return "\n".join(lines + [line.format(count) for line, count in counts.items() if count])
+from ri_stream.index.summary import IngestSummary
 
 
 @command("ingest")
-@index_option
-@source_plan_options
+@index_and_source_options
 @index_options
 @json_option
-def main(index: Path, source: SourcePlan, index_options: IndexOptions, as_json: bool) -> None:
+def main(destination: Destination, index_options: IndexOptions, as_json: bool) -> None:
     """Ingest a source up to its present end.
 
     SOURCE is files, folders, or - for standard input. For Kafka, give -b and -t in its place.
     """
     keep_freed_memory()
-    stop, began = stop_on_signals(), time.monotonic()
-    if not is_index(index):
-        source.check_new_index(index_options.settings_for(None))
-    with index_options.open(index) as writer, progress_bar() as progress:
-        before = Summary.of(writer.store)
-        with contextlib.closing(source.open(writer.store, follow=False)) as opened:
-
-            def show(_: object) -> None:
-                progress("Reading", opened.status.done, opened.status.total)
-
-            ingest(opened, writer, stop, on_iteration=show)
-        if opened.exhausted:
-            progress("Compacting", 0, None)
-            writer.fold()
-        summary = Summary.of(writer.store).since(before)
+    stop = stop_on_signals()
+    began = time.monotonic()
+    index = index_options.open(destination.index, destination.source)
+    with progress_bar() as progress:
+        summary = index.ingest_plan(destination.source, progress, stop)
     if as_json:
-        print_json(summary._asdict() | {"complete": opened.exhausted})
+        print_json(summary)
     else:
-        click.echo(summary.in_words(time.monotonic() - began))
-    if not opened.exhausted:
+        _print(summary, time.monotonic() - began)
+    if not summary.complete:
         raise SourceError(
             "Stopped before the source's end.",
             "All that was counted is committed. The same command continues a file or a topic.",
         )
+
+
+def _print(summary: IngestSummary, seconds: float) -> None:
+    click.echo(
+        f"Added {summary.samples_added:,} samples and {summary.tokens_added:,} tokens in"
+        f" {seconds:.1f} s. The index holds {summary.samples:,} samples and"
+        f" {summary.tokens:,} tokens."
+    )
+    if summary.samples_removed:
+        click.echo(
+            f"Samples replaced or deleted: {summary.samples_removed:,}. A record replaces the"
+            " document with its id. If the ids only number each file's rows, use --id-from-text or"
+            " no id."
+        )
+    if summary.tokens_dropped:
+        click.echo(f"Tokens dropped for their length: {summary.tokens_dropped:,}.")
+    if summary.filtered:
+        click.echo(f"Records left out by --where: {summary.filtered:,}.")
+    if summary.expired:
+        click.echo(f"Records older than the retention: {summary.expired:,}.")
+    if summary.rejected:
+        click.echo(f"Records rejected: {summary.rejected:,}. `ri-stream rejects` lists them.")

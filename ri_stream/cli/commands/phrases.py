@@ -7,7 +7,7 @@ from ri_stream.cli.options.core import command, json_option
 from ri_stream.cli.options.query import number_option
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.output import print_json, print_table
-from ri_stream.query.phrases import top_phrases
+from ri_stream.query.view import View
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.sums.phrase_evidence import MIN_WIDTH, can_estimate
 
@@ -24,10 +24,10 @@ def main(target: Target, n: int, as_json: bool) -> None:
     A terminal shows their counts and scores too. A file or pipe gets a phrase a line, which a new
     index takes as --phrases.
     """
-    snapshot = Snapshot(target.path)
-    phrases = top_phrases(snapshot, n)
+    view = View.open(target.path)
+    phrases = view.phrases(n)
     if not phrases:
-        log.warning("This snapshot has no phrases. %s", _why_none(snapshot))
+        log.warning("This snapshot has no phrases. %s", _why_none(view.snapshot))
     if as_json:
         print_json(phrases)
     elif sys.stdout.isatty():

@@ -5,10 +5,11 @@ import click
 
 from ri_stream.cli.options.core import PATH, command, json_option, option
 from ri_stream.cli.options.settings import IndexOptions, index_options
-from ri_stream.cli.options.source import SourcePlan, source_plan_options
+from ri_stream.cli.options.source import source_plan_options
 from ri_stream.cli.output import print_json, printable
 from ri_stream.sources.files.finding import source_name
 from ri_stream.sources.options import ReadOptions, resolve
+from ri_stream.sources.plan import SourcePlan
 from ri_stream.sources.preview import Preview, preview_files, preview_topic
 from ri_stream.sources.records import BadRecord, Sample
 from ri_stream.store.store import Store, is_index

@@ -11,12 +11,13 @@ import msgpack
 import msgspec
 
 from ri_stream.cli.options.core import command, json_option, option
-from ri_stream.cli.options.kafka import KafkaOptions, kafka_connection_options, topic_name
+from ri_stream.cli.options.kafka import kafka_connection_options, topic_name
 from ri_stream.cli.options.source import read_options_group
 from ri_stream.cli.output import print_json, progress_bar
 from ri_stream.errors import RiStreamError, SourceError, UsageError
 from ri_stream.sources.files.finding import format_of, is_pipe
 from ri_stream.sources.files.samples import read_samples
+from ri_stream.sources.kafka.options import Kafka
 from ri_stream.sources.kafka.producer import TopicProducer
 from ri_stream.sources.kafka.records import TIME_HEADER
 from ri_stream.sources.options import FIELD_OPTIONS, PRODUCED_FORMATS, ReadOptions, resolve
@@ -41,7 +42,7 @@ log = logging.getLogger(__name__)
 @json_option
 def main(
     files: tuple[Path, ...],
-    kafka: KafkaOptions,
+    kafka: Kafka,
     topic: str,
     read: dict[str, Any],
     create_topic: int | None,

@@ -7,8 +7,8 @@ from ri_stream.cli.options.core import command, json_option, option
 from ri_stream.cli.options.query import number_option, span_options
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.output import print_json
-from ri_stream.query.search import Ranking, search_documents
-from ri_stream.snapshot.reader import Snapshot
+from ri_stream.query.search import Ranking
+from ri_stream.query.view import View
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +35,9 @@ def main(
     as_json: bool,
 ) -> None:
     """Find the documents that best match a text, or that are nearest to another document."""
-    snapshot, text = Snapshot(target.path), " ".join(target.arguments) or None
-    result = search_documents(snapshot, text, like=like, n=n, by=by, since=since, until=until)
+    text = " ".join(target.arguments) or None
+    view = View.open(target.path)
+    result = view.search(text, like=like, n=n, by=by, since=since, until=until)
     if result.unknown:
         log.warning("No document has these words: %s", ", ".join(result.unknown))
     if as_json:

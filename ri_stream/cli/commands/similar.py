@@ -1,24 +1,16 @@
-import contextlib
 import logging
-from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from ri_stream.cli.options.core import command, json_option, option
 from ri_stream.cli.options.query import number_option
 from ri_stream.cli.options.target import Target, target_options
-from ri_stream.cli.options.vectors import open_vectors, report_terms, thresholded_option
+from ri_stream.cli.options.vectors import report_terms, thresholded_option
 from ri_stream.cli.output import print_json, print_table
-from ri_stream.errors import InputError, UsageError
-from ri_stream.query.neighbours import RANKINGS, Ranking, neighbours
-from ri_stream.snapshot.reader import Snapshot
-from ri_stream.snapshot.vectors import WordVectors
-
-if TYPE_CHECKING:
-    from ri_stream.store.store import Store
+from ri_stream.errors import UsageError
+from ri_stream.query.neighbours import RANKINGS, Ranking
+from ri_stream.query.view import View
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +26,14 @@ log = logging.getLogger(__name__)
     default=RANKINGS[0],
     help="Discount the cosines of rare words, which are less sure, or rank by cosine alone.",
 )
-@option("--min-count", type=click.IntRange(0), default=0, help="List only words seen so often.")
+# Its variable and its TOML key follow the first flag, so a snapshot's min-count does not set it.
+@option(
+    "--min-neighbour-count",
+    "--min-count",
+    type=click.IntRange(0),
+    default=0,
+    help="List only words seen so often.",
+)
 @option(
     "--with-phrases/--words-only",
     "phrases",
@@ -50,7 +49,7 @@ def main(
     plus: tuple[str, ...],
     minus: tuple[str, ...],
     by: Ranking,
-    min_count: int,
+    min_neighbour_count: int,
     phrases: bool | None,
     guess: bool,
     thresholded: bool,
@@ -64,39 +63,25 @@ def main(
     plus = (*target.arguments, *plus)
     if not plus:
         raise UsageError("No word was given.", "Try: ri-stream similar SNAP WORD")
-    vectors = open_vectors(target.path, thresholded)
-    if guess and not isinstance(vectors, Snapshot) and not all(w in vectors for w in plus + minus):
-        raise InputError("A guess needs a snapshot, not a word2vec file.", "Leave --guess out.")
-    with _index_for(target.path, vectors, plus + minus) as index:
-        answer = neighbours(
-            vectors,
-            plus,
-            minus,
-            index,
-            n=n,
-            by=by,
-            min_count=min_count,
-            guess=guess,
-            phrases=phrases,
-        )
+    answer = View.open(target.path).neighbours(
+        plus,
+        minus,
+        n=n,
+        by=by,
+        min_count=min_neighbour_count,
+        phrases=phrases,
+        guess=guess,
+        thresholded=thresholded,
+    )
     report_terms(answer.terms)
     if not answer.neighbours:
-        log.warning("There is no word to list. Add more text, or lower --min-count.")
+        log.warning("There is no word to list. Add more text, or lower --min-neighbour-count.")
     is_guess = any(term.kind == "guess" for term in answer.terms)
     if as_json:
-        about = {"terms": answer.terms, **({"guess": True} if is_guess else {})}
-        print_json([{**asdict(each), **about} for each in answer.neighbours])
+        about: dict[str, object] = {"terms": answer.terms}
+        if is_guess:
+            about["guess"] = True
+        print_json([asdict(each) | about for each in answer.neighbours])
     else:
-        mark = "(guess)" * is_guess
+        mark = "(guess)" if is_guess else ""
         print_table([(each.word, f"{each.score:.3f}", mark) for each in answer.neighbours])
-
-
-def _index_for(
-    path: Path, vectors: WordVectors, texts: Sequence[str]
-) -> contextlib.AbstractContextManager["Store | None"]:
-    """The index has newer words and more phrases. It takes time to open, so only if needed."""
-    if all(text in vectors for text in texts):
-        return contextlib.nullcontext()
-    from ri_stream.store.store import Store, is_index
-
-    return Store(path) if is_index(path) else contextlib.nullcontext()

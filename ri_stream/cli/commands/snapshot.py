@@ -1,42 +1,22 @@
-import contextlib
-import logging
-from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import click
 
 from ri_stream.allocator import keep_freed_memory
 from ri_stream.cli.options.core import PATH, command, json_option, option, option_group
 from ri_stream.cli.options.delivery import PublishOptions, publish_options
-from ri_stream.cli.options.kafka import KafkaOptions, kafka_connection_options
+from ri_stream.cli.options.kafka import kafka_connection_options
 from ri_stream.cli.options.snapshot import snapshot_option_group
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.output import print_json, print_table, progress_bar
-from ri_stream.delivery.delivery import Delivery
-from ri_stream.errors import SnapshotError, UsageError
-from ri_stream.snapshot.builder.pipeline import EmptyIndex, take_snapshot
-from ri_stream.snapshot.format.files import read_info
-from ri_stream.snapshot.format.names import taken_at
-from ri_stream.snapshot.request import SnapshotRequest
-from ri_stream.snapshot.store import SnapshotStore
-from ri_stream.store.store import Store
-
-log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Request:
-    out: Path | None
-    since: str | None
-    until: str | None
-    align_to: Path | None
-    new_space: bool
-    reset_options: bool
-
+from ri_stream.errors import UsageError
+from ri_stream.index.index import Index
+from ri_stream.snapshot.store import KeptSnapshot, SnapshotStore
+from ri_stream.sources.kafka.options import Kafka
 
 request_options = option_group(
     "request",
-    Request,
+    dict,
     option("--out", type=PATH, metavar="PATH", help="A new directory, and not DIR/snapshots/NAME."),
     option("--since", metavar="T", help="With --out: only the text from this time or age on."),
     option("--until", metavar="T", help="With --out: only the text before this time or age."),
@@ -58,10 +38,10 @@ request_options = option_group(
 @json_option
 def main(
     target: Target,
-    request: Request,
-    snapshot_options: dict[str, object],
+    request: dict[str, Any],
+    snapshot_options: dict[str, Any],
     publish: PublishOptions,
-    kafka: KafkaOptions,
+    kafka: Kafka,
     listing: bool,
     pin: str | None,
     unpin: str | None,
@@ -72,67 +52,39 @@ def main(
     It continues the space of the snapshot before, with the options that the index remembers.
     A snapshot taken by hand is pinned: the daemon never prunes it.
     """
-    if sum((request.out is not None, listing, pin is not None, unpin is not None)) > 1:
+    out = request["out"]
+    actions = [out is not None, listing, pin is not None, unpin is not None]
+    if actions.count(True) > 1:
         raise UsageError("--out, --list, --pin and --unpin exclude each other.", "Give one.")
-    directory, delivery = SnapshotStore(target.path), publish.connect(kafka)
-    with Store(target.path) as index:
-        if listing:
-            return _list(directory, as_json)
-        if pin is not None:
-            path = directory.resolve(Path(pin).name)
-            directory.pin(path.name)
-        elif unpin is not None:
-            path = directory.resolve(Path(unpin).name)
-            directory.unpin(path.name)
-        else:
-            path = _take(index, request, snapshot_options, delivery)
-    return print_json({"path": str(path)}) if as_json else click.echo(path)
-
-
-def _take(index: Store, request: Request, given: dict[str, object], delivery: Delivery) -> Path:
-    # A config file may name destinations for the daemon. They only get what the index serves.
-    if request.out and (request.since or request.until or SnapshotStore(index.path).names()):
-        if delivery:
-            log.warning("The index does not serve this snapshot, so it is not published.")
-        delivery = Delivery()
-    keep_freed_memory()
-    with progress_bar() as progress, delivery.predecessor(index.path) as published:
-        try:
-            path = take_snapshot(
-                index,
-                SnapshotRequest(options=given, published=published, **vars(request)),
-                progress,
-            )
-        except EmptyIndex as empty:
-            if empty.was_emptied:
-                delivery.publish(index.path, None, progress)
-            raise
-        delivery.publish(index.path, path, progress)
-    return path
-
-
-def _list(directory: SnapshotStore, as_json: bool) -> None:
-    found, served = [], directory.served()
-    for name in directory.names():
-        space = None
-        with contextlib.suppress(SnapshotError):
-            space = read_info(directory.path / name).space
-        created, pinned = taken_at(name).isoformat(), directory.is_pinned(name)
-        found.append(_Listed(name, created, pinned, space, name not in served))
-    if as_json:
-        print_json(found)
+    index = Index.open(target.path)
+    if listing:
+        _print_list(index.snapshots(), as_json)
+        return
+    if pin is not None:
+        name = index.pin(pin).name
+    elif unpin is not None:
+        name = index.unpin(unpin).name
     else:
-        print_table([each.row() for each in found])
+        keep_freed_memory()
+        with progress_bar() as progress:
+            options = {**request, **vars(publish), **snapshot_options}
+            name = index.snapshot(kafka=kafka, progress=progress, **options).name
+    path = out or SnapshotStore(target.path).path / name
+    if as_json:
+        print_json({"path": str(path)})
+    else:
+        click.echo(path)
 
 
-@dataclass(frozen=True)
-class _Listed:
-    name: str
-    created: str
-    pinned: bool
-    space: str | None
-    withdrawn: bool
+def _print_list(snapshots: list[KeptSnapshot], as_json: bool) -> None:
+    if as_json:
+        print_json(snapshots)
+    else:
+        print_table([_row(snapshot) for snapshot in snapshots])
 
-    def row(self) -> tuple[str, ...]:
-        space = f"space {self.space}" if self.space else "damaged"
-        return self.name, "pinned" * self.pinned, space, "withdrawn" * self.withdrawn
+
+def _row(snapshot: KeptSnapshot) -> tuple[str, ...]:
+    pinned = "pinned" if snapshot.pinned else ""
+    space = f"space {snapshot.space}" if snapshot.space else "damaged"
+    withdrawn = "withdrawn" if snapshot.withdrawn else ""
+    return snapshot.name, pinned, space, withdrawn

@@ -4,7 +4,7 @@ from typing import Any
 from ri_stream.cli.options.core import command, json_option, option
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.output import print_json, print_table
-from ri_stream.status import index_status
+from ri_stream.index.index import Index
 
 SHOWN_POSITIONS = 32
 ALWAYS_SHOWN = "samples", "tokens", "words", "documents", "rejected"
@@ -26,7 +26,7 @@ Line = tuple[str, str]
 @json_option
 def main(target: Target, digest: bool, as_json: bool) -> None:
     """Show what an index holds, and whether a daemon runs. Works beside one."""
-    status = index_status(target.path, digest=digest)
+    status = Index.open(target.path).status(digest=digest)
     if as_json:
         print_json(status)
     else:
@@ -34,36 +34,45 @@ def main(target: Target, digest: bool, as_json: bool) -> None:
 
 
 def _contents(status: dict[str, Any]) -> Iterator[Line]:
-    yield from ((name, f"{status[name]:,}") for name in ALWAYS_SHOWN)
-    yield from (
-        (label, f"{status[name]:,}") for name, label in SHOWN_IF_ANY.items() if status[name]
-    )
+    for name in ALWAYS_SHOWN:
+        yield name, f"{status[name]:,}"
+    for name, label in SHOWN_IF_ANY.items():
+        if status[name]:
+            yield label, f"{status[name]:,}"
     yield "size", f"{status['bytes'] / 1e6:,.1f} MB"
-    settings = {
-        name: len(value) if isinstance(value, list) else value
-        for name, value in status["settings"].items()
-    }
-    yield "settings", " ".join(f"{name}={value}" for name, value in settings.items())
+    yield "settings", " ".join(_setting(*each) for each in status["settings"].items())
     if status["documents"]:
         yield "text", "kept" if status["keep_text"] else "not kept"
-    if time := status["time"]:
-        span = f", from {time['oldest']} to {time['newest']}" if time["periods"] else ""
-        yield "periods", f"{time['periods']:,}{span}"
-        yield "now", time["now"]
-        yield (
-            "retention",
-            time["retention"] + (f", since {time['cutoff']}" if time["cutoff"] else ""),
-        )
+    if status["time"]:
+        yield from _periods(status["time"])
+
+
+def _setting(name: str, value: object) -> str:
+    """A list of phrases is shown by its length."""
+    return f"{name}={len(value) if isinstance(value, list) else value}"
+
+
+def _periods(time: dict[str, Any]) -> Iterator[Line]:
+    span = f", from {time['oldest']} to {time['newest']}" if time["periods"] else ""
+    yield "periods", f"{time['periods']:,}{span}"
+    yield "now", time["now"]
+    since = f", since {time['cutoff']}" if time["cutoff"] else ""
+    yield "retention", time["retention"] + since
 
 
 def _activity(status: dict[str, Any]) -> Iterator[Line]:
     yield "snapshot", _describe_snapshot(status["snapshot"])
-    others = ", but a command is writing" if status["writer"] else ""
-    yield "daemon", "running" if status["daemon"] else f"not running{others}"
+    if status["daemon"]:
+        yield "daemon", "running"
+    elif status["writer"]:
+        yield "daemon", "not running, but a command is writing"
+    else:
+        yield "daemon", "not running"
     if status["shard"]:
         yield "shard", status["shard"]
     positions = list(status["positions"].items())
-    yield from (("position", f"{at:,} in {name}") for name, at in positions[:SHOWN_POSITIONS])
+    for stream, offset in positions[:SHOWN_POSITIONS]:
+        yield "position", f"{offset:,} in {stream}"
     if len(positions) > SHOWN_POSITIONS:
         yield "position", f"and {len(positions) - SHOWN_POSITIONS:,} more: see --json"
     if "digest" in status:

@@ -5,9 +5,8 @@ from ri_stream.cli.options.core import command, json_option, option
 from ri_stream.cli.options.query import number_option
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.output import print_json, printable, progress_bar
-from ri_stream.query.documents import state_beside
-from ri_stream.query.topics import MAX_TOPICS, Topic, TopicModel
-from ri_stream.snapshot.reader import Snapshot
+from ri_stream.query.topics import MAX_TOPICS, Topic
+from ri_stream.query.view import View
 
 TITLES_SHOWN = 3
 
@@ -26,18 +25,23 @@ TITLES_SHOWN = 3
 @json_option
 def main(target: Target, k: int, n: int, opened: int | None, as_json: bool) -> None:
     """Group a snapshot's documents, or its frequent words if it has no documents."""
-    snapshot = Snapshot(target.path)
-    with progress_bar() as progress:
-        model = TopicModel(snapshot, k, progress)
-    with state_beside(snapshot) as state:
-        hits = model.documents(snapshot, opened, n, state=state) if opened else []
-        topics = [] if opened else model.topics(snapshot, n, state)
-    if as_json:
-        print_json(hits or topics)
+    view = View.open(target.path)
+    if opened:
+        with progress_bar() as progress:
+            hits = view.topic(opened, k, n, progress=progress)
+        if as_json:
+            print_json(hits)
+        else:
+            print_hits(hits)
         return
-    print_hits(hits)
+    with progress_bar() as progress:
+        topics = view.topics(k, n, progress)
+    if as_json:
+        print_json(topics)
+        return
+    members = "documents" if view.snapshot.info.documents else "words"
     for number, topic in enumerate(topics, 1):
-        _print_topic(number, topic, "documents" if snapshot.info.documents else "words")
+        _print_topic(number, topic, members)
 
 
 def _print_topic(number: int, topic: Topic, members: str) -> None:
@@ -45,5 +49,6 @@ def _print_topic(number: int, topic: Topic, members: str) -> None:
     click.echo(f"  words      {printable(', '.join(topic.words))}")
     if topic.documents:
         click.echo(f"  documents  {printable(', '.join(topic.documents))}")
-    if titles := list(dict.fromkeys(hit.title for hit in topic.hits if hit.title))[:TITLES_SHOWN]:
-        click.echo(f"  titles     {printable('; '.join(titles))}")
+    titles = list(dict.fromkeys(hit.title for hit in topic.hits if hit.title))
+    if titles:
+        click.echo(f"  titles     {printable('; '.join(titles[:TITLES_SHOWN]))}")

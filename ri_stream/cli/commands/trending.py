@@ -7,8 +7,8 @@ from ri_stream.cli.options.query import number_option, span_options
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.options.vectors import report_terms
 from ri_stream.cli.output import print_json, print_table, progress_bar
-from ri_stream.query.spans import opened
-from ri_stream.query.trending import Trend, find_trends
+from ri_stream.query.trending import Trend
+from ri_stream.query.view import View
 
 log = logging.getLogger(__name__)
 
@@ -30,10 +30,8 @@ def main(
     By default the span is the latest periods that hold enough text.
     An index without periods is compared with its kept snapshots.
     """
-    with opened(target.path) as (index, snapshot), progress_bar() as progress:
-        found = find_trends(
-            index, snapshot, since=since, until=until, n=n, near=near, progress=progress
-        )
+    with progress_bar() as progress:
+        found = View.open(target.path).trending(since, until, n, near, progress)
     report_terms([found.near] if found.near else [])
     if not found.span.tokens:
         log.warning("The span holds no text.")

@@ -118,9 +118,6 @@ class Duration(click.ParamType[float]):
         return seconds
 
 
-index_option = option(
-    "--index", type=PATH, required=True, metavar="DIR", help="The index's directory."
-)
 json_option = option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from ri_stream.cli.options.core import option, option_group
-from ri_stream.cli.options.kafka import KafkaOptions, topic_name
+from ri_stream.cli.options.kafka import topic_name
 from ri_stream.delivery.delivery import Delivery
 from ri_stream.delivery.location import Location, parse_location
-from ri_stream.errors import UsageError
+from ri_stream.sources.kafka.options import Kafka
 
 
 class LocationType(click.ParamType[Location]):
@@ -29,19 +29,11 @@ class PublishOptions:
     publish_topic: str | None
     publish_to: Location | None
     keep_snapshots: int
+    take_over: tuple[str, ...]
 
-    def connect(self, kafka: KafkaOptions) -> Delivery:
-        if not self.publish_topic:
-            return Delivery(None, self.publish_to, self.keep_snapshots)
-        from ri_stream.delivery.topic import VectorTopic  # it loads the Kafka client
-
-        if self.publish_topic in (*kafka.topics, kafka.dead_letter_topic):
-            raise UsageError(
-                f"The topic {self.publish_topic} holds text, so it cannot take the vectors.",
-                "Give --publish-topic a topic of its own.",
-            )
-        topic = VectorTopic(self.publish_topic, kafka.config(), kafka.broker_timeout)
-        return Delivery(topic, self.publish_to, self.keep_snapshots)
+    def connect(self, kafka: Kafka) -> Delivery:
+        delivery = Delivery(None, self.publish_to, self.keep_snapshots, self.take_over)
+        return delivery.with_topic(self.publish_topic, kafka)
 
 
 publish_options = option_group(
@@ -64,5 +56,11 @@ publish_options = option_group(
         type=click.IntRange(1),
         default=Delivery.keep_snapshots,
         help="How many snapshots pruning keeps, besides pinned ones and one a day for a week.",
+    ),
+    option(
+        "--take-over",
+        multiple=True,
+        metavar="NAME",
+        help="Publish in place of the other index that an error message gave this name.",
     ),
 )

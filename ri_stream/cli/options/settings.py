@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from ri_stream.cli.options.core import PATH, dataclass_options, given, option, option_group
+from ri_stream.index.index import Index
+from ri_stream.sources.plan import SourcePlan
 from ri_stream.store.policy import StorageOptions
 from ri_stream.store.store import Store, is_index
-from ri_stream.store.writer import Writer, new_settings
+from ri_stream.store.writer import new_settings
 from ri_stream.sums.settings import Settings, read_phrases
 
 
@@ -16,16 +18,19 @@ class IndexOptions:
     settings: dict[str, Any]  # only those that were given
     storage: StorageOptions
 
-    def open(self, path: Path, *, daemon: bool = False) -> Writer:
-        return Writer(path, self.settings, self.storage, daemon=daemon)
+    def open(self, path: Path, source: SourcePlan) -> Index:
+        """Creates the index if there is none, unless the source could not be read into it."""
+        if not is_index(path):
+            source.check_new_index(self.settings_for(None))
+        return Index(path, **vars(self.storage), **self.settings)
 
     def settings_for(self, path: Path | None) -> Settings:
         """The index's own, or those that a new one would get. Nothing is written."""
         if path is None or not is_index(path):
             return new_settings(self.settings, self.storage)
-        with Store(path) as index:
-            index.require(self.settings)
-            return index.settings
+        with Store(path) as store:
+            store.require(self.settings)
+            return store.settings
 
 
 def _given_settings(phrases: Path | None, **values: object) -> dict[str, Any]:

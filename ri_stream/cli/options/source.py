@@ -1,105 +1,46 @@
 """The options that name a source and say how its records are read."""
 
-import dataclasses
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
-from ri_stream.cli.options.core import Decorator, dataclass_options, given, option, option_group
+from ri_stream.cli.options.core import (
+    PATH,
+    Decorator,
+    dataclass_options,
+    given,
+    option,
+    option_group,
+    together,
+)
 from ri_stream.cli.options.kafka import (
     CONNECTION_PARAMETERS,
     SOURCE_PARAMETERS,
-    KafkaOptions,
     kafka_source_options,
 )
 from ri_stream.errors import UsageError
-from ri_stream.sources.files.finding import is_pipe
-from ri_stream.sources.files.reader import require_times, with_format
-from ri_stream.sources.files.samples import name_of
-from ri_stream.sources.files.source import FileSource
-from ri_stream.sources.options import TOPIC_FORMATS, ReadOptions, resolve
-from ri_stream.sources.protocol import Source
-from ri_stream.store.store import Store
-from ri_stream.sums.settings import Settings
+from ri_stream.sources.kafka.options import Kafka
+from ri_stream.sources.options import ReadOptions
+from ri_stream.sources.plan import SourcePlan
+from ri_stream.store.store import is_index
 
 FILES_ONLY = ("sample_per", "encoding", "add_changed_files", "count_copies")
-KAFKA_ONLY = ("key_ids", "schema_registry", "schema_registry_ca", "schema_registry_cert")
+KAFKA_ONLY = ("schema_registry", "schema_registry_ca", "schema_registry_cert")
 
 
-@dataclasses.dataclass(frozen=True)
-class SourcePlan:
-    """A source that is checked as far as it can be without its index."""
-
-    paths: tuple[Path, ...]
-    read: dict[str, Any]  # the read options that were given
-    kafka: KafkaOptions
-    skip_bad_records: bool = False
-    change_source_options: bool = False
-    add_changed_files: bool = False
-    count_copies: bool = False
-
-    def __post_init__(self) -> None:
-        options = resolve("", self.read, None, change=False)
-        if self.paths:
-            self._check_files(options)
-        elif self.kafka.requested:
-            if options.format and options.format not in TOPIC_FORMATS:
-                raise UsageError(
-                    f"A topic's records cannot be {options.format}.", "Name another --format."
-                )
-            _refuse_typed(FILES_ONLY, "is for files, and the source is Kafka")
-            self.kafka.check()
-        else:
-            raise UsageError(
-                "No source was given.",
-                "Name files, a folder or - for standard input, or give -b HOST:PORT -t TOPIC.",
-            )
-
-    def open(self, index: Store, *, follow: bool) -> Source:
-        skip_bad, change = self.skip_bad_records, self.change_source_options
-        how = {"follow": follow, "skip_bad": skip_bad, "change": change}
-        if self.paths:
-            return FileSource(
-                self.paths,
-                self.read,
-                index,
-                add_changed=self.add_changed_files,
-                count_copies=self.count_copies,
-                **how,
-            )
-        return self.kafka.open(self.read, index, **how)
-
-    def check_new_index(self, settings: Settings) -> None:
-        """So that a mistake in the command leaves no index behind."""
-        options = resolve("", self.read, None, change=False)
-        for path in self.paths:
-            is_folder = not is_pipe(path) and path.is_dir()
-            named = options if is_folder else with_format(name_of(path), options)
-            require_times(name_of(path), named, settings)
-
-    def shard(self, index: Store) -> str | None:
-        return None if self.paths else self.kafka.shard_of(index)
-
-    def describe(self) -> str:
-        """For the log, so it holds no secret."""
-        if not self.paths:
-            return f"Kafka topic {', '.join(self.kafka.topics)}"
-        more = f" and {len(self.paths) - 3:,} more" if len(self.paths) > 3 else ""
-        return ", ".join(map(str, self.paths[:3])) + more
-
-    def _check_files(self, options: ReadOptions) -> None:
-        if options.id_from_key:
-            raise UsageError(
-                "Files have no keys, so --id-from-key cannot be used.", "Use --id-field."
-            )
-        publishes = click.get_current_context().params.get("publish_topic")
-        kafka_only = KAFKA_ONLY + SOURCE_PARAMETERS + (() if publishes else CONNECTION_PARAMETERS)
+def _plan(paths: tuple[Path, ...], kafka: Kafka, **values: Any) -> SourcePlan:
+    """Also refuses the flags that belong to the other kind of source."""
+    if paths:
+        kafka_only: tuple[str, ...] = KAFKA_ONLY + SOURCE_PARAMETERS
+        if not click.get_current_context().params.get("publish_topic"):
+            kafka_only += CONNECTION_PARAMETERS
         _refuse_typed(kafka_only, "is for Kafka, and the source is files")
-        for path in self.paths:
-            if is_pipe(path) or not path.is_dir():
-                with_format(str(path), options)
+    elif kafka.requested:
+        _refuse_typed(FILES_ONLY, "is for files, and the source is Kafka")
+    return SourcePlan(paths=paths, kafka=kafka, **values)
 
 
 def _refuse_typed(names: tuple[str, ...], why: str) -> None:
@@ -115,12 +56,8 @@ def read_options_group(*names: str) -> Decorator[Any]:
     return option_group("read", given, dataclass_options(ReadOptions, *names))
 
 
-source_plan_options = option_group(
-    "source",
-    SourcePlan,
-    click.argument(
-        "paths", nargs=-1, metavar="[SOURCE]...", type=click.Path(path_type=Path, allow_dash=True)
-    ),
+_PATH_OR_DASH = click.Path(path_type=Path, allow_dash=True)
+_reading_options: Decorator[Any] = together(
     read_options_group(),
     option("--skip-bad-records", is_flag=True, help="Record bad records as rejects, and continue."),
     option(
@@ -139,4 +76,51 @@ source_plan_options = option_group(
         help="Count a file even if its text was already read under another name.",
     ),
     kafka_source_options,
+)
+
+source_plan_options = option_group(
+    "source",
+    _plan,
+    click.argument("paths", nargs=-1, metavar="[SOURCE]...", type=_PATH_OR_DASH),
+    _reading_options,
+)
+
+
+@dataclass(frozen=True)
+class Destination:
+    """The index that a command writes, and the source that it reads."""
+
+    index: Path
+    source: SourcePlan
+
+
+def _index_and_plan(index: Path | None, paths: tuple[Path, ...], **values: Any) -> Destination:
+    context = click.get_current_context()
+    is_typed = context.get_parameter_source("index") is ParameterSource.COMMANDLINE
+    # A variable or a config file serves many commands, so an index that is typed overrides it.
+    if paths and not is_typed:
+        first = paths[0]
+        if is_index(first) or (index is None and _is_free(first)):
+            index = first
+            paths = paths[1:]
+    if index is None:
+        raise click.UsageError(
+            "Missing option '--index'. Name the index's directory with it, or before the source."
+        )
+    return Destination(index, _plan(paths=paths, **values))
+
+
+def _is_free(path: Path) -> bool:
+    """A file or a folder of text must never become a new index, even if its name is mistyped."""
+    if path.is_dir():
+        return not any(path.iterdir())
+    return not path.exists() and not path.suffix and str(path) != "-"
+
+
+index_and_source_options = option_group(
+    "destination",
+    _index_and_plan,
+    option("--index", type=PATH, metavar="DIR", help="The index's directory."),
+    click.argument("paths", nargs=-1, metavar="[SOURCE]...", type=_PATH_OR_DASH),
+    _reading_options,
 )

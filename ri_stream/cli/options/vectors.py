@@ -2,14 +2,10 @@
 
 import logging
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from ri_stream.cli.options.core import Decorator, option
-from ri_stream.errors import UsageError
 from ri_stream.query.terms import Term
-from ri_stream.snapshot.reader import Snapshot
-from ri_stream.snapshot.vectors import WordVectors
 
 log = logging.getLogger(__name__)
 
@@ -23,17 +19,6 @@ KINDS = {
     "live": "%r is newer than the snapshot, so its vector comes from the index.",
     "guess": "%r has no vector, so one is guessed from its spelling.",
 }
-
-
-def open_vectors(path: Path, thresholded: bool = False) -> WordVectors:
-    """A snapshot, an index's newest snapshot, or a word2vec file."""
-    if path.is_dir() or not path.exists():
-        return Snapshot(path, thresholded)
-    if thresholded:
-        raise UsageError("A word2vec file has no thresholded vectors.", "Leave --thresholded out.")
-    from ri_stream.snapshot.interchange.word2vec import read_word2vec
-
-    return read_word2vec(path)
 
 
 def report_terms(terms: Iterable[Term]) -> None:

@@ -42,7 +42,8 @@ class BackupJob(Job[BackupResult]):
         self, shard: str | None, options: DaemonOptions, status: IngestStatus, metrics: JobMetrics
     ) -> None:
         super().__init__(options.backup_every, options.snapshot_timeout, metrics)
-        self._status, self._index = status, status.index.path
+        self._status = status
+        self._index = status.store.path
         name = "shard-" + shard.replace("/", "-of-") if shard else "latest"
         self._target = (options.backup_to or self._index / "backups") / name
         self.due = time.monotonic()  # a merge needs one of every shard, even of an empty one
@@ -66,7 +67,7 @@ class BackupJob(Job[BackupResult]):
             raise StoreError(
                 f"{self._target} is not a backup of the index in {self._index}, and would be "
                 "replaced.",
-                f"To go on from it, remove that index and run `ri-stream backup --index "
+                f"To go on from it, remove that index and run `ri-stream backup "
                 f"{self._target} {self._index}`. Otherwise move the backups away, or choose "
                 "another --backup-to.",
             )

@@ -23,7 +23,8 @@ FINGERPRINT_SECONDS = 1
 FIRST_RETRY_SECONDS = 10.0
 # Even if nothing has changed, the process runs now and then to verify its output. Local files
 # need that seldom, since a change to them shows in their fingerprint.
-LOCAL_VERIFY_SECONDS, REMOTE_VERIFY_SECONDS = 3600, 15
+LOCAL_VERIFY_SECONDS = 3600
+REMOTE_VERIFY_SECONDS = 15
 # About a tenth of a contested core. With less, a job would hold its read transaction for long.
 NICENESS = 10
 
@@ -52,7 +53,9 @@ class Job(ABC, Generic[Result]):
     verify_every: float = LOCAL_VERIFY_SECONDS
 
     def __init__(self, every: float, timeout: float, metrics: JobMetrics) -> None:
-        self.every, self.timeout, self.metrics = every, timeout, metrics
+        self.every = every
+        self.timeout = timeout
+        self.metrics = metrics
         self.due = time.monotonic() + every
         self.is_running = False
         self.warning = ""  # says so if the last run failed
@@ -97,7 +100,8 @@ class Job(ABC, Generic[Result]):
                     self._attempt(stop, only_repair=True)
 
     def _update(self, stop: threading.Event) -> None:
-        began, current = time.time(), self.input()
+        began = time.time()
+        current = self.input()
         is_trusted = self.output() == self.expected_output and time.monotonic() < self.verify_at
         if current == self.done and is_trusted and not self.warning:
             self._try_clean_up()
@@ -108,7 +112,8 @@ class Job(ABC, Generic[Result]):
         self.metrics.up_to_date.set(began)
 
     def _attempt(self, stop: threading.Event, *, only_repair: bool) -> bool:
-        self.is_running, self.verify_at = True, time.monotonic() + self.verify_every
+        self.is_running = True
+        self.verify_at = time.monotonic() + self.verify_every
         try:
             with self.metrics.running.track_inprogress():
                 failure = self._run_child(self.task(only_repair=only_repair), stop)
@@ -117,7 +122,8 @@ class Job(ABC, Generic[Result]):
             failure = Failure("error", f"could not be started ({error})")
         self.is_running = False
         if not failure:
-            self.warning, self._retry_seconds = "", FIRST_RETRY_SECONDS
+            self.warning = ""
+            self._retry_seconds = FIRST_RETRY_SECONDS
         elif not stop.is_set():
             self.due = min(self.due, time.monotonic() + self._retry_seconds)
             self._retry_seconds = min(2 * self._retry_seconds, self.every)

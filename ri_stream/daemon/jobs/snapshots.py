@@ -62,29 +62,48 @@ class SnapshotJob(Job[SnapshotResult]):
         self, every: float, options: DaemonOptions, status: IngestStatus, metrics: Metrics
     ) -> None:
         super().__init__(every, options.snapshot_timeout, metrics.snapshot)
-        self._options, self._status, self._all_metrics = options, status, metrics
-        self._directory = SnapshotStore(status.index.path)
-        self.snapshot_options = expected_options(status.index.path, options.snapshot)
+        self._options = options
+        self._status = status
+        self._all_metrics = metrics
+        self._snapshots = SnapshotStore(status.store.path)
+        self.snapshot_options = expected_options(status.store.path, options.snapshot)
         self.latest: SnapshotResult | None = None
+        # The state that the last snapshot was tried on.
         self._tried = status.committed._replace(revision="")
-        self._tried_tokens, self._task_revision = 0, ""
-        self._resized_at = math.inf
+        self._tried_tokens = 0
+        self._task_revision = ""
+        self._resized_at = math.inf  # when the index was first seen to have doubled or halved
         self._show_scores(None)
         if every:
-            remember_options(status.index.path, self.snapshot_options)
+            self._remember_options()
             self._resume()
+
+    def _remember_options(self) -> None:
+        """So that a snapshot by hand is made alike, even before the daemon's first.
+
+        A new index may still have to take the ranks of the space that is published.
+        """
+        if self._snapshots.names() or not self._options.delivery.location:
+            remember_options(self._snapshots.index, self.snapshot_options)
 
     def _resume(self) -> None:
         """Continues the schedule of the daemon before, so that restarts delay nothing."""
-        if not (newest := self._directory.newest()):
+        totals = self._status.committed.totals
+        newest = self._snapshots.newest()
+        if newest is None:
             self.expected_output = self.output()
+            if totals.samples < totals.samples_added:
+                self.due = time.monotonic()  # a withdrawal may be waiting to be published
             return
         taken = taken_at(newest.name).timestamp()
         self.metrics.last_success.set(taken)
         self._show_scores(newest.name)
         with contextlib.suppress(SnapshotError):  # the first run replaces a damaged one
-            manifest, age = read_info(newest), time.time() - taken
-            if 0 <= age < self.every and manifest.options == self.snapshot_options:
+            manifest = read_info(newest)
+            age = time.time() - taken
+            if totals.tokens < manifest.tokens / 2:
+                self.due = time.monotonic()  # the text was deleted while no daemon ran
+            elif 0 <= age < self.every and manifest.options == self.snapshot_options:
                 self.due -= age
                 self._tried_tokens = manifest.tokens
 
@@ -93,22 +112,39 @@ class SnapshotJob(Job[SnapshotResult]):
 
         So a young index is not left with the vectors of its first minute.
         """
-        status, now = self._status, time.monotonic()
-        revision, totals = status.committed.revision, status.committed.totals
-        if revision == self._tried.revision:
+        status = self._status
+        committed = status.committed
+        if committed.revision == self._tried.revision:
             return False
         if status.has_ended:
             return True
-        is_caught_up = not status.why_not_ready and not any(
-            status.source_status.partition_lag.values()
-        )
-        has_paused = is_caught_up and now - status.changed_at > PAUSE_SECONDS
-        has_none = self.latest is not None and self.latest.name is None
-        if has_none or not self._tried_tokens / 2 <= totals.tokens <= 2 * self._tried_tokens:
+        now = time.monotonic()
+        totals = committed.totals
+        has_paused = status.is_caught_up and now - status.changed_at > PAUSE_SECONDS
+        is_like_before = self._tried_tokens / 2 <= totals.tokens <= 2 * self._tried_tokens
+        if self._has_too_little_text or not is_like_before:
             self._resized_at = min(self._resized_at, now)
             return has_paused or now - self._resized_at > MAX_WAIT_SECONDS
         self._resized_at = math.inf
         return has_paused and totals.samples_dropped > self._tried.totals.samples_dropped
+
+    @property
+    def _has_too_little_text(self) -> bool:
+        return self.latest is not None and self.latest.name is None
+
+    @property
+    def why_not_ready(self) -> str:
+        """Why queries fail although there is text to answer them from, as after a restore.
+
+        An index with too little text for any snapshot is ready, since it must be sent more.
+        """
+        if not self.every or self._snapshots.newest():
+            return ""
+        committed = self._status.committed
+        has_text = committed.totals.tokens or not self._status.is_caught_up
+        if not has_text or (self._has_too_little_text and self.done == committed.revision):
+            return ""
+        return "There is no snapshot yet, so queries cannot be answered."
 
     @property
     def next_in(self) -> float | None:
@@ -136,34 +172,38 @@ class SnapshotJob(Job[SnapshotResult]):
 
     def input(self) -> str:
         self._tried = self._status.committed
-        self._tried_tokens, self._resized_at = self._tried.totals.tokens, math.inf
+        self._tried_tokens = self._tried.totals.tokens
+        self._resized_at = math.inf
         return self._tried.revision
 
     def output(self) -> int:
-        return snapshot_fingerprint(self._directory.newest())
+        return snapshot_fingerprint(self._snapshots.newest())
 
     def task(self, *, only_repair: bool) -> SnapshotTask:
         self._task_revision = self._status.committed.revision
         expected = self.latest.name if self.latest else None
-        return SnapshotTask(self._directory.index, self._options, only_repair, expected)
+        return SnapshotTask(self._snapshots.index, self._options, only_repair, expected)
 
     def finish(self, result: SnapshotResult, seconds: float) -> None:
-        self.latest, self.expected_output = result, result.fingerprint
+        self.latest = result
+        self.expected_output = result.fingerprint
         self.done = self._task_revision if result.is_current else None
         self._show_scores(result.name)
         if result.is_new:
             self.metrics.succeeded(seconds)
 
     def clean_up(self) -> None:
-        self._directory.clear_scratch()
-        self._directory.prune(self._options.delivery.keep_snapshots)
+        self._snapshots.clear_scratch()
+        self._snapshots.prune(self._options.delivery.keep_snapshots)
 
     def _show_scores(self, snapshot: str | None) -> None:
-        scores = self._directory.load_scores(snapshot) if snapshot else []
+        scores = self._snapshots.load_scores(snapshot) if snapshot else []
         by_name = {score["name"]: score for score in scores}
         for name, kind in self._options.evaluation_kinds.items():
-            value = coverage = math.nan
-            if score := by_name.get(name):
+            value = math.nan
+            coverage = math.nan
+            score = by_name.get(name)
+            if score:
                 value = math.nan if score["score"] is None else score["score"]
                 coverage = score["covered"] / score["total"]
             self._all_metrics.score.labels(name, kind).set(value)

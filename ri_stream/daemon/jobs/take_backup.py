@@ -14,13 +14,14 @@ log = logging.getLogger("ri_stream.backups")
 
 def update_backup(task: BackupTask) -> Iterator[BackupResult]:
     target = task.target
-    with Store(task.index) as index:
-        rotation = (
-            LocalRotation(target)
-            if isinstance(target, Path)
-            else BucketRotation(target, task.index / ".upload")
-        )
-        if (current := rotation.current()) and not current.endswith(f"-{index.uuid}"):
+    rotation: LocalRotation | BucketRotation
+    if isinstance(target, Path):
+        rotation = LocalRotation(target)
+    else:
+        rotation = BucketRotation(target, task.index / ".upload")
+    with Store(task.index) as store:
+        current = rotation.current()
+        if current and not current.endswith(f"-{store.uuid}"):
             yield BackupResult(is_foreign=True)
             return
         rotation.prune()
@@ -30,7 +31,7 @@ def update_backup(task: BackupTask) -> Iterator[BackupResult]:
                 yield BackupResult(fingerprint=before)
                 return
             log.warning("The backup %s is missing or damaged, and is made again", target)
-        rotation.add(index)
+        rotation.add(store)
     # The next run verifies it, so damage before this fingerprint is found too.
     yield BackupResult(is_new=True, fingerprint=backup_fingerprint(target))
     log.info("Backed up to %s", target)

@@ -15,6 +15,14 @@ export class ApiError extends Error {
 export const setToken = (token) => sessionStorage.setItem(TOKEN, token);
 export const getToken = () => sessionStorage.getItem(TOKEN);
 
+// The address in the server's log ends in #token=... It leaves the address before anyone copies it.
+export function takeTokenFromAddress() {
+  const [, token] = location.hash.match(/^#token=([!-~]+)$/) ?? [];
+  if (!token) return;
+  setToken(token);
+  history.replaceState(history.state, "", location.pathname + location.search);
+}
+
 export async function request(route, params = {}, { json, signal } = {}) {
   const headers = getToken() ? { Authorization: `Bearer ${getToken()}` } : {};
   const post = json && { method: "POST", body: JSON.stringify(json) };

@@ -1,7 +1,7 @@
 // All state and routing. The page is drawn from the address and from the server's status.
 
 import { address, changed, enterAddress, readAddress } from "./address.js";
-import { getToken, request, setToken } from "./api.js";
+import { getToken, request, setToken, takeTokenFromAddress } from "./api.js";
 import { failure } from "./components.js";
 import { html, icon, link, replaceIfChanged } from "./dom.js";
 import { figures } from "./figures.js";
@@ -40,7 +40,8 @@ function currentView(signal) {
 }
 
 function navigate() {
-  Object.assign(state, { scroll: enterAddress(), arrived: null });
+  takeTokenFromAddress();
+  Object.assign(state, { scroll: enterAddress(), arrived: null, resultError: null });
   drawFrame({ resetForm: true });
   drawResult();
 }
@@ -53,7 +54,7 @@ function go(target) {
 function drawFrame({ resetForm = false } = {}) {
   const view = currentView();
   const { screen, params, status } = view;
-  const isLocked = state.statusError?.status === 401;
+  const isLocked = [state.statusError, state.resultError].some((error) => error?.status === 401);
   const fields = status ? screen.fields(view) : [];
   const subject = fields.filter(({ required }) => required).map(({ name }) => params[name]).filter(Boolean);
   document.title = [subject.join(", "), screen.title, "ri-stream"].filter(Boolean).join(" · ");
@@ -104,6 +105,8 @@ async function drawResult({ quietly = false } = {}) {
   }
   if (signal.aborted) return;
   Object.assign(state, { resultError: error, drawing: null });
+  drawFrame();
+  if (error?.status === 401) askForToken();
   const hadFocus = result.contains(document.activeElement);
   replaceIfChanged(result, parts);
   result.ariaBusy = "false";
@@ -143,7 +146,7 @@ function isOutdated(before) {
 }
 
 function askForToken() {
-  $("#unlock-reason").textContent = getToken() ? "That is not this server's token." : "Ask whoever runs the server for it.";
+  $("#unlock-reason").textContent = getToken() ? "That is not this server's token." : "It is in the server's log. Otherwise, ask whoever runs the server for it.";
   $("#unlock input").focus();
 }
 
@@ -159,6 +162,7 @@ $("#unlock").addEventListener("submit", (event) => {
   setToken(event.target.token.value.trim());
   event.target.reset();
   poll();
+  drawResult();
 });
 addEventListener("hashchange", navigate);
 document.addEventListener("visibilitychange", () => document.hidden || poll());

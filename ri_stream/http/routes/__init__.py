@@ -1,5 +1,5 @@
-"""The routes under /v1. Each is a few lines over the function that the command line calls."""
+"""The routes under /v1. Each is a few lines over a method of `View`."""
 
-from ri_stream.http.routes import documents, status, trends, words
+from ri_stream.http.routes import documents, status, texts, trends, words
 
-ROUTERS = words.router, documents.router, trends.router, status.router
+ROUTERS = words.router, texts.router, documents.router, trends.router, status.router

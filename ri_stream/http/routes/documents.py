@@ -4,14 +4,13 @@ from typing import Annotated
 
 from fastapi import Query
 
-from ri_stream.http.context import Context
 from ri_stream.http.errors import ApiError
 from ri_stream.http.parameters import Count, Details, ShortText, Since, SnapshotContext, Until
 from ri_stream.http.pools import stop_if_abandoned
 from ri_stream.http.routing import QueryRouter
-from ri_stream.query.documents import DocumentText, Hit, read_document
-from ri_stream.query.search import Ranking, SearchResult, find_documents
-from ri_stream.query.topics import MAX_TOPICS, Topic, TopicModel
+from ri_stream.query.documents import DocumentText, Hit
+from ri_stream.query.search import Ranking, SearchResult
+from ri_stream.query.topics import MAX_TOPICS, Topic
 
 router = QueryRouter()
 
@@ -33,9 +32,8 @@ def search(
     """The documents that best match a text, or are nearest to another document."""
     if bool(q) == bool(like):
         raise ApiError(400, "A search takes either q or like. Give one of them.")
-    snapshot = context.snapshot
-    with context.state() as state:
-        result = find_documents(snapshot, state, q, like, n, by, (since, until))
+    context.require_text_access()
+    result = context.view.search(q, like=like, n=n, by=by, since=since, until=until)
     context.set_header("Dropped", ",".join(result.unknown))
     return result if details else result.hits
 
@@ -43,16 +41,16 @@ def search(
 @router.query_route("search")
 def document(context: SnapshotContext, id: Annotated[ShortText, Query()]) -> DocumentText:
     """A document's title, link, time and text."""
-    with context.index.read() as state:
-        return read_document(state, id)
+    context.require_text_access()
+    return context.view.document(id)
 
 
 @router.query_route("slow")
 def topics(context: SnapshotContext, k: TopicCount = 10, n: PageSize = 10) -> list[Topic]:
     """Groups of documents with their words, or of words where there are no documents."""
-    model = _model(context, k)
-    with context.state() as state:
-        return model.topics(context.snapshot, n, state)
+    if context.view.snapshot.info.documents:
+        context.require_text_access()
+    return context.view.topics(k, n, stop_if_abandoned)
 
 
 @router.query_route("slow")
@@ -64,12 +62,5 @@ def topic(
     offset: Annotated[int, Query(ge=0, le=100_000, description="How many to skip.")] = 0,
 ) -> list[Hit]:
     """One topic's documents, the most typical first."""
-    model = _model(context, k)
-    with context.state() as state:
-        return model.documents(context.snapshot, topic, n, offset, state)
-
-
-def _model(context: Context, k: int) -> TopicModel:
-    """Only the grouping is cached, so that a deleted document is left out at once."""
-    snapshot = context.snapshot
-    return context.opened.cached(("topics", k), lambda: TopicModel(snapshot, k, stop_if_abandoned))
+    context.require_text_access()
+    return context.view.topic(topic, k, n, offset, stop_if_abandoned)

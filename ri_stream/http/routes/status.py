@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pydantic import BaseModel, Field
 
 from ri_stream.errors import RiStreamError
-from ri_stream.http.catalog import SnapshotCache
 from ri_stream.http.errors import ApiError
 from ri_stream.http.parameters import ServerContext
 from ri_stream.http.routing import QueryRouter
+from ri_stream.http.views import ViewCache
 from ri_stream.http.writer_status import NO_ANSWER_TEXT, DaemonStatus
 from ri_stream.snapshot.format.manifest import Manifest, Movement
+from ri_stream.snapshot.store import NoSnapshot
 
 router = QueryRouter()
 
@@ -63,18 +64,25 @@ class Status(BaseModel):
 @router.query_route("status")
 def status(context: ServerContext) -> Status:
     """The newest snapshot, and how the daemon is doing."""
-    backend, newest, problem = context.backend, None, None
+    backend = context.backend
+    newest = None
+    problem = None
     try:
-        newest = _describe(backend.catalog, context.snapshot.name, context.snapshot.info)
+        snapshot = context.view.snapshot
+        newest = _describe(backend.views, snapshot.name, snapshot.info)
+    except NoSnapshot:
+        problem = str(backend.why_no_snapshot())
     except (ApiError, RiStreamError) as error:
         problem = str(error)
     daemon = backend.writer.status() if backend.writer else None
-    with context.state() as state:
-        index = IndexInfo(state.settings.period, *state.totals.size) if state else None
+    index = None
+    if backend.store is not None:
+        with backend.store.read() as state:
+            index = IndexInfo(state.settings.period, *state.totals.size)
     return Status(
         snapshot=newest,
         problem=problem,
-        live_words=backend.index is not None,
+        live_words=backend.store is not None,
         index=index,
         daemon=daemon,
         warnings=_warnings(daemon) if backend.writer else [],
@@ -85,20 +93,23 @@ def status(context: ServerContext) -> Status:
 def snapshots(context: ServerContext) -> list[SnapshotInfo]:
     """The kept snapshots with their scores, oldest first."""
     with contextlib.suppress(ApiError, RiStreamError):
-        _ = context.snapshot  # which names it in the headers
-    catalog = context.backend.catalog
-    return [_describe(catalog, *each) for each in catalog.manifests().items()]
+        _ = context.view  # which names the newest in the headers
+    views = context.backend.views
+    return [_describe(views, name, manifest) for name, manifest in views.manifests().items()]
 
 
 def _warnings(daemon: DaemonStatus | None) -> list[str]:
     if daemon is None:
         return [f"{NO_ANSWER_TEXT} No new text is being read."]
-    stall = f"Ingest has made no progress for {daemon.stalled_seconds:.0f} s."
-    problem = daemon.problem or (daemon.stalled_seconds > STALL_SECONDS and stall)
-    return [*([problem] if problem else []), *daemon.warnings]
+    if daemon.problem:
+        return [daemon.problem, *daemon.warnings]
+    if daemon.stalled_seconds > STALL_SECONDS:
+        stall = f"Ingest has made no progress for {daemon.stalled_seconds:.0f} s."
+        return [stall, *daemon.warnings]
+    return list(daemon.warnings)
 
 
-def _describe(catalog: SnapshotCache, name: str, manifest: Manifest) -> SnapshotInfo:
+def _describe(views: ViewCache, name: str, manifest: Manifest) -> SnapshotInfo:
     return SnapshotInfo(
         name=name,
         created=manifest.created,
@@ -112,5 +123,5 @@ def _describe(catalog: SnapshotCache, name: str, manifest: Manifest) -> Snapshot
         samples=manifest.samples,
         tokens=manifest.tokens,
         documents=manifest.documents.count if manifest.documents else 0,
-        scores=[Score.model_validate(score) for score in catalog.directory.load_scores(name)],
+        scores=[Score.model_validate(score) for score in views.snapshots.load_scores(name)],
     )

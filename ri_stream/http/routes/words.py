@@ -1,4 +1,4 @@
-"""Neighbours and vectors of words, phrases and texts."""
+"""Neighbours and vectors of words and phrases."""
 
 from dataclasses import dataclass
 from typing import Annotated, NotRequired
@@ -7,15 +7,14 @@ from fastapi import Query
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from ri_stream.http.examples import Examples, find_examples
 from ri_stream.http.parameters import Count, Details, ShortText, SnapshotContext, Word, WordContext
 from ri_stream.http.pools import stop_if_abandoned
 from ri_stream.http.routing import QueryRouter
 from ri_stream.http.validation import Body
-from ri_stream.query import embed as embedding
 from ri_stream.query import neighbours as query
-from ri_stream.query.phrases import Phrase, top_phrases
-from ri_stream.query.terms import Resolved, Term, resolve, resolve_all
+from ri_stream.query.examples import Examples
+from ri_stream.query.phrases import Phrase
+from ri_stream.query.terms import Resolved, Term
 
 router = QueryRouter()
 
@@ -54,10 +53,6 @@ class Words(Body):
     words: list[ShortText] = Field(min_length=1, max_length=256)
 
 
-class Texts(Body):
-    texts: list[Annotated[str, Field(max_length=200_000)]] = Field(max_length=256)
-
-
 @router.query_route("fast", headers=HEADERS)
 def similar(
     context: WordContext,
@@ -84,26 +79,34 @@ def analogy(
     details: Details = False,
 ) -> list[NeighbourRow] | query.Neighbours:
     """The terms nearest to a sum of terms, such as king - man + woman."""
-    snapshot, index, guess = context.snapshot, context.backend.index, context.guess
-    answer = query.neighbours(
-        snapshot, plus, minus, index, n=n, by=by, min_count=min_count, guess=guess, phrases=phrases
+    answer = context.view.neighbours(
+        plus,
+        minus,
+        n=n,
+        by=by,
+        min_count=min_count,
+        phrases=phrases,
+        guess=context.guess,
+        thresholded=context.thresholded,
     )
     context.report_terms(answer.terms)
     if details:
         return answer
     rows = [NeighbourRow(word=it.word, score=it.score, count=it.count) for it in answer.neighbours]
     # Many long terms in each of many rows would make a huge answer.
-    for row in rows if len(answer.terms) <= MAX_REPEATED_TERMS else rows[:1]:
+    described = rows if len(answer.terms) <= MAX_REPEATED_TERMS else rows[:1]
+    for row in described:
         row["terms"] = answer.terms
-    for row in rows if any(term.kind == "guess" for term in answer.terms) else ():
-        row["guess"] = True
+    if any(term.kind == "guess" for term in answer.terms):
+        for row in rows:
+            row["guess"] = True
     return rows
 
 
 @router.query_route("fast", headers=HEADERS)
 def similarity(context: WordContext, a: Word, b: Word) -> query.Similarity:
     """The cosine of two terms."""
-    answer = query.similarity(context.snapshot, a, b, context.backend.index, guess=context.guess)
+    answer = context.view.similarity(a, b, guess=context.guess, thresholded=context.thresholded)
     context.report_terms(answer.terms)
     return answer
 
@@ -111,7 +114,7 @@ def similarity(context: WordContext, a: Word, b: Word) -> query.Similarity:
 @router.query_route("fast", headers=HEADERS)
 def vector(context: WordContext, word: Word) -> WordVector:
     """A term's vector."""
-    found = resolve(context.snapshot, word, context.backend.index, guess=context.guess)
+    found = context.view.vector(word, guess=context.guess, thresholded=context.thresholded)
     context.report_terms([found.term])
     return WordVector.of(found)
 
@@ -119,8 +122,9 @@ def vector(context: WordContext, word: Word) -> WordVector:
 @router.query_route("batch", "POST", HEADERS)
 def vectors(context: WordContext, body: Words) -> list[WordVector]:
     """Several terms' vectors, in order, with null for a term that has none."""
-    snapshot, index, guess = context.snapshot, context.backend.index, context.guess
-    found = resolve_all(snapshot, body.words, index, guess=guess, progress=stop_if_abandoned)
+    found = context.view.vectors(
+        body.words, guess=context.guess, thresholded=context.thresholded, progress=stop_if_abandoned
+    )
     context.report_terms(each.term for each in found if each)
     return [
         WordVector.of(each) if each else WordVector(word)
@@ -128,25 +132,19 @@ def vectors(context: WordContext, body: Words) -> list[WordVector]:
     ]
 
 
-@router.query_route("batch", "POST")
-def embed(context: SnapshotContext, body: Texts) -> list[embedding.Embedding]:
-    """Several texts' vectors, in order, with null for a text that has no known word."""
-    return embedding.embed(context.snapshot, body.texts, stop_if_abandoned)
-
-
 @router.query_route("fast")
 def complete(context: SnapshotContext, prefix: Word, n: Count = 10) -> list[query.Completion]:
     """The most frequent words and phrases with this prefix."""
-    return query.complete(context.snapshot, prefix, n)
+    return context.view.complete(prefix, n)
 
 
 @router.query_route("fast")
 def phrases(context: SnapshotContext, n: Count = 100) -> list[Phrase]:
     """The snapshot's phrases, the most frequent first."""
-    return top_phrases(context.snapshot, n)
+    return context.view.phrases(n)
 
 
 @router.query_route("batch")
 def examples(context: SnapshotContext) -> Examples:
     """Words and analogies that this snapshot answers well. The page suggests them."""
-    return context.opened.cached("examples", lambda: find_examples(context.snapshot))
+    return context.view.examples()

@@ -17,7 +17,7 @@ from ri_stream.sources.kafka.batches import batch_consumer, poll_batches
 from ri_stream.sources.kafka.cluster import Cluster
 from ri_stream.sources.kafka.config import ClientConfig
 from ri_stream.sources.kafka.errors import Unavailable
-from ri_stream.sources.kafka.records import Records, unpack
+from ri_stream.sources.kafka.records import Header, Records, unpack
 from ri_stream.sources.kafka.workarounds import id_text
 
 CONFIG_KEYS = ["cleanup.policy", "delete.retention.ms", "max.message.bytes"]
@@ -76,6 +76,7 @@ class TopicRecord(NamedTuple):
     key: bytes | None
     value: bytes | None
     time: int | str | None
+    headers: list[Header]
 
 
 def describe(cluster: Cluster, name: str, lookups: int = LOOKUPS) -> TopicState:
@@ -227,7 +228,9 @@ def _records(partition: Any, batches: list[Any], offsets: range) -> Iterator[Top
             )
         for row in chunk.rows():
             if row.offset in offsets:
-                yield TopicRecord(topic, number, row.offset, row.key, row.value, row.time)
+                yield TopicRecord(
+                    topic, number, row.offset, row.key, row.value, row.time, row.headers
+                )
 
 
 def with_leaders(topic: TopicState) -> TopicState:

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from ri_stream.http.options import Address
 from ri_stream.http.routes import documents
 from tests.http.page.driving import figure, heading, listed, neighbours, poll, visit
-from tests.http.serving import STATUS, TOKEN, serving, take, write
+from tests.http.serving import OWN_TOKEN, STATUS, TOKEN, serving, take, write
 from tests.snapshot.toy import WORD, samples
 from tests.support import wait_for
 
@@ -139,7 +139,7 @@ def test_the_page_asks_for_the_token_and_keeps_it_out_of_every_address(page, cor
     page.on("request", lambda request: asked.append(request.url))
     with serving(corpus.path, listen=Address("0.0.0.0", 1), token=TOKEN) as api:
         page.goto(f"{api.base_url}/#words?word={WORD}")
-        expect(page.locator("#unlock-reason")).to_contain_text("Ask whoever runs the server")
+        expect(page.locator("#unlock-reason")).to_contain_text("ask whoever runs the server")
         page.get_by_label("Token").fill("wrong")
         page.keyboard.press("Enter")
         expect(page.locator("#unlock-reason")).to_contain_text("not this server's token")
@@ -155,3 +155,14 @@ def test_a_closed_server_says_how_to_open_it(page, corpus):
     with serving(corpus.path, listen=Address("0.0.0.0", 1)) as api:
         page.goto(str(api.base_url))
         expect(page.locator("#warnings")).to_contain_text("RI_STREAM_TOKEN")
+
+
+def test_documents_ask_for_the_token_unless_the_address_from_the_log_had_it(page, corpus):
+    with serving(corpus.path, has_public_text=False) as api:
+        page.goto(f"{api.base_url}/#documents?q={WORD}")
+        expect(page.locator("#unlock-reason")).to_contain_text("server's log")
+        page.goto(f"{api.base_url}/#token={OWN_TOKEN}")
+        expect(page.locator("#unlock")).to_be_hidden()
+        assert OWN_TOKEN not in page.url
+        page.goto(f"{api.base_url}/#documents?q={WORD}")
+        expect(page.locator("#result")).to_contain_text("Title")

@@ -6,7 +6,7 @@ import os
 import threading
 from unittest import mock
 
-from ri_stream.ingest import ingest
+from ri_stream.index.ingest import ingest
 from ri_stream.sources.files import listing, scanner
 from ri_stream.sources.files.samples import read_samples
 from ri_stream.sources.files.source import FileSource

@@ -9,7 +9,7 @@ import threading
 import pytest
 
 from ri_stream.errors import InputError, SourceError, UsageError
-from ri_stream.ingest import ingest
+from ri_stream.index.ingest import ingest
 from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
 from tests.sources.files.reading import (

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from ri_stream.http import catalog
+from ri_stream.http import views
 from ri_stream.snapshot.store import SnapshotStore
 from ri_stream.store.model import Batch, Edit
 from ri_stream.store.writer import Writer
@@ -111,12 +111,12 @@ def test_a_snapshot_is_named_and_never_reached_by_a_path(directory):
 
 
 def test_a_request_under_way_outlives_the_pruning_of_its_snapshot(directory):
-    snapshots = catalog.SnapshotCache(directory.index)
+    snapshots = views.ViewCache(directory.index, None)
     held = snapshots.newest()
     publish(directory)
-    shutil.rmtree(held.real.path)
+    shutil.rmtree(held.snapshot.path)
     assert snapshots.newest() is not held
-    for snapshot in held.real, held.thresholded:
+    for snapshot in held.snapshot, held.word_vectors(thresholded=True):
         assert snapshot.most_similar([snapshot.guess(WORD + "s")])[0][0] in GROUPS[0]
 
 
@@ -129,7 +129,7 @@ def test_maps_and_descriptors_stay_level_however_many_snapshots_are_asked(direct
                 assert answered_by(api.get(f"{SIMILAR}&snapshot={name}")) == name
                 api.get(f"/v1/similar?word=unknown&snapshot={name}")
             answered_by(api.get("/v1/topics?k=2"))
-            assert len(mapped(directory)) <= catalog.MAX_OPEN
+            assert len(mapped(directory)) <= views.MAX_OPEN
             descriptors.append(psutil.Process().num_fds())
         assert descriptors[-1] <= descriptors[3]
         directory.prune(1)
@@ -158,7 +158,7 @@ def test_a_damaged_newest_snapshot_leaves_the_one_before_in_service(directory, c
 
 
 def test_a_snapshot_that_has_been_repaired_takes_over(directory, monkeypatch):
-    monkeypatch.setattr(catalog, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(views, "RETRY_SECONDS", 0)
     (first,) = directory.names()
     second = publish(directory, lambda folder: (folder / "vectors.npy").unlink())
     with serving(directory.index) as api:
@@ -176,7 +176,7 @@ def test_with_only_a_damaged_snapshot_queries_say_so_and_the_probes_go_on(direct
 
 def test_others_go_on_while_one_request_checks_a_new_snapshot(directory, monkeypatch):
     (first,) = directory.names()
-    checking, go_on, opened = threading.Event(), threading.Event(), catalog.OpenSnapshot
+    checking, go_on, opened = threading.Event(), threading.Event(), views.verified
 
     def slowly(path):
         checking.set()
@@ -185,7 +185,7 @@ def test_others_go_on_while_one_request_checks_a_new_snapshot(directory, monkeyp
 
     with serving(directory.index) as api, ThreadPoolExecutor(1) as pool:
         assert answered_by(api.get(SIMILAR)) == first
-        monkeypatch.setattr(catalog, "OpenSnapshot", slowly)
+        monkeypatch.setattr(views, "verified", slowly)
         second = publish(directory)
         checker = pool.submit(api.get, SIMILAR)
         checking.wait(60)
@@ -259,7 +259,7 @@ def test_a_snapshot_that_nobody_uses_is_freed_without_the_garbage_collector(dire
             assert answered_by(api.get(f"{SIMILAR}&snapshot={first}")) == first
             second = publish(directory)
             assert answered_by(api.get(SIMILAR)) == second and first in mapped(directory)
-            monkeypatch.setattr(catalog, "UNUSED_SECONDS", 0)
+            monkeypatch.setattr(views, "UNUSED_SECONDS", 0)
             wait_for(lambda: mapped(directory) == {second}, 30)
     finally:
         gc.enable()

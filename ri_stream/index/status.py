@@ -12,15 +12,16 @@ from ri_stream.store.store import Store
 
 def index_status(path: Path, *, digest: bool = False) -> dict[str, Any]:
     """JSON values."""
-    with Store(path) as index:
-        status = index.status(digest=digest)
+    with Store(path) as store:
+        status = store.status(digest=digest)
     writer = running_writer(path)
     snapshot = _newest_snapshot(path, status["revision"])
     return status | {"snapshot": snapshot, "daemon": writer == "daemon", "writer": bool(writer)}
 
 
 def _newest_snapshot(index: Path, revision: str) -> dict[str, Any] | None:
-    if not (path := SnapshotStore(index).newest()):
+    path = SnapshotStore(index).newest()
+    if path is None:
         return None
     try:
         info = read_info(path)

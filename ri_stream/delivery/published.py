@@ -1,0 +1,13 @@
+"""What publishing to a topic has sent."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Published:
+    vectors: int = 0
+    tombstones: int = 0
+
+    @property
+    def records(self) -> int:
+        return self.vectors + self.tombstones

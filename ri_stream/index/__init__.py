@@ -1,0 +1,1 @@
+"""`Index`, through which the library, the commands and the daemon change an index."""

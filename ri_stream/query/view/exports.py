@@ -1,0 +1,82 @@
+"""Writes what a view holds in other tools' formats."""
+
+import logging
+import os
+from pathlib import Path
+
+from ri_stream.errors import UsageError
+from ri_stream.progress import Progress, silent
+from ri_stream.query import synonyms
+from ri_stream.query.documents import Documents
+from ri_stream.query.view.base import ViewBase
+from ri_stream.snapshot.interchange.export import VectorTable, export, output_file, word_table
+from ri_stream.snapshot.linalg.dense import spans
+from ri_stream.snapshot.reader import Snapshot
+
+log = logging.getLogger(__name__)
+
+SYNONYMS = "solr-synonyms"
+
+
+class Exports(ViewBase):
+    def export(
+        self,
+        out: str | os.PathLike[str],
+        to: str,
+        *,
+        documents: bool = False,
+        phrases: bool = True,
+        thresholded: bool = False,
+        min_score: float = synonyms.MIN_SCORE,
+        progress: Progress = silent,
+    ) -> None:
+        """Writes the vectors for other tools, or synonyms for a search engine.
+
+        Args:
+            out: A file, or a folder for "projector".
+            to: "word2vec", "word2vec-binary", "jsonl", "npz", "projector" or "solr-synonyms".
+            documents: Write the documents' vectors under their ids, and not the words'.
+            phrases: Write the phrases after the words.
+            thresholded: Write the vectors of -1, 0 and +1.
+            min_score: The lowest cosine of a pair of synonyms.
+
+        >>> view.export("vectors.txt", "word2vec")
+        >>> ri_stream.View.open("vectors.txt").neighbours("cat", n=1).neighbours[0].word
+        'dog'
+        """
+        if documents and (thresholded or to == SYNONYMS):
+            raise UsageError(
+                "Documents have neither thresholded vectors nor synonyms.", "Leave --documents out."
+            )
+        path = Path(out).expanduser()
+        snapshot = self.snapshot.view(thresholded)
+        if to == SYNONYMS:
+            self._export_synonyms(snapshot, path, min_score, phrases, progress)
+        elif documents:
+            export(self._document_table(), path, to, progress)
+        else:
+            export(word_table(snapshot, phrases), path, to, progress)
+
+    def _export_synonyms(
+        self, snapshot: Snapshot, out: Path, min_score: float, phrases: bool, progress: Progress
+    ) -> None:
+        with output_file(out) as file, self._state() as state:
+            if state is None:
+                log.warning("The snapshot is not in its index, so more related terms will get in.")
+            pairs = synonyms.synonym_pairs(snapshot, state, min_score, phrases, progress)
+            synonyms.write_solr_synonyms(pairs, file)
+        log.info("Wrote %d pairs. Opposites are near too, so review them before use.", len(pairs))
+
+    def _document_table(self) -> VectorTable:
+        """Without the documents that the index has deleted since the snapshot."""
+        documents = Documents(self.snapshot)
+        ids = {row: documents.ids[row] for row in range(len(documents.ids))}
+        with self._state() as state:
+            if state is not None and state.revision != self.snapshot.info.revision:
+                ids = {row: id for row, id in ids.items() if state.document(id)}
+        rows = list(ids)
+        width = documents.vectors.shape[1]
+        blocks = [rows[span] for span in spans(len(rows), width)]
+        return VectorTable(
+            "id", list(ids.values()), width, lambda: (documents.vectors[block] for block in blocks)
+        )

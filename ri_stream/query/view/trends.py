@@ -1,0 +1,148 @@
+"""The view's queries about what changes over time."""
+
+from dataclasses import dataclass
+
+from ri_stream.errors import UsageError
+from ri_stream.progress import Progress, silent
+from ri_stream.query.drift import Drift, compare_snapshots, compare_spans
+from ri_stream.query.history import History, word_history
+from ri_stream.query.spans import Time
+from ri_stream.query.trending import Trending, find_trends
+from ri_stream.query.view.base import ViewBase
+from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.store import SnapshotStore
+from ri_stream.times import format_time
+
+
+@dataclass(frozen=True)
+class PeriodSize:
+    start: str
+    end: str
+    samples: int
+    tokens: int
+    documents: int
+
+
+class TrendQueries(ViewBase):
+    def trending(
+        self,
+        since: Time = None,
+        until: Time = None,
+        n: int = 20,
+        near: str | None = None,
+        progress: Progress = silent,
+    ) -> Trending:
+        """The words and phrases that are new or rising in a span, against the time before it.
+
+        Args:
+            since: The span's start: ISO 8601, a date, or an age such as "7d". By default the span
+                is the latest periods that hold enough text.
+            until: The span's end, which is left out.
+            n: How many terms to give.
+            near: List only terms that are near this one in meaning.
+
+        Raises:
+            RiStreamError: There is no earlier text to compare with.
+
+        >>> news.view().trending(since="2026-03-02").words[0].word
+        'storm'
+        """
+        snapshot = self._snapshot_if_any
+        with self._store() as store:
+            return find_trends(
+                store, snapshot, since=since, until=until, n=n, near=near, progress=progress
+            )
+
+    def history(
+        self,
+        word: str,
+        since: Time = None,
+        until: Time = None,
+        n: int = 5,
+        progress: Progress = silent,
+    ) -> History:
+        """A term's count and its `n` neighbours in each period of a span, oldest first.
+
+        Raises:
+            KeyError: The term was not seen in the span.
+
+        >>> [period.count for period in news.view().history("storm").periods]
+        [0, 10]
+        """
+        snapshot = self._snapshot_if_any
+        with self._store() as store:
+            return word_history(
+                store, snapshot, word, since=since, until=until, n=n, progress=progress
+            )
+
+    def drift(
+        self,
+        before: Snapshot | None = None,
+        *,
+        since: Time = None,
+        until: Time = None,
+        n: int = 20,
+        progress: Progress = silent,
+    ) -> Drift:
+        """The words whose use changed most: in a span, or since another snapshot.
+
+        Args:
+            before: The snapshot to compare with. By default it is the one before this one.
+            since: In place of `before`, the start of a span to compare with the time before it.
+            until: The span's end, which is left out.
+            n: How many words to give. None is given whose change is within the noise.
+
+        >>> _ = news.snapshot()
+        >>> news.view().drift(since="2026-03-02").changes
+        []
+        """
+        if since is None and until is None:
+            earlier = self._snapshot_before() if before is None else before
+            key = "drift", earlier.path, earlier.info.revision, n
+            return self._cached(key, lambda: compare_snapshots(earlier, self.snapshot, n, progress))
+        if before is not None:
+            raise UsageError("Drift takes an earlier snapshot or a span, not both.", "Give one.")
+        return self._drift_in_span(since, until, n, progress)
+
+    def periods(self) -> list[PeriodSize]:
+        """The index's periods that have text, oldest first.
+
+        >>> [period.samples for period in news.view().periods()]
+        [100, 10]
+        """
+        with self._store() as store, store.read() as state:
+            periods = state.periods()
+        return [
+            PeriodSize(
+                start=format_time(period.start),
+                end=format_time(period.end),
+                samples=period.samples,
+                tokens=period.tokens,
+                documents=period.documents,
+            )
+            for period in periods
+        ]
+
+    def _drift_in_span(self, since: Time, until: Time, n: int, progress: Progress) -> Drift:
+        snapshot = self._snapshot_if_any
+        with self._store() as store:
+            with store.read() as state:
+                key = "drift", state.revision, since, until, n
+
+            def compare() -> Drift:
+                return compare_spans(
+                    store, snapshot, since=since, until=until, n=n, progress=progress
+                )
+
+            return self._cached(key, compare)
+
+    def _snapshot_before(self) -> Snapshot:
+        snapshot = self.snapshot
+        holder = SnapshotStore.holding(snapshot.path)
+        files = holder.newest_valid(before=snapshot.name) if holder else None
+        if files is None:
+            raise UsageError(
+                f"No snapshot is kept from before {snapshot.name}, and drift needs two.",
+                "Give a second snapshot, or --since.",
+            )
+        return Snapshot(files.path)

@@ -1,0 +1,124 @@
+"""Which source to read and how, checked as far as it can be without an index."""
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+from ri_stream.errors import UsageError
+from ri_stream.sources.files.finding import is_pipe
+from ri_stream.sources.files.reader import require_times, with_format
+from ri_stream.sources.files.samples import name_of
+from ri_stream.sources.files.source import FileSource
+from ri_stream.sources.kafka.options import Kafka
+from ri_stream.sources.options import TOPIC_FORMATS, ReadOptions, resolve
+from ri_stream.sources.protocol import Source
+from ri_stream.store.store import Store
+from ri_stream.sums.settings import Settings
+
+SourceLike: TypeAlias = str | os.PathLike[str] | Kafka
+
+FLAGS = ("skip_bad_records", "change_source_options", "add_changed_files", "count_copies")
+MAX_NAMED_PATHS = 3
+
+
+@dataclass(frozen=True)
+class SourcePlan:
+    paths: tuple[Path, ...] = ()
+    read: Mapping[str, Any] = field(default_factory=dict)  # the read options that were given
+    kafka: Kafka = field(default_factory=Kafka)
+    skip_bad_records: bool = False
+    change_source_options: bool = False
+    add_changed_files: bool = False
+    count_copies: bool = False
+
+    @classmethod
+    def of(cls, sources: Sequence[SourceLike], options: Mapping[str, Any]) -> Self:
+        """From the library's arguments: paths or one `Kafka`, and options named as the flags."""
+        known = {option.name for option in dataclasses.fields(ReadOptions) if option.metadata}
+        unknown = options.keys() - known - set(FLAGS)
+        if unknown:
+            raise UsageError(
+                f"There is no option {min(unknown)} for reading.", "See docs/commands.md."
+            )
+        flags = {name: value for name, value in options.items() if name in FLAGS}
+        read = {name: value for name, value in options.items() if name not in FLAGS}
+        paths = tuple(Path(each).expanduser() for each in sources if not isinstance(each, Kafka))
+        clusters = [each for each in sources if isinstance(each, Kafka)]
+        if clusters and len(sources) > 1:
+            raise UsageError("A source is files, or else one Kafka cluster.", "Read them in turn.")
+        kafka = clusters[0] if clusters else Kafka()
+        return cls(paths, read, kafka, **flags)
+
+    def __post_init__(self) -> None:
+        options = self._given_options()
+        if self.paths:
+            self._check_files(options)
+        elif self.kafka.requested:
+            self._check_topics(options)
+        else:
+            raise UsageError(
+                "No source was given.",
+                "Name files, a folder or - for standard input, or give -b HOST:PORT -t TOPIC.",
+            )
+
+    def open(self, store: Store, *, follow: bool) -> Source:
+        how = {
+            "follow": follow,
+            "skip_bad": self.skip_bad_records,
+            "change": self.change_source_options,
+        }
+        if not self.paths:
+            return self.kafka.open(self.read, store, **how)
+        return FileSource(
+            self.paths,
+            self.read,
+            store,
+            add_changed=self.add_changed_files,
+            count_copies=self.count_copies,
+            **how,
+        )
+
+    def check_new_index(self, settings: Settings) -> None:
+        """So that a mistake in the command leaves no index behind."""
+        options = self._given_options()
+        for path in self.paths:
+            name = name_of(path)
+            named = options if _is_folder(path) else with_format(name, options)
+            require_times(name, named, settings)
+
+    def shard(self, store: Store) -> str | None:
+        return None if self.paths else self.kafka.shard_of(store)
+
+    def describe(self) -> str:
+        """For the log, so it holds no secret."""
+        if not self.paths:
+            return f"Kafka topic {', '.join(self.kafka.topics)}"
+        named = ", ".join(map(str, self.paths[:MAX_NAMED_PATHS]))
+        others = len(self.paths) - MAX_NAMED_PATHS
+        return f"{named} and {others:,} more" if others > 0 else named
+
+    def _given_options(self) -> ReadOptions:
+        return resolve("", self.read, None, change=False)
+
+    def _check_files(self, options: ReadOptions) -> None:
+        if options.id_from_key:
+            raise UsageError(
+                "Files have no keys, so --id-from-key cannot be used.", "Use --id-field."
+            )
+        for path in self.paths:
+            if not _is_folder(path):
+                with_format(str(path), options)
+
+    def _check_topics(self, options: ReadOptions) -> None:
+        if options.format and options.format not in TOPIC_FORMATS:
+            raise UsageError(
+                f"A topic's records cannot be {options.format}.", "Name another --format."
+            )
+        self.kafka.check()
+
+
+def _is_folder(path: Path) -> bool:
+    return not is_pipe(path) and path.is_dir()
