@@ -75,7 +75,7 @@ def _section(context, rows, shared):
 def _row(option, context):
     flags, _ = option.get_help_record(context)
     default = option.get_help_extra(context).get("default")
-    meaning = option.help + " Required." * option.required
+    meaning = f"{option.help} Required." if option.required else option.help
     cells = (f"`{flags}`", f"`{default}`" if default else "", meaning)
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |\n"
 

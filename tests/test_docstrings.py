@@ -1,13 +1,16 @@
 """The examples in the package's docstrings run, and print what they promise."""
 
+import contextlib
 import doctest
 import importlib
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
 import ri_stream
+from scripts.python_reference import INTRODUCTION
 
 PACKAGE = Path(ri_stream.__file__).parent
 
@@ -24,13 +27,9 @@ def examples():
 def originals(tmp_path_factory):
     """What the Python reference says that its examples start from."""
     folder = tmp_path_factory.mktemp("docstrings")
-    index = ri_stream.Index(folder / "index")
-    index.add(["the cat eats fish", "the dog eats fish", "a car needs fuel"] * 5)
-    index.put({"a": "the cat eats fish", "b": "a truck needs fuel"})
-    index.snapshot()
-    news = ri_stream.Index(folder / "news", period="day")
-    news.add([f"sunny weather in town {n}" for n in range(100)], times="2026-03-01")
-    news.add([f"storm in town {n}" for n in range(10)], times="2026-03-02")
+    code = re.search(r"```python\n(.*?)```", INTRODUCTION, re.DOTALL)[1]
+    with contextlib.chdir(folder):
+        exec(code, {})
     return folder
 
 

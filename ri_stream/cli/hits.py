@@ -13,18 +13,24 @@ def print_hits(hits: list[Hit]) -> None:
     # A pipe gets one line for each document.
     separator = "\n    " if sys.stdout.isatty() else "  "
     for hit in hits:
+        heading = [printable(hit.id).ljust(width), f"{hit.score:z6.3f}"]
         title = printable(" ".join((hit.title or "").split()))
-        about = filter(None, (title and click.style(title, bold=True), (hit.time or "")[:10]))
-        heading = "  ".join([printable(hit.id).ljust(width), f"{hit.score:z6.3f}", *about])
-        details = filter(None, (_marked_snippet(hit), printable(hit.link or "")))
-        click.echo(separator.join([heading, *details]))
+        if title:
+            heading.append(click.style(title, bold=True))
+        if hit.time:
+            heading.append(hit.time[:10])
+        lines = ["  ".join(heading), _marked_snippet(hit), printable(hit.link or "")]
+        click.echo(separator.join(line for line in lines if line))
 
 
 def _marked_snippet(hit: Hit) -> str:
     """Click leaves the styles out where the output is no terminal."""
-    text, parts, done = hit.snippet or "", [], 0
+    text = hit.snippet or ""
+    parts = []
+    done = 0
     for start, end in hit.marks:
-        word = click.style(printable(text[start:end]), bold=True, fg="green")
-        parts += [printable(text[done:start]), word]
+        parts.append(printable(text[done:start]))
+        parts.append(click.style(printable(text[start:end]), bold=True, fg="green"))
         done = end
-    return "".join(parts) + printable(text[done:])
+    parts.append(printable(text[done:]))
+    return "".join(parts)

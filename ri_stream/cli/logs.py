@@ -14,7 +14,8 @@ class LineHandler(logging.Handler):
         self.style = style
 
     def emit(self, record: logging.LogRecord) -> None:
-        level, message = record.levelname.lower(), self.format(record)
+        level = record.levelname.lower()
+        message = self.format(record)
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         if self.style == "json":
             line = json.dumps({"time": time, "level": level, "message": message})

@@ -13,11 +13,32 @@ from ri_stream.allocator import share_one_arena
 from ri_stream.cli import logs
 from ri_stream.errors import RiStreamError, UsageError
 
+# In the order of `--help`. Each is a module in commands/, with a `main`.
 COMMANDS = (
-    *("demo", "run", "ingest", "preview", "produce", "status", "check", "rejects"),
-    *("snapshot", "serve", "similar", "phrases", "search", "topics"),
-    *("trending", "history", "drift", "eval", "export"),
-    *("forget", "backup", "merge", "split", "subtract"),
+    "demo",
+    "run",
+    "ingest",
+    "preview",
+    "produce",
+    "status",
+    "check",
+    "rejects",
+    "snapshot",
+    "serve",
+    "similar",
+    "phrases",
+    "search",
+    "topics",
+    "trending",
+    "history",
+    "drift",
+    "eval",
+    "export",
+    "forget",
+    "backup",
+    "merge",
+    "split",
+    "subtract",
 )
 
 

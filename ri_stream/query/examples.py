@@ -13,7 +13,8 @@ from ri_stream.snapshot.linalg.dense import normalize, top_k
 from ri_stream.snapshot.reader import Snapshot
 
 CANDIDATES = 1500
-WORDS, ANALOGIES = 8, 4
+WORDS = 8
+ANALOGIES = 4
 MAX_TRIALS = 200
 RELIABLE_COUNT = 1000
 # Words whose neighbours are nearer than this belong to a mere list, as the months do.
@@ -51,8 +52,10 @@ def _subjects(snapshot: Snapshot, words: list[str], vectors: F32, cosines: F32) 
     scores = -abs(closeness - BEST_CLOSENESS) - generality - 0.04 * inflections - 0.1 * rarity
     overlap = np.zeros(len(words))
     for _ in words:
-        yield words[best := int(np.argmax(scores - overlap))]
-        overlap, scores[best] = np.maximum(overlap, cosines[best]), -np.inf
+        best = int(np.argmax(scores - overlap))
+        yield words[best]
+        overlap = np.maximum(overlap, cosines[best])
+        scores[best] = -np.inf
 
 
 def _analogies(
@@ -64,11 +67,16 @@ def _analogies(
     pairs = np.array(mutual, np.int64).reshape(-1, 2)
     firsts, seconds = pairs.T
     differences = normalize(vectors[seconds] - vectors[firsts])
-    is_apart = ~(pairs[:, None, :, None] == pairs[None, :, None, :]).any(axis=(2, 3))
-    scores = np.triu(differences @ differences.T) * is_apart * (firsts < seconds)[:, None]
+    # Each two pairs are scored once, and only if they share no word.
+    scores = np.triu(differences @ differences.T)
+    share_a_word = (pairs[:, None, :, None] == pairs[None, :, None, :]).any(axis=(2, 3))
+    scores[share_a_word] = 0
+    scores[firsts >= seconds] = 0
     used: set[str] = set()
     for at in top_k(scores.ravel(), MAX_TRIALS).tolist():
-        a, b, c, d = four = [words[i] for pair in divmod(at, len(pairs)) for i in pairs[pair]]
+        one, other = divmod(at, len(pairs))
+        four = [words[place] for place in (*pairs[one], *pairs[other])]
+        a, b, c, d = four
         if len(set(four) - used) == 4:
             answers = neighbours(snapshot, [b, c], [a], n=1).neighbours
             if [answer.word for answer in answers] == [d]:

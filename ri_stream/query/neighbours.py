@@ -2,9 +2,9 @@
 
 import bisect
 import operator
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -19,18 +19,20 @@ from ri_stream.text.tokens import join_phrase
 
 Ranking = Literal["confidence", "cosine"]
 RANKINGS = ("confidence", "cosine")
-_Ranked = tuple[float, str, float, int | None]  # what a neighbour is ranked by, and its fields
 
 # A rare word's cosine is mostly noise, so it is discounted by a power of the word's count.
 CONFIDENCE_EXPONENT = 0.16
 # The discount ends at three times the query's count, within these bounds. So a rare word keeps
 # its equally rare neighbours.
 TRUSTED_COUNT_RATIO = 3
-MIN_TRUSTED_COUNT, MAX_TRUSTED_COUNT = 50, 1000
+MIN_TRUSTED_COUNT = 50
+MAX_TRUSTED_COUNT = 1000
 # Further discounts: of a phrase with an estimated vector, and of one that holds a queried word.
 ESTIMATE_WEIGHT = 0.95
 OVERLAP_WEIGHT = 0.75
-SPARE_WORDS, SPARE_PHRASES = 10, 50
+# So many more are fetched than asked for, since some will be left out or discounted.
+SPARE_WORDS = 10
+SPARE_PHRASES = 50
 # A word is left to its phrase, as "angeles" is, if it is seen there so much of the time.
 FRAGMENT_SHARE = 0.8
 
@@ -60,11 +62,16 @@ class Completion:
     count: int
 
 
+class _Ranked(NamedTuple):
+    key: float  # the cosine, discounted
+    neighbour: Neighbour
+
+
 def neighbours(
     vectors: WordVectors,
     plus: Sequence[str],
     minus: Sequence[str] = (),
-    index: Store | None = None,
+    store: Store | None = None,
     *,
     n: int = 10,
     by: Ranking = "confidence",
@@ -76,25 +83,24 @@ def neighbours(
 
     By default phrases are listed for one term, and in an analogy only if it holds a phrase.
     """
-    added = [resolve(vectors, text, index, guess=guess) for text in plus]
-    subtracted = [resolve(vectors, text, index, guess=guess) for text in minus]
-    terms = [each.term for each in added + subtracted]
+    added = [resolve(vectors, text, store, guess=guess) for text in plus]
+    subtracted = [resolve(vectors, text, store, guess=guess) for text in minus]
+    resolved = added + subtracted
+    terms = [each.term for each in resolved]
     if not terms:
         raise BadQuery("The query has no word.", "Give at least one.")
-    query = np.sum(
-        [normalize(each.vector) for each in added]
-        + [-normalize(each.vector) for each in subtracted],
-        axis=0,
-    )
+    parts = [normalize(each.vector) for each in added]
+    parts += [-normalize(each.vector) for each in subtracted]
+    query = np.sum(parts, axis=0)
     counts = [term.count for term in terms if term.count]
     if phrases is None:
-        phrases = len(terms) == 1 or any(len(each.words) > 1 for each in added + subtracted)
+        phrases = len(terms) == 1 or any(len(each.words) > 1 for each in resolved)
     found = nearest(
         vectors,
         query,
         n,
         count=min(counts, default=None),
-        skip={word for each in added + subtracted for word in (each.term.term, *each.words)},
+        skip={word for each in resolved for word in (each.term.term, *each.words)},
         phrases=phrases,
         by=by,
         min_count=min_count,
@@ -125,17 +131,15 @@ def nearest(
     if counts is not None:
         weights = weights[: _seen(counts, min_count)]
     query = normalize(vector)
-    indexes, cosines = vectors.nearest(query, n + len(skip) + SPARE_WORDS * phrases, weights)
-    words = [vectors.index_to_key[at] for at in indexes.tolist()]
-    seen = [None] * len(words) if counts is None else counts[indexes].tolist()
-    keys: list[float] = (cosines * weights[indexes]).tolist()
-    ranked: list[_Ranked] = list(zip(keys, words, cosines.tolist(), seen, strict=True))
+    wanted = n + len(skip)
+    ranked = _nearest_words(vectors, query, wanted + SPARE_WORDS if phrases else wanted, weights)
     if phrases and isinstance(vectors, Snapshot) and len(vectors.phrases):
-        more = _nearest_phrases(vectors, query, n + len(skip), count, skip, by, min_count)
+        ranked_phrases = _nearest_phrases(vectors, query, wanted, count, skip, by, min_count)
         if by == "confidence":
-            skip = {*skip, *_fragments(dict(zip(words, seen, strict=True)), more)}
-        ranked = sorted(ranked + more, key=lambda each: -each[0])
-    return [Neighbour(*each[1:]) for each in [it for it in ranked if it[1] not in skip][:n]]
+            skip = {*skip, *_fragments(ranked, ranked_phrases)}
+        ranked = sorted(ranked + ranked_phrases, key=lambda each: -each.key)
+    found = [each.neighbour for each in ranked if each.neighbour.word not in skip]
+    return found[:n]
 
 
 def nearest_words(
@@ -145,13 +149,25 @@ def nearest_words(
     return [each.word for each in nearest(vectors, vector, n, count=count, skip=words)]
 
 
-def _fragments(counts: Mapping[str, int | None], phrases: list[_Ranked]) -> list[str]:
-    return [
-        word
-        for _, phrase, _, count in phrases
-        for word in phrase.split(" ")
-        if (total := counts.get(word)) and count and count >= FRAGMENT_SHARE * total
-    ]
+def _nearest_words(vectors: WordVectors, query: F32, n: int, weights: F32) -> list[_Ranked]:
+    indexes, cosines = vectors.nearest(query, n, weights)
+    keys = cosines * weights[indexes]
+    counts = vectors.counts
+    ranked = []
+    for at, key, cosine in zip(indexes.tolist(), keys.tolist(), cosines.tolist(), strict=True):
+        count = None if counts is None else int(counts[at])
+        ranked.append(_Ranked(key, Neighbour(vectors.index_to_key[at], cosine, count)))
+    return ranked
+
+
+def _fragments(words: list[_Ranked], phrases: list[_Ranked]) -> Iterator[str]:
+    """The words that are mostly seen inside one of these phrases."""
+    counts = {each.neighbour.word: each.neighbour.count for each in words}
+    for _, phrase in phrases:
+        for word in phrase.word.split(" "):
+            total = counts.get(word)
+            if total and phrase.count and phrase.count >= FRAGMENT_SHARE * total:
+                yield word
 
 
 def _nearest_phrases(
@@ -170,12 +186,15 @@ def _nearest_phrases(
         np.multiply(weights, ESTIMATE_WEIGHT, out=weights, where=~phrases.exact)
     weights = weights[: _seen(phrases.counts, min_count)]
     indexes, cosines = snapshot.nearest_phrases(query, n + SPARE_PHRASES, weights)
-    keys, places, asked = cosines * weights[indexes], indexes.tolist(), set(skip)
-    if by == "confidence":
+    keys = cosines * weights[indexes]
+    asked = set(skip)
+    ranked = []
+    for at, key, cosine in zip(indexes.tolist(), keys.tolist(), cosines.tolist(), strict=True):
         # An estimate is made of its words' contexts, so it is near them whatever it means.
-        keys *= [1 if asked.isdisjoint(phrases.words(at)) else OVERLAP_WEIGHT for at in places]
-    names, seen = [phrases.keys[at] for at in places], phrases.counts[indexes].tolist()
-    return list(zip(keys.tolist(), names, cosines.tolist(), seen, strict=True))
+        if by == "confidence" and not asked.isdisjoint(phrases.words(at)):
+            key *= OVERLAP_WEIGHT
+        ranked.append(_Ranked(key, Neighbour(phrases.keys[at], cosine, int(phrases.counts[at]))))
+    return ranked
 
 
 def _seen(counts: I64, times: int) -> int:
@@ -201,18 +220,24 @@ def _confidence(counts: I64, count: int | None) -> F32:
 
 
 def similarity(
-    vectors: WordVectors, a: str, b: str, index: Store | None = None, *, guess: bool = False
+    vectors: WordVectors, a: str, b: str, store: Store | None = None, *, guess: bool = False
 ) -> Similarity:
-    first, second = (resolve(vectors, text, index, guess=guess) for text in (a, b))
+    first = resolve(vectors, a, store, guess=guess)
+    second = resolve(vectors, b, store, guess=guess)
     return Similarity(vectors.similarity(first.vector, second.vector), [first.term, second.term])
 
 
 def complete(snapshot: Snapshot, prefix: str, n: int = 10) -> list[Completion]:
     """The most frequent words and phrases that begin so."""
-    phrases, start = snapshot.phrases, join_phrase(snapshot.tokens(prefix)) or prefix
-    ends_word = prefix[-1:].isspace()
-    words = [] if ends_word else snapshot.complete(prefix, n)
+    start = join_phrase(snapshot.tokens(prefix)) or prefix
+    if prefix[-1:].isspace():  # the word is complete, so only a phrase can go on
+        start += " "
+        words = []
+    else:
+        words = snapshot.complete(prefix, n)
     found = [Completion(word, snapshot.count_of([word])) for word in words]
-    for at in phrases.complete(start + " " * ends_word, n):
+    phrases = snapshot.phrases
+    for at in phrases.complete(start, n):
         found.append(Completion(phrases.keys[at], int(phrases.counts[at])))
-    return sorted(found, key=lambda each: -each.count)[:n]
+    found.sort(key=lambda each: -each.count)
+    return found[:n]

@@ -32,17 +32,25 @@ class Phrase:
 
 def top_phrases(snapshot: Snapshot, n: int = 100) -> list[Phrase]:
     """The most frequent first."""
-    found = snapshot.phrases
-    counts, scores, exact = (
-        each[:n].tolist() for each in (found.counts, found.scores, found.exact)
-    )
-    return list(map(Phrase, found.keys, counts, [round(score, 4) for score in scores], exact))
+    phrases = snapshot.phrases
+    return [
+        Phrase(
+            key,
+            int(phrases.counts[at]),
+            round(float(phrases.scores[at]), 4),
+            bool(phrases.exact[at]),
+        )
+        for at, key in enumerate(phrases.keys[:n])
+    ]
 
 
 def has_own_row(settings: Settings, words: Sequence[str]) -> bool:
     """Whether this is one word, or a phrase that the settings list."""
-    at = bisect.bisect_left(settings.phrases, phrase := " ".join(words))
-    return len(words) == 1 or settings.phrases[at : at + 1] == (phrase,)
+    if len(words) == 1:
+        return True
+    phrase = " ".join(words)
+    at = bisect.bisect_left(settings.phrases, phrase)
+    return settings.phrases[at : at + 1] == (phrase,)
 
 
 def phrase_counts(state: State, phrases: Sequence[Sequence[str]]) -> I64:
@@ -67,25 +75,33 @@ def term_row(state: State, words: Sequence[str]) -> Rows | None:
     """The row of a word or of a listed phrase, or else an estimate. None if it does not occur."""
     if has_own_row(state.settings, words):
         return state.row(_key(words))
-    rows = [state.rows_of([word]) for word in _estimable(state.settings, words)]
-    found, row = _estimates(state, [([0] * len(each.words), each) for each in rows])
-    return row if found else None
+    if not _can_estimate(state.settings, words):
+        return None
+    rows = [state.rows_of([word]) for word in words]
+    if not all(each.words for each in rows):
+        return None
+    # The whole state counts as one period.
+    periods, row = _estimates(state, [([0], each) for each in rows])
+    return row if periods else None
 
 
 def term_history(state: State, words: Sequence[str]) -> tuple[list[int], Rows]:
     """The periods in which a term occurs, oldest first, and its `term_row` in each."""
     if has_own_row(state.settings, words):
         return state.history(_key(words))
-    return _estimates(state, [*map(state.history, _estimable(state.settings, words))])
+    if not _can_estimate(state.settings, words):
+        return [], state.rows_of([])
+    return _estimates(state, [state.history(word) for word in words])
 
 
 def _key(words: Sequence[str]) -> str:
-    return PHRASE_PREFIX * (len(words) > 1) + " ".join(words)
+    """The name of a word's or a listed phrase's row."""
+    prefix = PHRASE_PREFIX if len(words) > 1 else ""
+    return prefix + " ".join(words)
 
 
-def _estimable(settings: Settings, words: Sequence[str]) -> Sequence[str]:
-    """Or else the empty word, which no index has."""
-    return words if can_estimate(settings) and len(words) <= MAX_PHRASE_WORDS else [""]
+def _can_estimate(settings: Settings, words: Sequence[str]) -> bool:
+    return can_estimate(settings) and len(words) <= MAX_PHRASE_WORDS
 
 
 def _estimates(state: State, words: list[tuple[list[int], Rows]]) -> tuple[list[int], Rows]:
@@ -94,6 +110,7 @@ def _estimates(state: State, words: list[tuple[list[int], Rows]]) -> tuple[list[
     shared = np.array(sorted(set.intersection(*map(set, periods))), np.int64)
     if not len(shared):
         return [], state.rows_of([])
+    # All the words' rows form one table. `ids` has, for each shared period, each word's row in it.
     firsts = np.cumsum([0, *map(len, periods[:-1])])
     ids = firsts + np.transpose([np.searchsorted(each, shared) for each in periods])
     cells = Cells(
@@ -103,9 +120,11 @@ def _estimates(state: State, words: list[tuple[list[int], Rows]]) -> tuple[list[
     )
     evidence = Evidence(state.settings, [word for rows in parts for word in rows.words], cells)
     counts = evidence.count(ids)
-    seen, names = counts > 0, [" ".join(rows.words[0] for rows in parts)]
+    seen = counts > 0
+    phrase = " ".join(rows.words[0] for rows in parts)
     starts, columns, values = minimum_rows(cells, ids[seen].tolist())
-    rows = Rows(names * seen.sum(), counts[seen].astype(int), starts, columns, values.astype(int))
+    names = [phrase] * int(seen.sum())
+    rows = Rows(names, counts[seen].astype(int), starts, columns, values.astype(int))
     return shared[seen].tolist(), rows
 
 
@@ -113,7 +132,9 @@ def _cells_for_each_other(state: State, words: list[str]) -> Cells:
     """A row for each of these sorted words, with only the columns that they have as contexts."""
     is_needed = np.zeros(state.settings.dimensions, bool)
     is_needed[context_columns(state.settings, words)] = True
-    sizes, columns, values = dict.fromkeys(words, 0), [], []
+    sizes = dict.fromkeys(words, 0)
+    columns = []
+    values = []
     for start in range(0, len(words), WORDS_AT_ONCE):
         rows = state.rows_of(words[start : start + WORDS_AT_ONCE])
         kept = np.flatnonzero(is_needed[rows.columns])

@@ -17,7 +17,9 @@ from ri_stream.text.tokens import Tokenizer, join_phrase
 Kind = Literal["exact", "estimated", "composed", "live", "guess"]
 # These only separate words, so leaving them out changes no query.
 SEPARATORS = re.compile(r"[\s\-‐]+")
-COMMON_COUNT, COMMON_SHARE = 1000, 1e-3
+# A word is common if it has this count, and this share of all tokens.
+COMMON_COUNT = 1000
+COMMON_SHARE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -45,21 +47,22 @@ class _Found:
 
 
 def resolve(
-    vectors: WordVectors, text: str, index: Store | None = None, *, guess: bool = False
+    vectors: WordVectors, text: str, store: Store | None = None, *, guess: bool = False
 ) -> Resolved:
     """With an index, a word that is newer than the snapshot gets a vector from its row."""
     try:
-        return _resolve(vectors, text, index)
+        return _resolve(vectors, text, store)
     except UnknownWord:
-        if guess and (guessed := _guesses(vectors, [text])[0]):
-            return guessed
-        raise
+        guessed = _guesses(vectors, [text])[0] if guess else None
+        if guessed is None:
+            raise
+        return guessed
 
 
 def resolve_all(
     vectors: WordVectors,
     texts: Sequence[str],
-    index: Store | None = None,
+    store: Store | None = None,
     *,
     guess: bool = False,
     progress: Progress = silent,
@@ -69,8 +72,9 @@ def resolve_all(
     for done, text in enumerate(found):
         progress("Looking up words", done, len(found))
         with contextlib.suppress(UnknownWord):
-            found[text] = _resolve(vectors, text, index)
-    if guess and (unknown := [text for text, resolved in found.items() if not resolved]):
+            found[text] = _resolve(vectors, text, store)
+    unknown = [text for text, resolved in found.items() if resolved is None]
+    if guess and unknown:
         found.update(zip(unknown, _guesses(vectors, unknown), strict=True))
     return [found[text] for text in texts]
 
@@ -79,7 +83,8 @@ def dropped_characters(tokenizer: Tokenizer | None, text: str, tokens: Sequence[
     """What is left of a query without its tokens, such as the "++" of "C++"."""
     if tokenizer is None:
         return []
-    rest, dropped = tokenizer.normalize(text), []
+    rest = tokenizer.normalize(text)
+    dropped = []
     for token in tokens:
         if token not in rest:  # the tokeniser has respelt it, so the text cannot be compared
             return []
@@ -88,67 +93,70 @@ def dropped_characters(tokenizer: Tokenizer | None, text: str, tokens: Sequence[
     return [piece for piece in SEPARATORS.split(" ".join([*dropped, rest])) if piece]
 
 
-def _resolve(vectors: WordVectors, text: str, index: Store | None) -> Resolved:
+def _resolve(vectors: WordVectors, text: str, store: Store | None) -> Resolved:
     tokens = vectors.tokens(text)
     dropped = dropped_characters(vectors.tokenizer, text, tokens)
+    found = None
     if len(tokens) == 1:
-        found = _word(vectors, text, tokens[0], index)
-    elif tokens and isinstance(vectors, Snapshot) and (phrase := _phrase(vectors, tokens, index)):
-        found = phrase
-    else:
+        found = _word(vectors, text, tokens[0], store)
+    elif tokens and isinstance(vectors, Snapshot):
+        found = _phrase(vectors, tokens, store)
+    if found is None:
         known = [token for token in tokens if token in vectors]
         if not known:
             reason = "None of its words has one." if tokens else "It holds no word."
             raise UnknownWord(text, vectors, reason)
         dropped += [token for token in dict.fromkeys(tokens) if token not in vectors]
         if len(known) == 1:
-            found = _word(vectors, text, known[0], index)
+            found = _word(vectors, text, known[0], store)
         else:
             found = _Found(known, "composed", None, vectors.compose(known))
     term = Term(text, join_phrase(found.words), dropped, found.kind, found.count)
     return Resolved(term, found.vector, found.words)
 
 
-def _word(vectors: WordVectors, text: str, token: str, index: Store | None) -> _Found:
-    if (at := vectors.index_of(token)) is not None:
+def _word(vectors: WordVectors, text: str, token: str, store: Store | None) -> _Found:
+    at = vectors.index_of(token)
+    if at is not None:
         count = None if vectors.counts is None else int(vectors.counts[at])
         return _Found([vectors.index_to_key[at]], "exact", count, vectors.rows([at])[0])
     # A snapshot that was copied in may have other index vectors than the index.
-    if not isinstance(vectors, Snapshot) or index is None or index.settings != vectors.settings:
+    if not isinstance(vectors, Snapshot) or store is None or store.settings != vectors.settings:
         raise UnknownWord(text, vectors)
-    with index.read() as state:
+    with store.read() as state:
         row = state.row(token)
     count = int(row.counts[0]) if row else 0
     if row is None or count < vectors.min_count:
         reason = f"Its count is {count}, and a word needs {vectors.min_count}."
         raise UnknownWord(text, vectors, reason)
     # Where the contexts are samples, those of a new word are new too, and match only by chance.
-    if not vectors.settings.window or not (vector := vectors.place(row)).any():
+    vector = vectors.place(row) if vectors.settings.window else None
+    if vector is None or not vector.any():
         reason = "The snapshot knows none of its contexts. Wait for the next one."
         raise UnknownWord(text, vectors, reason)
     return _Found([token], "live", count, vector)
 
 
-def _phrase(snapshot: Snapshot, tokens: list[str], index: Store | None) -> _Found | None:
+def _phrase(snapshot: Snapshot, tokens: list[str], store: Store | None) -> _Found | None:
     """One of the snapshot's phrases, or else one that the index has seen often enough."""
     phrases = snapshot.phrases
-    if (at := phrases.find(tokens)) is not None:
+    at = phrases.find(tokens)
+    if at is not None:
         kind: Kind = "exact" if phrases.exact[at] else "estimated"
         return _Found(tokens, kind, int(phrases.counts[at]), snapshot.phrase_vectors[at])
-    if index is None or index.settings != snapshot.settings or not snapshot.settings.window:
+    if store is None or store.settings != snapshot.settings or not snapshot.settings.window:
         return None
-    is_exact = has_own_row(index.settings, tokens)
+    is_exact = has_own_row(store.settings, tokens)
     # The rows of common words overlap whatever they mean together, and are slow to read.
     rarest = min(snapshot.count_of([token]) for token in tokens)
     if not is_exact and rarest > max(COMMON_COUNT, COMMON_SHARE * snapshot.info.tokens):
         return None
-    with index.read() as state:
+    with store.read() as state:
         row = term_row(state, tokens)
-    if (
-        row is None
-        or row.counts[0] < snapshot.min_count
-        or not (vector := snapshot.place(row)).any()
-    ):
+    if row is None or row.counts[0] < snapshot.min_count:
+        return None
+    vector = snapshot.place(row)
+    if not vector.any():
         return None
     return _Found(tokens, "live" if is_exact else "estimated", int(row.counts[0]), vector)
 
@@ -159,8 +167,7 @@ def _guesses(vectors: WordVectors, texts: Sequence[str]) -> list[Resolved | None
     found: list[Resolved | None] = []
     for text, vector in zip(texts, vectors.guess_all(texts), strict=True):
         token = vectors.token(text)
-        term = Term(
-            text, token, dropped_characters(vectors.tokenizer, text, [token]), "guess", None
-        )
+        dropped = dropped_characters(vectors.tokenizer, text, [token])
+        term = Term(text, token, dropped, "guess", None)
         found.append(Resolved(term, vector, [token]) if vector.any() else None)
     return found

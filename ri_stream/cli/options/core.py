@@ -22,7 +22,9 @@ PATH = click.Path(path_type=Path)
 
 def key_of(flags: tuple[str, ...] | list[str]) -> str:
     """The TOML key: the first long flag, without its dashes."""
-    return next(flag for flag in flags if flag.startswith("--"))[2:].split("/")[0]
+    flag = next(flag for flag in flags if flag.startswith("--"))
+    positive = flag.partition("/")[0]  # of --name/--no-name
+    return positive.removeprefix("--")
 
 
 def option(*flags: str, **details: Any) -> Decorator[Any]:
@@ -113,7 +115,8 @@ class Duration(click.ParamType[float]):
     def convert(
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> float:
-        if (seconds := parse_duration(str(value))) is None:
+        seconds = parse_duration(str(value))
+        if seconds is None:
             self.fail(f"{value!r} is not a duration such as 30s, 10m, 2h or 1d.", param, ctx)
         return seconds
 
@@ -167,24 +170,32 @@ def _read_config(context: click.Context, _: click.Parameter, path: Path | None) 
         raise UsageError(f"{path} is not TOML in UTF-8: {error}.", "Correct it.") from None
     own = _options(context.command)
     tables = {key: config.pop(key) for key in list(config) if isinstance(config[key], dict)}
-    shared, specific = _dashed(config), _dashed(tables.get(str(context.command.name), {}))
-    root = context.find_root().command
-    assert isinstance(root, click.Group)
-    names = root.list_commands(context)
-    unknown = (tables.keys() - set(names)) | (specific.keys() - own.keys())
-    foreign = shared.keys() - own.keys()
-    for name in names:
-        if foreign and (other := root.get_command(context, name)):
-            foreign -= _options(other).keys()
-    if unknown := unknown | foreign:
-        raise UsageError(
-            f"{path} has the unknown key {min(unknown)}.", _key_advice(min(unknown), own)
-        )
+    shared = _dashed(config)
+    specific = _dashed(tables.get(str(context.command.name), {}))
+    unknown = _unknown_keys(context, tables.keys(), shared.keys() - own.keys())
+    unknown |= specific.keys() - own.keys()
+    if unknown:
+        key = min(unknown)
+        raise UsageError(f"{path} has the unknown key {key}.", _key_advice(key, own))
     context.default_map = {
         str(own[key].name): _as_typed(value, own[key].multiple)
         for key, value in {**shared, **specific}.items()
         if key in own
     }
+
+
+def _unknown_keys(context: click.Context, tables: Collection[str], keys: set[str]) -> set[str]:
+    """The tables that name no command, and the keys that no command has."""
+    root = context.find_root().command
+    assert isinstance(root, click.Group)
+    names = root.list_commands(context)
+    for name in names:
+        if not keys:  # importing a command takes time
+            break
+        other = root.get_command(context, name)
+        assert other is not None
+        keys = keys - _options(other).keys()
+    return keys | (set(tables) - set(names))
 
 
 def _key_advice(key: str, known: Collection[str]) -> str:
@@ -196,9 +207,10 @@ def _key_advice(key: str, known: Collection[str]) -> str:
 
 def _as_typed(value: Any, multiple: bool) -> Any:
     """A TOML value as it would be typed, so that it meets the same checks as a flag."""
-    if multiple:
-        return [str(item) for item in (value if isinstance(value, list) else [value])]
-    return str(value)
+    if not multiple:
+        return str(value)
+    items = value if isinstance(value, list) else [value]
+    return [str(item) for item in items]
 
 
 def _dashed(table: dict[str, Any]) -> dict[str, Any]:
