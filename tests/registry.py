@@ -13,6 +13,8 @@ class Registry:
 
     def __init__(self, login=None, tls=None):
         self.schemas, self.subjects, self.status = [], {}, None
+        self.contexts = {}  # by a subject outside the default context, its schemas by id
+        self.serialized = {}  # by id, a Protobuf schema as a descriptor in base64
         self.login = login and f"Basic {base64.b64encode(login.encode()).decode()}"
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self.server.registry = self
@@ -36,12 +38,10 @@ class Registry:
             versions.append(schema)
         return (self.schemas.index(schema) + 1).to_bytes(5)
 
-    def answer(self, path, body):
+    def answer(self, path, query, body):
         match [urllib.parse.unquote(part) for part in path.strip("/").split("/")]:
-            case ["schemas", "ids", number] if int(number) <= len(self.schemas):
-                return 200, self.schemas[int(number) - 1]
-            case ["schemas", "ids", _]:
-                return 404, {"error_code": 40403, "message": "Schema not found"}
+            case ["schemas", "ids", number, *rest]:
+                return self._by_id(int(number), rest, query)
             case ["subjects", subject, "versions"] | ["subjects", subject] if body:
                 self.register(subject, body)
                 return 200, self._version(subject, body)
@@ -49,6 +49,20 @@ class Registry:
                 at = -1 if number == "latest" else int(number) - 1
                 return 200, self._version(subject, self.subjects[subject][at])
         return 404, {"error_code": 404, "message": "Not found"}
+
+    def _by_id(self, number, rest, query):
+        """A subject's name is looked for in every context, as Confluent's registry does."""
+        for name, schemas in self.contexts.items():
+            if query.get("subject") == name and number in schemas:
+                return 200, schemas[number]
+        if number > len(self.schemas):
+            return 404, {"error_code": 40403, "message": "Schema not found"}
+        schema = self.schemas[number - 1]
+        if rest == ["subjects"]:
+            return 200, [name for name, versions in self.subjects.items() if schema in versions]
+        if query.get("format") == "serialized" and number in self.serialized:
+            return 200, schema | {"schema": self.serialized[number]}
+        return 200, schema
 
     def _version(self, subject, schema):
         version = self.subjects[subject].index(schema) + 1
@@ -65,7 +79,9 @@ class _Handler(BaseHTTPRequestHandler):
         elif registry.status:
             status, answer = registry.status, "A proxy's page"
         else:
-            status, answer = registry.answer(urllib.parse.urlsplit(self.path).path, body)
+            address = urllib.parse.urlsplit(self.path)
+            query = dict(urllib.parse.parse_qsl(address.query))
+            status, answer = registry.answer(address.path, query, body)
         with contextlib.suppress(OSError):
             self.send_response(status)
             self.end_headers()

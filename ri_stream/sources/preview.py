@@ -2,21 +2,22 @@
 
 import contextlib
 import dataclasses
+import functools
 import io
 import itertools
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ri_stream.errors import InputError, UsageError
-from ri_stream.sources.files import parquet, tables
+from ri_stream.sources.files.formats import mail, parquet, table_header
 from ri_stream.sources.files.layouts import Ending, split_blocks
-from ri_stream.sources.files.reader import with_format
+from ri_stream.sources.files.reader import FileReader, with_format
 from ri_stream.sources.files.samples import files_in, name_of, opened
 from ri_stream.sources.options import ReadOptions
-from ri_stream.sources.records import BadRecord, Decoder, Sample, too_large
+from ri_stream.sources.records import BadRecord, Decoder, PartitionDecoder, Sample, too_large
 from ri_stream.sums.settings import Settings
 
 if TYPE_CHECKING:
@@ -25,7 +26,11 @@ if TYPE_CHECKING:
 # A filter that passes nothing must not read the whole source.
 MAX_RECORDS = 100_000
 # Fields are looked for in more records than are shown, since a stream may mix several kinds.
-SAMPLED_RECORDS, MAX_FIELDS = 200, 200
+SAMPLED_RECORDS = 200
+MAX_FIELDS = 200
+# The format in which to look for a record's fields. Text may be JSON by mistake.
+_FORMAT_FOR_FIELDS = {"text": "json", "json": "json", "msgpack": "msgpack"}
+_MSGPACK_MAP_STARTS = frozenset((*range(0x80, 0x90), 0xDE, 0xDF))
 
 
 @dataclass
@@ -34,30 +39,39 @@ class Preview:
 
     wanted: int
     records: list[tuple[str, Sample | BadRecord]] = field(default_factory=list)  # with their places
-    fields: dict[str, None] = field(default_factory=dict)  # in the order in which they were found
+    # These two are sets that keep the order in which their members were found.
+    fields: dict[str, None] = field(default_factory=dict)
     formats: dict[str, None] = field(default_factory=dict)
+    seen: int = 0
     filtered: int = 0
     problem: str = ""  # why no more could be read
-    seen: int = 0
 
     @property
-    def is_full(self) -> bool:
-        return len(self.records) >= self.wanted or self.seen >= MAX_RECORDS or bool(self.problem)
+    def has_enough(self) -> bool:
+        return len(self.records) >= self.wanted or self.seen >= MAX_RECORDS
 
-    def add(self, place: str, decode: Callable[[], Sample]) -> None:
-        self.seen += 1
+    def add(self, place: str, decode: Callable[[], list[Sample]]) -> None:
         try:
-            sample = decode()
+            samples = decode()
         except BadRecord as bad:
+            self.seen += 1
             self.records.append((place, bad))
             return
-        self.filtered += sample.filtered
-        if not sample.filtered and (sample.text or sample.id):
-            self.records.append((place, sample))
+        if not samples:
+            self.seen += 1
+        for sample in samples:
+            if self.has_enough:
+                break
+            self.seen += 1
+            if sample.filtered:
+                self.filtered += 1
+            elif not sample.is_blank:
+                self.records.append((place, sample))
 
     def add_fields(self, names: Iterable[str]) -> None:
-        room = MAX_FIELDS - len(self.fields)
-        self.fields |= dict.fromkeys([name for name in names if name not in self.fields][:room])
+        for name in names:
+            if len(self.fields) < MAX_FIELDS:
+                self.fields[name] = None
 
     def add_fields_of(self, values: Iterable[bytes | None], decoder: Decoder) -> None:
         for value in itertools.islice(filter(None, values), SAMPLED_RECORDS):
@@ -76,7 +90,7 @@ def preview_files(
             if not (preview.fields or preview.records):
                 raise
             preview.problem = str(error)
-        if preview.is_full:
+        if preview.has_enough or preview.problem:
             break
     return preview
 
@@ -88,30 +102,38 @@ def _add_file(preview: Preview, path: Path, options: ReadOptions, settings: Sett
     if settings.period and not options.time_field:
         preview.problem = "The index has periods, so each record needs a --time-field."
         settings = dataclasses.replace(settings, period=None)
+    # The fields come first, since they help most when the options are wrong.
     if options.format == "parquet":
         with io.FileIO(path) as file:
             preview.add_fields(parquet.column_names(name, io.BufferedReader(file)))
+    elif options.format == "mail":
+        preview.add_fields(["text", *mail.HEADERS])
     with opened(path, options, settings, "skip") as (reader, chunks):
         head = next(chunks, b"")
         if options.format in ("csv", "tsv"):
-            preview.add_fields(tables.column_names(name, options, head))
-        # Text is looked at as JSON, which it may be by mistake.
-        format = {"text": "json", "json": "json", "msgpack": "msgpack"}.get(str(options.format))
-        for_fields = Decoder(ReadOptions(format), settings) if format else None
-        layout, line = reader.layout(), 1
-        try:
-            for block in split_blocks(itertools.chain([head], chunks), layout, Ending.FINAL):
-                if block.part:
-                    raise too_large()
-                if for_fields:
-                    preview.add_fields_of(block.records, for_fields)
-                for record in block.records:
-                    preview.add(f"{name}, {reader.unit} {line}", partial(layout.decode, record))
-                    line += layout.count([record])
-                    if len(preview.records) >= preview.wanted or preview.seen >= MAX_RECORDS:
-                        return
-        except BadRecord as bad:
-            preview.records.append((f"{name}, {reader.unit} {line}", bad))
+            preview.add_fields(table_header.column_names(name, options, head))
+        _add_records(preview, reader, itertools.chain([head], chunks))
+
+
+def _add_records(preview: Preview, reader: FileReader, chunks: Iterator[bytes]) -> None:
+    format = _FORMAT_FOR_FIELDS.get(str(reader.options.format))
+    field_finder = Decoder(ReadOptions(format), reader.settings) if format else None
+    layout = reader.layout()
+    line = 1
+    try:
+        for block in split_blocks(chunks, layout, Ending.FINAL):
+            if block.part:
+                raise too_large()
+            if field_finder:
+                preview.add_fields_of(block.records, field_finder)
+            for record in block.records:
+                place = f"{reader.name}, {reader.unit} {line}"
+                preview.add(place, functools.partial(layout.decode, record))
+                line += layout.count([record])
+                if preview.has_enough:
+                    return
+    except BadRecord as bad:
+        preview.records.append((f"{reader.name}, {reader.unit} {line}", bad))
 
 
 def preview_topic(
@@ -120,16 +142,19 @@ def preview_topic(
     """Without a format, it takes the one that the first value seems to have."""
     preview = Preview(wanted)
     first = list(itertools.islice(records, SAMPLED_RECORDS))
+    values = [record.value for record in first if record.value]
     if options.format is None:
-        value = next((record.value for record in first if record.value), b"")
-        options = dataclasses.replace(options, format=_likely_format(value, options))
+        format = _likely_format(values[0] if values else b"", options)
+        options = dataclasses.replace(options, format=format)
     preview.formats[str(options.format)] = None
-    decoder = Decoder(options, settings)
-    preview.add_fields_of((record.value for record in first), decoder)
+    decoder = Decoder(options, settings, topic=first[0].topic if first else "")
+    preview.add_fields_of(values, decoder)
+    partitions: dict[int, PartitionDecoder] = defaultdict(lambda: PartitionDecoder(decoder))
     for record in itertools.chain(first, records):
         place = f"{record.topic}, partition {record.partition}, offset {record.offset}"
-        preview.add(place, partial(decoder.decode, record.value, record.key, record.time))
-        if preview.is_full:
+        decode = partitions[record.partition].decode
+        preview.add(place, functools.partial(decode, record.value, record.key, record.time))
+        if preview.has_enough:
             break
     return preview
 
@@ -140,7 +165,9 @@ def _likely_format(value: bytes, options: ReadOptions) -> str:
             "The records have a Schema Registry's header.",
             "Give --schema-registry URL, and --format avro or protobuf.",
         )
-    if value[:1] in (b"\xde", b"\xdf", *(bytes([byte]) for byte in range(0x80, 0x90))):
+    if value and value[0] in _MSGPACK_MAP_STARTS:
         return "msgpack"
-    has_fields = options.fields != ReadOptions().fields
-    return "json" if has_fields or value.lstrip().startswith((b"{", b"\0")) else "text"
+    names_fields = options.fields != ReadOptions().fields or options.records
+    if names_fields or value.lstrip().startswith((b"{", b"\0")):
+        return "json"
+    return "text"

@@ -35,7 +35,12 @@ def test_the_remedies_for_a_bad_line_need_no_flag():
 
 
 @pytest.mark.parametrize(
-    "given", [{"encoding": "klingon"}, {"encoding": "hex"}, {"format": "text", "id_field": "id"}]
+    "given",
+    [
+        *({"encoding": "klingon"}, {"encoding": "hex"}, {"time_format": "dd.MM.yyyy"}),
+        *({"format": "text", "id_field": "id"}, {"format": "csv", "records": "rows"}),
+        {"id_field": "id", "id_from_text": True},
+    ],
 )
 def test_options_that_cannot_work_are_wrong_usage(given):
     with pytest.raises(UsageError):
@@ -48,9 +53,15 @@ FORMAT_1 = {
 }
 
 
-def test_a_source_of_format_1_keeps_its_rule_for_ids_and_its_stored_form():
+def test_a_source_of_format_1_keeps_its_rule_for_ids():
     resolved = resolve("a", {"text_field": ("body",)}, FORMAT_1, change=False)
-    assert (resolved.key_ids, resolved.as_dict()) == ("raw", FORMAT_1)
+    assert resolved.key_ids == "raw"
+    assert ReadOptions.from_dict(resolved.as_dict()) == resolved
+
+
+def test_options_are_equal_in_whichever_shape_they_were_stored():
+    assert ReadOptions.from_dict(FORMAT_1 | {"id_from_key": False, "id_field": "id"}) == BEFORE
+    assert BEFORE.as_dict() == {"format": "json", "text_field": ["body"], "id_field": "id"}
 
 
 def test_a_new_source_is_remembered_whole_but_for_its_registry():

@@ -2,28 +2,27 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator
+import shlex
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
-import msgpack
-import msgspec
 
 from ri_stream.cli.options.core import command, json_option, option
 from ri_stream.cli.options.kafka import kafka_connection_options, topic_name
 from ri_stream.cli.options.source import read_options_group
 from ri_stream.cli.output import print_json, progress_bar
-from ri_stream.errors import RiStreamError, SourceError, UsageError
+from ri_stream.errors import InputError, RiStreamError, SourceError, UsageError
+from ri_stream.progress import Progress
 from ri_stream.sources.files.finding import format_of, is_pipe
-from ri_stream.sources.files.samples import read_samples
+from ri_stream.sources.files.samples import name_of, read_samples
 from ri_stream.sources.kafka.options import Kafka
 from ri_stream.sources.kafka.producer import TopicProducer
 from ri_stream.sources.kafka.records import TIME_HEADER
 from ri_stream.sources.options import FIELD_OPTIONS, PRODUCED_FORMATS, ReadOptions, resolve
 from ri_stream.sources.records import BadRecord, Sample, checked_id
-from ri_stream.text.tokens import FIELD_BREAK
-from ri_stream.times import to_datetime
+from ri_stream.sources.records.encoder import RecordEncoder, iso_time
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +31,15 @@ log = logging.getLogger(__name__)
 @click.argument("files", nargs=-1, type=click.Path(path_type=Path, allow_dash=True))
 @kafka_connection_options
 @option("-t", "--topic", required=True, callback=topic_name, help="The Kafka topic.")
-@read_options_group("format", *FIELD_OPTIONS, "sample_per", "encoding", "json_as_text")
+@read_options_group(
+    "format", *FIELD_OPTIONS, "id_from_text", "sample_per", "encoding", "json_as_text", "as_text"
+)
 @option(
-    "--create-topic", type=click.IntRange(1, 10_000), metavar="N",
+    "--create-topic",
+    type=click.IntRange(1, 10_000),
+    metavar="N",
     help="First create the topic, with N partitions, unless it exists.",
-)  # fmt: skip
+)
 @option("--tombstone", multiple=True, metavar="ID", help="Delete this document. Repeatable.")
 @option("--skip-bad-records", is_flag=True, help="Leave out lines that cannot be read.")
 @json_option
@@ -55,39 +58,22 @@ def main(
     FILES are files, folders, or - for standard input. --format is that of the records, and of
     the files where their names do not say. --id-field sets the key, and --time-field a header.
     """
-    config, deleted = kafka.config(), [_key(id) for id in tombstone]
+    config = kafka.config()
+    deleted_keys = [_key_of(id) for id in tombstone]
     if not (files or tombstone or create_topic):
         raise UsageError("There is nothing to send.", "Name files, or give --tombstone ID.")
-    format = read.get("format") or (format_of(files[0]) if files else None) or "text"
-    fields = resolve("", read | {"format": None}, None, change=False)
-    if format not in PRODUCED_FORMATS or (not read.get("format") and fields.text_field[1:]):
-        format = "json"
-    encode = _encoder(format, fields)
-
-    def samples(path: Path) -> Iterator[list[Sample]]:
-        return read_samples([path], _file_options(path, read), skip_bad=skip_bad_records)
-
+    options = resolve("", read | {"format": None}, None, change=False)
+    format = _record_format(read.get("format"), files, options)
+    sender = _FileSender(files, read, skip_bad_records, RecordEncoder(format, options))
     with progress_bar() as progress:
-        # What was sent before a bad line would count twice when the corrected file is sent.
-        checked = dict.fromkeys(path for path in files if not (is_pipe(path) or skip_bad_records))
-        for path in checked:
-            for _ in samples(path):
-                progress("Checking", 0, None)
+        sender.check(progress)
         producer = TopicProducer(config, topic, kafka.broker_timeout, create_topic)
         if create_topic and not producer.topic.created:
             log.info("%s already exists, with %d partitions.", topic, producer.topic.partitions)
         try:
             with producer:
-                for path in files:
-                    for some in samples(path):
-                        _send(producer, some, encode)
-                        if path not in checked:
-                            producer.flush()  # so that the count is right if the next read fails
-                        progress(f"Sent {producer.delivered:,} records", 0, None)
-                # Producers differ in where they put a key, and partitions may have been added.
-                for key in deleted:
-                    for partition in range(producer.topic.partitions):
-                        producer.send(key, None, partition=partition)
+                sender.send(producer, progress)
+                _send_tombstones(producer, deleted_keys)
         except RiStreamError as error:
             if not producer.delivered:
                 raise
@@ -98,63 +84,86 @@ def main(
             ) from None
     if as_json:
         print_json({"topic": topic, "records": producer.delivered, "format": format})
-    else:
-        hint = f" Read them with {_reading_options(format, fields)}." if files else ""
-        click.echo(f"Sent {producer.delivered:,} records to {topic}.{hint}")
+        return
+    message = f"Sent {producer.delivered:,} records to {topic}."
+    if files:
+        message += f" Read them with {shlex.join(sender.encoder.reading_options())}."
+    click.echo(message)
 
 
-def _send(
-    producer: TopicProducer, samples: list[Sample], encode: Callable[[Sample], bytes]
-) -> None:
-    for sample in samples:
+class _FileSender:
+    def __init__(
+        self, paths: Sequence[Path], read: dict[str, Any], skip_bad: bool, encoder: RecordEncoder
+    ) -> None:
+        self._paths = paths
+        self._read = read
+        self._skip_bad = skip_bad
+        self.encoder = encoder
+
+    def check(self, progress: Progress) -> None:
+        """What was sent before a bad line would count twice when the corrected file is sent."""
+        for path in dict.fromkeys(filter(self._is_checked_first, self._paths)):
+            for _ in self._samples(path):
+                progress("Checking", 0, None)
+
+    def send(self, producer: TopicProducer, progress: Progress) -> None:
+        for path in self._paths:
+            may_fail = not self._is_checked_first(path)
+            for samples in self._samples(path):
+                for sample in samples:
+                    self._send_one(producer, sample)
+                if may_fail:
+                    producer.flush()  # so that the count is right if the next read fails
+                progress(f"Sent {producer.delivered:,} records", 0, None)
+
+    def _is_checked_first(self, path: Path) -> bool:
+        return not (is_pipe(path) or self._skip_bad)
+
+    def _samples(self, path: Path) -> Iterator[list[Sample]]:
+        given = _file_options(path, self._read)
+        for samples in read_samples([path], given, skip_bad=self._skip_bad):
+            if any(sample.truncates or sample.only_if_present for sample in samples):
+                raise InputError(
+                    f"{name_of(path)} has a truncate or a partial update, which a plain record"
+                    " cannot express.",
+                    "Send its change events as they are, with kcat, say, or ingest the file.",
+                )
+            yield samples
+
+    def _send_one(self, producer: TopicProducer, sample: Sample) -> None:
         key = None if sample.id is None else sample.id.encode()
         if sample.text:
-            # Never in Kafka's timestamp, by which the broker would expire an archive at once.
-            headers = [] if sample.time is None else [(TIME_HEADER, _iso(sample.time).encode())]
-            producer.send(key, encode(sample), headers)
+            # The time goes in a header, since the broker would expire an archive at once by
+            # Kafka's own timestamp.
+            headers = [] if sample.time is None else [(TIME_HEADER, iso_time(sample.time).encode())]
+            producer.send(key, self.encoder.encode(sample), headers)
         elif key:
             producer.send(key, None)
 
 
-def _encoder(format: str, fields: ReadOptions) -> Callable[[Sample], bytes]:
-    """A record holds the fields that the options name, so that a reader can name the same."""
-    names = [name.removesuffix("?") for name in fields.text_field]
-    if format == "text":
-        if names[1:]:
-            raise UsageError("The format text cannot hold several fields.", "Use --format json.")
-        return lambda sample: sample.text or b""
-    dump: Callable[[object], bytes] = msgspec.json.encode if format == "json" else msgpack.packb
-    if len(names) == 1 and not (fields.time_field or fields.title_field or fields.link_field):
-        return lambda sample: dump({names[0]: (sample.text or b"").decode()})
-
-    def encode(sample: Sample) -> bytes:
-        time = None if sample.time is None else _iso(sample.time)
-        others = {fields.time_field: time, fields.title_field: sample.title}
-        others[fields.link_field] = sample.link
-        texts = map(bytes.decode, (sample.text or b"").split(FIELD_BREAK))
-        record = {name: value for name, value in others.items() if name} | dict.fromkeys(names)
-        return dump(record | dict(zip(names, texts, strict=False)))
-
-    return encode
+def _send_tombstones(producer: TopicProducer, keys: list[bytes]) -> None:
+    """To every partition, since producers differ in where they put a key."""
+    for key in keys:
+        for partition in range(producer.topic.partitions):
+            producer.send(key, None, partition=partition)
 
 
-def _iso(time: int) -> str:
-    return to_datetime(time).isoformat(timespec="milliseconds")
+def _record_format(given: str | None, files: Sequence[Path], options: ReadOptions) -> str:
+    """The given format, or else the first file's. JSON stands in for one that cannot serve."""
+    format = given
+    if format is None and len(options.text_field) > 1:
+        return "json"
+    if format is None and files:
+        format = format_of(files[0])
+    if format is None:
+        return "text"
+    return format if format in PRODUCED_FORMATS else "json"
 
 
-def _reading_options(format: str, fields: ReadOptions) -> str:
-    words = ["--format", format]
-    if format != "text":
-        for name in fields.text_field if fields.text_field != ("text",) else ():
-            words += ["--text-field", name]
-        words += ["--title-field", fields.title_field] if fields.title_field else []
-        words += ["--link-field", fields.link_field] if fields.link_field else []
-    return " ".join(words + ["--id-from-key"] * bool(fields.id_field))
-
-
-def _key(id: str) -> bytes:
+def _key_of(id: str) -> bytes:
     """A key that is not text has an id of hex digits."""
-    if digits := re.fullmatch(r"hex:((?:[0-9a-f]{2})*)", id):
+    digits = re.fullmatch(r"hex:((?:[0-9a-f]{2})*)", id)
+    if digits:
         return bytes.fromhex(digits[1])
     try:
         return checked_id(id).encode()
@@ -163,12 +172,18 @@ def _key(id: str) -> bytes:
 
 
 def _file_options(path: Path, read: dict[str, Any]) -> dict[str, Any]:
-    """A file whose name says another format than the records' is converted."""
-    named = None if is_pipe(path) else "folder" if path.is_dir() else format_of(path)
-    if read.get("format") not in PRODUCED_FORMATS or named in (None, read["format"]):
+    """How to read a file. One whose name says another format than the records' is converted."""
+    if read.get("format") not in PRODUCED_FORMATS or is_pipe(path):
+        return read
+    by_name = {name: value for name, value in read.items() if name != "format"}
+    if path.is_dir():
+        return by_name
+    named = format_of(path)
+    if named in (None, read["format"]):
         return read
     if named != "text":
-        return {name: value for name, value in read.items() if name != "format"}
+        return by_name
     # Plain text has no ids or times, so a file with those is JSON Lines under a text's name.
-    has_fields = any(name in read for name in FIELD_OPTIONS if name != "text_field")
-    return read if has_fields else read | {"format": "text", "text_field": ""}
+    if any(name in read for name in FIELD_OPTIONS if name != "text_field"):
+        return read
+    return read | {"format": "text", "text_field": ""}

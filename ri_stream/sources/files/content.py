@@ -6,71 +6,89 @@ Parquet and JSON arrays become JSON Lines here, so that the rest sees only a str
 import codecs
 import io
 import itertools
-import lzma
 import os
 from collections.abc import Iterator
-from typing import IO, cast
+from typing import cast
 
 from ri_stream.errors import InputError
-from ri_stream.sources.files import json_values, parquet, signatures
+from ri_stream.sources.files.formats import json_values, parquet
+from ri_stream.sources.files.formats.compression import compression_of, decompressed
+from ri_stream.sources.files.formats.foreign import refuse_foreign
 from ri_stream.sources.files.open_file import FileView, OpenFile
+from ri_stream.sources.files.signatures import HEAD_BYTES, refuse_binary
 from ri_stream.sources.options import ReadOptions
 
 CHUNK_BYTES = 1 << 20
-MAX_XZ_BYTES = 256 << 20
 # UTF-32's mark begins with UTF-16's, so it comes first.
 BOMS = {
-    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
-    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
-    (codecs.BOM_UTF8,): "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8",
 }
 # A log that is truncated under its writer begins with a hole, which reads as NUL bytes.
 HOLE = b"\0" * 8
+MARK_ERRORS = "ri_stream.mark"
 
-# What cannot be decoded becomes a lone surrogate, so that only its own record is rejected.
-codecs.register_error(
-    "ri_stream.mark", lambda error: ("\udc80", cast(UnicodeDecodeError, error).end)
-)
+
+def _mark_error(error: UnicodeError) -> tuple[str, int]:
+    """What cannot be decoded becomes a lone surrogate, so that only its own record is rejected."""
+    return "\udc80", cast(UnicodeDecodeError, error).end
+
+
+codecs.register_error(MARK_ERRORS, _mark_error)
 
 
 class Content:
     """Of a regular file. It can be read any number of times, also at once."""
 
     def __init__(self, file: OpenFile, options: ReadOptions) -> None:
-        self._file, self._options = file, options
-        self.use_encoding(None if options.encoding and self._is_utf8() else options.encoding)
+        self._file = file
+        self._options = options
+        # --encoding is for a folder's other files, and must not garble those in UTF-8.
+        needs_encoding = options.encoding and not self._is_utf8()
+        self.use_encoding(options.encoding if needs_encoding else None)
 
     def use_encoding(self, encoding: str | None) -> None:
-        file, self.encoding = self._file, encoding
-        start = os.pread(file.fileno(), min(file.stamp.size, signatures.HEAD_BYTES), 0)
+        file = self._file
+        self.encoding = encoding
         chunks, self.unit = open_content(file.name, self._stream(), self._options, encoding)
         self.head = next(chunks, b"")  # the first chunk
+        raw_head = os.pread(file.fileno(), min(file.stamp.size, HEAD_BYTES), 0)
+        self._bom_bytes = len(codecs.BOM_UTF8) if raw_head.startswith(codecs.BOM_UTF8) else 0
         # Whether more can be appended to it as text.
-        is_compressed = signatures.compression_of(file.name, start)
+        is_compressed = compression_of(file.name, raw_head) is not None
         self.can_grow = not is_compressed and self.unit in ("line", "record")
         # Whether the content is the file's own bytes, so that any part can be read directly.
-        self._bom = len(codecs.BOM_UTF8) * start.startswith(codecs.BOM_UTF8)
-        self.is_plain = self.can_grow and not encoding and self.head.startswith(start[self._bom :])
+        is_unchanged = self.head.startswith(raw_head[self._bom_bytes :])
+        self.is_plain = self.can_grow and not encoding and is_unchanged
 
     def chunks(self, start: int = 0) -> Iterator[bytes]:
         if self.is_plain and len(self.head) == self._file.stamp.size:
-            yield from filter(None, [self.head[start:]])
+            if start < len(self.head):
+                yield self.head[start:]
             return
         stream = self._stream()
         if self.is_plain:
-            stream.seek(start + self._bom)
-            chunks, start = _chunks(stream), 0
+            stream.seek(start + self._bom_bytes)
+            chunks = _chunks(stream)
+            to_skip = 0
         else:
             chunks, _ = open_content(self._file.name, stream, self._options, self.encoding)
+            to_skip = start
         for chunk in chunks:
             self._file.on_chunk(stream.tell())
-            if start < len(chunk):
-                yield chunk[start:]
-            start = max(0, start - len(chunk))
+            if to_skip < len(chunk):
+                yield chunk[to_skip:]
+            to_skip = max(0, to_skip - len(chunk))
 
     def prefix(self, size: int) -> Iterator[bytes]:
         chunks = self.chunks()
-        while size > 0 and (chunk := next(chunks, b"")):
+        while size > 0:
+            chunk = next(chunks, b"")
+            if not chunk:
+                return
             yield chunk[:size]
             size -= len(chunk)
 
@@ -78,10 +96,10 @@ class Content:
         return io.BufferedReader(FileView(self._file))
 
     def _is_utf8(self) -> bool:
-        """--encoding is for a folder's other files, and must not garble those in UTF-8."""
+        """Judged by its first chunk that is not ASCII."""
+        chunks = _decompressed(self._file.name, self._stream())
+        chunk = next(itertools.filterfalse(bytes.isascii, chunks), b"")
         try:
-            chunks = _decompressed(self._file.name, self._stream())
-            chunk = next(itertools.filterfalse(bytes.isascii, chunks), b"")
             codecs.getincrementaldecoder("utf-8")().decode(chunk)
         except UnicodeDecodeError:
             return False
@@ -97,79 +115,71 @@ def open_content(
     chunks = _decompressed(name, stream)
     if options.format == "msgpack":
         return chunks, "record"
-    head = next(chunks, b"")
-    encoding = next((BOMS[marks] for marks in BOMS if head.startswith(marks)), encoding)
-    signatures.refuse_binary(name, head, encoding)
-    if encoding and codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
-        chunks, head = _in_utf8(name, itertools.chain([head], chunks), encoding), b""
-    head = head.removeprefix(codecs.BOM_UTF8) or next(chunks, b"")
-    if head.startswith(HOLE):
-        head = next(filter(None, (c.lstrip(b"\0") for c in itertools.chain([head], chunks))), b"")
-    chunks = filter(None, itertools.chain([head], chunks))
-    if options.format == "json" and json_values.is_multiline(name, head):
-        return json_values.json_lines(name, chunks), "value"
+    if options.format == "mail":
+        encoding = None  # Each message names its own.
+    head, chunks = _peek(_as_text(name, chunks, encoding))
+    if options.format == "text":
+        refuse_foreign(name, head, options)
+    if options.format == "json" and (options.records or not json_values.is_json_lines(name, head)):
+        unit = "item" if options.records else "value"
+        return json_values.json_lines(name, chunks, options.records), unit
     return chunks, "line"
+
+
+def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """The first chunk, and all the chunks."""
+    head = next(chunks, b"")
+    return head, itertools.chain([head] if head else [], chunks)
 
 
 def _chunks(stream: io.BufferedReader) -> Iterator[bytes]:
     """A pipe gives what has arrived, and does not wait for a full chunk."""
     read = stream.read if stream.seekable() else stream.read1
-    return iter(lambda: read(CHUNK_BYTES), b"")
+    while chunk := read(CHUNK_BYTES):
+        yield chunk
 
 
 def _decompressed(name: str, stream: io.BufferedReader) -> Iterator[bytes]:
-    compression = signatures.compression_of(name, start := stream.peek())
-    if not (compression and start):
-        yield from _chunks(stream)
-        return
-    from xopen import xopen
-
-    try:
-        if compression == "xz":
-            yield from filter(None, _xz_chunks(stream))
-            return
-        file: IO[bytes] = xopen(stream, "rb", threads=0, format=compression)
-        yield from iter(lambda: file.read(CHUNK_BYTES), b"")
-        # The bz2 module takes a damaged later stream for the end of the file.
-        if stream.read(CHUNK_BYTES).strip(b"\0"):
-            raise ValueError("more data follows its end")
-    except EOFError:
-        raise signatures.Truncated(name, "its compressed data") from None
-    except Exception as error:  # each codec has an error class of its own
-        if isinstance(error, MemoryError) or "memory" in str(error).lower():
-            raise InputError(
-                f"{name} has a compression window past the limit, or past the free memory.",
-                f"The limits are 2 GiB for zstd and {MAX_XZ_BYTES >> 20} MiB for xz. Decompress it"
-                " with another program.",
-            ) from None
-        raise InputError(
-            f"{name} cannot be decompressed as .{compression} ({error}).",
-            "Check its extension, or get an undamaged copy.",
-        ) from None
+    head = stream.peek()
+    compression = compression_of(name, head) if head else None
+    if compression is None:
+        return _chunks(stream)
+    return decompressed(name, stream, compression, CHUNK_BYTES)
 
 
-def _xz_chunks(stream: io.BufferedReader) -> Iterator[bytes]:
-    """lzma.open takes no limit on memory."""
-    raw, ready = b"", b""
-    # Streams may follow each other, with zeros between them.
-    while raw := raw or stream.read(1 << 16):
-        if not (raw := raw.lstrip(b"\0")):
-            continue
-        decompressor = lzma.LZMADecompressor(memlimit=MAX_XZ_BYTES)
-        while not decompressor.eof:
-            if decompressor.needs_input and not (raw := raw or stream.read(1 << 16)):
-                raise EOFError
-            ready, raw = ready + decompressor.decompress(raw, CHUNK_BYTES - len(ready)), b""
-            if len(ready) == CHUNK_BYTES:
-                yield ready
-                ready = b""
-        raw = decompressor.unused_data
-    yield ready
+def _as_text(name: str, chunks: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
+    """In UTF-8, without a BOM or a hole. No chunk is empty."""
+    head, chunks = _peek(chunks)
+    encoding = _encoding_by_bom(head) or encoding
+    refuse_binary(name, head, encoding)
+    if encoding and codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
+        chunks = _in_utf8(name, chunks, encoding)
+        head = next(chunks, b"")
+    else:
+        head = next(chunks, b"").removeprefix(codecs.BOM_UTF8) or next(chunks, b"")
+    if head.startswith(HOLE):
+        head = _after_hole(itertools.chain([head], chunks))
+    return filter(None, itertools.chain([head], chunks))
+
+
+def _encoding_by_bom(head: bytes) -> str | None:
+    for bom, encoding in BOMS.items():
+        if head.startswith(bom):
+            return encoding
+    return None
+
+
+def _after_hole(chunks: Iterator[bytes]) -> bytes:
+    """The rest of the chunk in which the NUL bytes end."""
+    for chunk in chunks:
+        if rest := chunk.lstrip(b"\0"):
+            return rest
+    return b""
 
 
 def _in_utf8(name: str, chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
     try:
-        for text in codecs.iterdecode(chunks, encoding, "ri_stream.mark"):
+        for text in codecs.iterdecode(chunks, encoding, MARK_ERRORS):
             yield text.encode(errors="surrogatepass")
     except UnicodeError as error:
         raise InputError(f"{name} is not in {encoding} ({error}).", "Check --encoding.") from None

@@ -1,6 +1,7 @@
 """Which files a path stands for, what their names say of them, and in which order they are read."""
 
 import contextlib
+import errno
 import logging
 import os
 import re
@@ -13,6 +14,9 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from ri_stream.errors import InputError
+from ri_stream.sources.files.formats.folders import TEMPORARY, is_left_out, table_problem
+
 log = logging.getLogger(__name__)
 
 STDIN = Path("-")
@@ -22,10 +26,9 @@ FORMAT_OF = {
     **dict.fromkeys((".msgpack", ".mpk"), "msgpack"),
     **dict.fromkeys((".tsv", ".tab"), "tsv"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".mbox", ".eml"), "mail"),
     ".csv": "csv",
 }
-# Editors' backups and unfinished downloads.
-TEMPORARY = ("~", "#", ".bak", ".orig", ".swp", ".tmp", ".part", ".partial", ".crdownload")
 
 COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst)$", re.IGNORECASE)
 # What rotation adds to a name: a small number, or a date with or without a time.
@@ -98,8 +101,9 @@ def path_of(source: str) -> str:
 
 def extension_of(name: str | Path) -> str:
     """That of app.log.2.gz is .log."""
-    stem, dot, suffix = _ROTATED.sub("", _uncompressed(name)).rpartition(".")
-    return dot + suffix.lower() if stem and suffix else ""
+    unrotated = _ROTATED.sub("", _uncompressed(name))
+    stem, _, suffix = unrotated.rpartition(".")
+    return f".{suffix.lower()}" if stem and suffix else ""
 
 
 def format_of(name: str | Path) -> str | None:
@@ -121,40 +125,74 @@ def is_rotation_of(name: str, original: str) -> bool:
 
 def is_pipe(path: Path) -> bool:
     """Whether it can be read only once. Raises OSError if it is not there."""
-    return path == STDIN or stat.S_IFMT(path.stat().st_mode) not in (stat.S_IFREG, stat.S_IFDIR)
+    if path == STDIN:
+        return True
+    kind = stat.S_IFMT(path.stat().st_mode)
+    return kind not in (stat.S_IFREG, stat.S_IFDIR)
 
 
 def walk(
-    path: Path,
+    root: Path,
     folder: Folder,
     index: Path | None = None,
     on_error: Callable[[OSError], None] | None = None,
+    below: Path = Path(),
 ) -> Iterator[FoundFile]:
-    """A folder's files at or below a path. `index` has its links resolved."""
-    avoided = f"{index}{os.sep}" if index else "\0"
-    pending, entered = [(str(path), os.path.realpath(path))], set()
+    """A folder's files, or only those at `below` in it. `index` has its links resolved.
+
+    Without `on_error`, a file or folder that cannot be read raises.
+    """
+    if _is_inside_unread_folder(root, below):
+        return
+    start = root / below
+    pending = [(str(start), os.path.realpath(start))]
+    entered: set[str] = set()  # so that a link to a folder above leads to no loop
+    index_prefix = f"{index}{os.sep}"
     while pending:
         name, real = pending.pop()
-        if real in entered or (real + os.sep).startswith(avoided):
+        if real in entered or (index and (real + os.sep).startswith(index_prefix)):
             continue
         try:
             status = os.stat(name)  # noqa: PTH116
             if stat.S_ISDIR(status.st_mode):
                 entered.add(real)
-                prefix = real.rstrip(os.sep) + os.sep
-                pending += [
-                    (each.path, os.path.realpath(each) if each.is_symlink() else prefix + each.name)
-                    for each in os.scandir(name)
-                    if not each.name.startswith(".")
-                ]
+                pending += _entries(name, real)
             elif stat.S_ISREG(status.st_mode) and not name.lower().endswith(TEMPORARY):
                 yield FoundFile(name, real, Stamp.of(status), folder)
         except FileNotFoundError:
-            pass  # it has gone since it was listed
+            pass  # It has gone since it was listed.
         except OSError as error:
-            if not on_error:
+            if on_error:
+                on_error(error)
+            elif isinstance(error, _TableFolder):
+                raise InputError(f"{name} cannot be read: {error.strerror}.") from None
+            else:
                 raise
-            on_error(error)
+
+
+class _TableFolder(OSError):
+    """A daemon goes on without such a folder, as it does without one that it may not open."""
+
+
+def _entries(name: str, real: str) -> list[tuple[str, str]]:
+    """What to read in a folder, each by its name and its real path."""
+    entries = list(os.scandir(name))
+    problem = table_problem(name, {entry.name for entry in entries})
+    if problem:
+        raise _TableFolder(errno.ENOTSUP, problem, name)
+    prefix = real.rstrip(os.sep) + os.sep
+    return [
+        (entry.path, os.path.realpath(entry) if entry.is_symlink() else prefix + entry.name)
+        for entry in entries
+        if not is_left_out(entry.name)
+    ]
+
+
+def _is_inside_unread_folder(root: Path, below: Path) -> bool:
+    """Whether a walk from the root would never have reached this path."""
+    if any(map(is_left_out, below.parts)):
+        return True
+    return any(table_problem(str(root / parent)) for parent in below.parents)
 
 
 def siblings(file: FoundFile, modified_since: int) -> list[FoundFile]:

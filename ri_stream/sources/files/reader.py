@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 from array import array
 from collections.abc import Callable, Iterator
 from typing import Literal
@@ -11,50 +10,31 @@ from msgspec import Struct, field
 from xxhash import xxh3_128
 
 from ri_stream.errors import InputError, UsageError
-from ri_stream.sources.files import layouts
 from ri_stream.sources.files.finding import format_of
+from ri_stream.sources.files.formats.folders import partition_fields
+from ri_stream.sources.files.formats.json_lines import JsonLines
+from ri_stream.sources.files.formats.mail import MailMessages
+from ri_stream.sources.files.formats.msgpack_values import MsgpackValues
+from ri_stream.sources.files.formats.remedies import PREVIEW, record_error
+from ri_stream.sources.files.formats.table import TableLayout
+from ri_stream.sources.files.formats.text import Paragraphs, TextLines, WholeFile
 from ri_stream.sources.files.layouts import Ending, Layout, RecordBlock, split_blocks
 from ri_stream.sources.options import REGISTRY_FORMATS, ReadOptions
 from ri_stream.sources.protocol import MAX_REJECTS_IN_A_ROW
-from ri_stream.sources.records import BadRecord, Decoder, Sample, too_large
-from ri_stream.store.model import Batch, Edit, Reject
+from ri_stream.sources.records import BadRecord, Decoder, too_large
+from ri_stream.store.model import Batch, Reject
 from ri_stream.sums.settings import Settings
 
 TAIL_BYTES = 1024
 # Fewer records are decoded faster one by one.
 MIN_BULK_RECORDS = 16
+ALL_FILTERED = f"--where left out every record. Check its field and value: {PREVIEW}"
 
 # With "hold", a bad record is a reject that the position passes only once a good one follows.
 OnBad = Literal["stop", "hold", "skip"]
 
-_PREVIEW = "`ri-stream preview` shows what the records hold."
-ALL_FILTERED = f"--where left out every record. Check its field and value: {_PREVIEW}"
-# By the reason, with or without the format.
-_REMEDIES = {
-    "encoding": "Correct it, or name the file's --encoding, such as cp1252 or utf-16-le",
-    "encoding msgpack": "Correct it",
-    "json": "Correct it, or name the right --format",
-    "msgpack": "Correct it, or name the right --format",
-    "csv": "Put quotes around a cell that holds the separator, and double the quotes inside it",
-    "json_as_text": "Use --format json, or --json-as-text if the quotes and braces are the text",
-    "missing_field": "Check --text-field and --id-field, or pick records with --where",
-    "not_text": "Correct it, or name the right --text-field",
-    "bad_id": "Correct it, or name the right --id-field",
-    "bad_time": "Correct it, or name the right --time-field",
-    "too_large": "Split it into smaller samples",
-    "too_large csv": "Close its quote, or split it into smaller samples",
-    "too_large tsv": "Close its quote, or split it into smaller samples",
-    "too_deep": "Flatten it",
-}
-_LAYOUTS: dict[str | None, type[Layout]] = {
-    "json": layouts.JsonLines,
-    "msgpack": layouts.MsgpackValues,
-    "line": layouts.TextLines,
-    "paragraph": layouts.Paragraphs,
-    "file": layouts.WholeFile,
-}
-
-# A folder's many files share a few.
+_TEXT_LAYOUTS = {"line": TextLines, "paragraph": Paragraphs, "file": WholeFile}
+# A folder's many files share a few decoders.
 _decoder = functools.lru_cache(16)(Decoder)
 
 
@@ -68,10 +48,15 @@ class Progress(Struct):
     tail: bytes = b""  # the last bytes before it
 
     def after(self, data: bytes, lines: int = 0, records: int = 0) -> "Progress":
-        (hash := self.hash.copy()).update(data)
-        tail = (self.tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
-        counts = self.offset + len(data), self.lines + lines, self.records + records
-        return Progress(*counts, hash, tail)
+        hash = self.hash.copy()
+        hash.update(data)
+        return Progress(
+            offset=self.offset + len(data),
+            lines=self.lines + lines,
+            records=self.records + records,
+            hash=hash,
+            tail=(self.tail + data[-TAIL_BYTES:])[-TAIL_BYTES:],
+        )
 
 
 class Step(Struct):
@@ -79,27 +64,29 @@ class Step(Struct):
     hashes: "array[int]"  # of the records since the last step
     end: Progress
     closed: Progress  # before a last record that later text may extend; else the same as `end`
-    is_waiting: bool = False  # the file ends in a record that is not complete
+    is_waiting: bool = False  # The file ends in a record that is not complete.
 
 
 def with_format(name: str, options: ReadOptions) -> ReadOptions:
     """With the format that the file's name gives, unless they have one."""
     if options.format in REGISTRY_FORMATS:
         raise UsageError(f"The format {options.format} is for Kafka.", "Name another --format.")
+    format = options.format or format_of(name) or "text"
     try:
-        return dataclasses.replace(options, format=options.format or format_of(name) or "text")
+        return dataclasses.replace(options, format=format)
     except UsageError as error:
-        raise UsageError(f"{name} is read as text.", str(error)) from None
+        raise UsageError(f"{name} is read as {format}.", str(error)) from None
 
 
 def require_times(name: str, options: ReadOptions, settings: Settings) -> None:
-    if settings.period and not options.time_field:
-        raise UsageError(
-            f"The index has periods, so each record of {name} needs a time.",
-            "Plain text has none: give JSON, CSV or Parquet, and name its --time-field."
-            if options.format == "text"
-            else f"Name its field with --time-field. {_PREVIEW}",
-        )
+    if not settings.period or options.time_field:
+        return
+    cause = f"The index has periods, so each record of {name} needs a time."
+    if options.format == "text":
+        remedy = "Plain text has none: give JSON, CSV or Parquet, and name its --time-field."
+    else:
+        remedy = f"Name its field with --time-field. {PREVIEW}"
+    raise UsageError(cause, remedy)
 
 
 class FileReader(Struct):
@@ -114,14 +101,20 @@ class FileReader(Struct):
 
     def layout(self) -> Layout:
         options = self.options
-        if options.format in ("csv", "tsv"):
-            from ri_stream.sources.files.tables import TableLayout
-
-            return TableLayout(_decoder(options, self.settings), self.name, options, self.keeps_id)
         if options.format == "parquet":
-            options = dataclasses.replace(options, format="json")
-        kind = _LAYOUTS[options.sample_per if options.format == "text" else options.format]
-        return kind(_decoder(options, self.settings))
+            options = dataclasses.replace(options, format="json")  # Its content is JSON Lines.
+        shared = tuple(partition_fields(self.name, options).items())
+        decoder = _decoder(options, self.settings, shared=shared)
+        match options.format:
+            case "text":
+                return _TEXT_LAYOUTS[options.sample_per](decoder)
+            case "csv" | "tsv":
+                return TableLayout(decoder, self.name, options, self.keeps_id)
+            case "mail":
+                return MailMessages(decoder, options)
+            case "msgpack":
+                return MsgpackValues(decoder)
+        return JsonLines(decoder)
 
     def read(
         self, chunks: Iterator[bytes], start: Progress | None = None, head: bytes = b""
@@ -131,90 +124,110 @@ class FileReader(Struct):
         No step ends in or after a reject that is being held.
         """
         layout = self.layout()
-        end = closed = ahead = start or Progress()  # `ahead` is past those rejects
-        if ahead.offset:
-            layout.resume(head, ahead.tail)
-        hashes, held = array("Q"), list[Reject]()
+        start = start or Progress()
+        if start.offset:
+            layout.resume(head, start.tail)
+        yield from _ReadingPass(self, layout, start).steps(chunks)
 
-        def advance(block: RecordBlock) -> Progress:
-            hashes.extend(new := block.hashes())
-            return ahead.after(b"".join(block.records), layout.count(block.records), len(new))
 
+class _ReadingPass:
+    """One pass over a file's content. It has two points: the position, and how far it has read."""
+
+    def __init__(self, reader: FileReader, layout: Layout, start: Progress) -> None:
+        self._reader = reader
+        self._layout = layout
+        self._end = start  # the position
+        self._closed = start  # the position, without an open record
+        self._read = start  # It is beyond the position while rejects are held.
+        self._hashes = array("Q")  # of the records that are read, and in no step yet
+        self._held: list[Reject] = []
+        self._error: InputError | None = None  # It is raised after the step that leads up to it.
+
+    def steps(self, chunks: Iterator[bytes]) -> Iterator[Step]:
         try:
-            for block in split_blocks(chunks, layout, self.ending):
-                batch, records, before, passed_hashes = Batch(), block.records, ahead, array("Q")
-                passed, error = self._decode(layout, block, ahead.lines + 1, batch, held)
-                if passed:
-                    end = ahead = advance(
-                        RecordBlock(records[:passed]) if records[passed:] else block
-                    )
-                    closed = before if block.is_open else end
-                    hashes, passed_hashes = passed_hashes, hashes
-                batch.held = list(held)
-                yield Step(batch, passed_hashes, end, closed, block.is_waiting)
-                if error:
-                    raise error
-                if passed < len(records):
-                    ahead = advance(RecordBlock(records[passed:]) if passed else block)
+            for block in split_blocks(chunks, self._layout, self._reader.ending):
+                yield from self._steps_of(block)
         except BadRecord as bad:
-            raise self._error(ahead.lines + 1, bad, can_skip=False) from None
+            raise self._error_at(self._read.lines + 1, bad, can_skip=False) from None
 
-    def _decode(
-        self, layout: Layout, block: RecordBlock, line: int, batch: Batch, held: list[Reject]
-    ) -> tuple[int, InputError | None]:
-        """Fills the batch. Returns how many records the position may pass, and any error."""
+    def _steps_of(self, block: RecordBlock) -> Iterator[Step]:
+        batch = Batch()
+        passed = self._decode(block, batch)
+        is_all_passed = passed == len(block.records)
+        hashes = array("Q")
+        if passed:
+            before = self._read
+            self._advance(block if is_all_passed else RecordBlock(block.records[:passed]))
+            self._end = self._read
+            self._closed = before if block.is_open else self._end
+            hashes = self._hashes
+            self._hashes = array("Q")
+        batch.held = list(self._held)
+        yield Step(batch, hashes, self._end, self._closed, block.is_waiting)
+        if self._error:
+            raise self._error
+        if not is_all_passed:
+            self._advance(RecordBlock(block.records[passed:]) if passed else block)
+
+    def _advance(self, block: RecordBlock) -> None:
+        hashes = block.hashes()
+        self._hashes.extend(hashes)
+        lines = self._layout.count(block.records)
+        self._read = self._read.after(b"".join(block.records), lines, len(hashes))
+
+    def _decode(self, block: RecordBlock, batch: Batch) -> int:
+        """Fills the batch. Returns how many of the records the position may pass."""
+        if block.part == 1:
+            self._reject(self._read.lines + 1, too_large())
         if block.part or not block.records:
-            return 0, self._hold(held, line, too_large()) if block.part == 1 else None
-        if (
-            not held
-            and len(block.records) >= MIN_BULK_RECORDS
-            and (samples := layout.decode_all(block))
-        ):
-            if samples.ids:
-                times = samples.times or itertools.repeat(None)
-                columns = zip(samples.ids, samples.texts, times, strict=False)
-                batch.edits = [Edit(id, text, 0, 0, time) for id, text, time in columns]
-            else:
-                batch.texts, batch.times = samples.texts, samples.times
-            return len(block.records), None
-        numbered = passed = 0
+            return 0
+        if not self._held and len(block.records) >= MIN_BULK_RECORDS:
+            samples = self._layout.decode_all(block)
+            if samples:
+                samples.add_to(batch)
+                return len(block.records)
+        return self._decode_each(block, batch)
+
+    def _decode_each(self, block: RecordBlock, batch: Batch) -> int:
+        # Lines are counted only up to a bad record, since that takes time.
+        line = self._read.lines + 1
+        counted = 0
+        passed = 0
         # A last record may be bad only because the rest of it is still to be written.
-        is_skipping = self.on_bad == "skip" and not block.is_open
+        is_skipping = self._reader.on_bad == "skip" and not block.is_open
         for at, record in enumerate(block.records):
             try:
-                sample = layout.decode(record)
+                samples = self._layout.decode(record)
             except BadRecord as bad:
-                line, numbered = line + layout.count(block.records[numbered:at]), at
-                if error := self._hold(held, line, bad, is_cut=block.is_open):
-                    return passed, error
-                sample = Sample(None)
-            sample.add_to(batch)
-            if held and (is_skipping or sample != Sample(None)):
-                batch.rejects += held
-                held.clear()
-            passed = passed if held else at + 1
-        return passed, None
+                line += self._layout.count(block.records[counted:at])
+                counted = at
+                self._reject(line, bad, is_cut=block.is_open)
+                if self._error:
+                    break
+                samples = []
+            for sample in samples:
+                sample.add_to(batch)
+            if self._held and (is_skipping or not all(sample.is_blank for sample in samples)):
+                batch.rejects += self._held
+                self._held.clear()
+            if not self._held:
+                passed = at + 1
+        return passed
 
-    def _hold(
-        self, held: list[Reject], line: int, bad: BadRecord, is_cut: bool = False
-    ) -> InputError | None:
-        """Notes a reject, or returns the error that stops the file."""
-        if self.on_bad == "stop":
+    def _reject(self, line: int, bad: BadRecord, is_cut: bool = False) -> None:
+        """Holds a reject, or sets the error that stops the file."""
+        on_bad = self._reader.on_bad
+        if on_bad == "stop":
             if is_cut and bad.reason in ("json", "csv"):
                 bad = BadRecord(bad.reason, f"{bad.detail}, and the file ends in it")
-            return self._error(line, bad)
-        held.append(Reject(self.stream, line, bad.reason, bad.detail))
-        if len(held) < MAX_REJECTS_IN_A_ROW or self.on_bad == "skip":
-            return None
-        detail = f"{len(held)} records in a row are bad. Of the last, {bad.detail}"
-        return self._error(held[0].offset, BadRecord(bad.reason, detail))
+            self._error = self._error_at(line, bad)
+            return
+        self._held.append(Reject(self._reader.stream, line, bad.reason, bad.detail))
+        if on_bad == "hold" and len(self._held) >= MAX_REJECTS_IN_A_ROW:
+            detail = f"{len(self._held)} records in a row are bad. Of the last, {bad.detail}"
+            self._error = self._error_at(self._held[0].offset, BadRecord(bad.reason, detail))
 
-    def _error(self, line: int, bad: BadRecord, can_skip: bool = True) -> InputError:
-        general = _REMEDIES.get(bad.reason, "Correct it")
-        remedy = _REMEDIES.get(f"{bad.reason} {self.options.format}", general)
-        names_an_option = "--" in remedy
-        remedy += ", or add --skip-bad-records to leave it out." if can_skip else "."
-        if bad.reason == "missing_field" and line > 1:
-            remedy += " Once a sample has counted, a new option needs --change-source-options."
-        remedy += f" {_PREVIEW}" if names_an_option else ""
-        return InputError(f"{self.name}, {self.unit} {line}: {bad.detail}.", remedy)
+    def _error_at(self, line: int, bad: BadRecord, can_skip: bool = True) -> InputError:
+        reader = self._reader
+        place = f"{reader.name}, {reader.unit} {line}"
+        return record_error(place, bad, reader.options, is_first=line == 1, can_skip=can_skip)

@@ -45,43 +45,55 @@ def read_samples(
     settings: Settings | None = None,
 ) -> Iterator[list[Sample]]:
     """About a megabyte at a time. A sample with an id and no text deletes its document."""
-    options, settings = resolve("", given, None, change=False), settings or Settings()
+    options = resolve("", given, None, change=False)
+    on_bad: OnBad = "skip" if skip_bad else "stop"
     for path in files_in(paths, options):
-        for batch in _read_whole(path, options, settings, "skip" if skip_bad else "stop"):
+        for batch in _read_whole(path, options, settings or Settings(), on_bad):
             for reject in batch.rejects:
                 log.warning("Left out %s, record %d: %s.", path, reject.offset, reject.detail)
             times = batch.times or itertools.repeat(None)
             samples = list(map(Sample, batch.texts, itertools.repeat(None), times))
-            yield samples + [Sample(e.text, e.id, e.time, e.title, e.link) for e in batch.edits]
+            yield samples + list(map(Sample.of_edit, batch.edits))
 
 
 def files_in(paths: Sequence[Path], options: ReadOptions) -> list[Path]:
     """Each once, with a folder's files in its place."""
-    files: dict[str, Path] = {}
+    by_real_path: dict[str, Path] = {}
     folder = Folder("", options.as_dict(), time.time_ns())
     for path in paths:
         if is_pipe(path) or not path.is_dir():
-            files.setdefault(str(path.resolve()), path)
+            by_real_path.setdefault(str(path.resolve()), path)
             continue
-        for found in in_order(each for each in walk(path, folder) if folder.includes(each.name)):
-            files.setdefault(found.real, Path(found.name))
-    return list(files.values())
+        readable = [found for found in walk(path, folder) if folder.includes(found.name)]
+        for found in in_order(readable):
+            by_real_path.setdefault(found.real, Path(found.name))
+    return list(by_real_path.values())
 
 
 def read_pipe(
     path: Path, options: ReadOptions, settings: Settings, on_bad: OnBad
 ) -> Iterator[Batch]:
-    has_samples = has_filtered = False
+    has_samples = False
+    has_filtered = False
     try:
         for batch in _read_whole(path, options, settings, on_bad):
-            has_samples |= bool(batch.texts) or len(batch.edits) > batch.filtered
-            has_filtered |= bool(batch.filtered)
+            # A filtered record with an id is an edit too.
+            if batch.texts or len(batch.edits) > batch.filtered or _has_documents(batch):
+                has_samples = True
+            if batch.filtered:
+                has_filtered = True
             yield batch
     except InputError as error:
+        if not has_samples:
+            raise
         remedy = "What came before it is counted, so send only the rest again."
-        raise InputError(str(error), remedy * has_samples) from None
+        raise InputError(str(error), remedy) from None
     if has_filtered and not has_samples:
         raise InputError(ALL_FILTERED)
+
+
+def _has_documents(batch: Batch) -> bool:
+    return any(edit.text for edit in batch.edits)
 
 
 def name_of(path: Path) -> str:
@@ -92,20 +104,20 @@ def name_of(path: Path) -> str:
 def opened(
     path: Path, options: ReadOptions, settings: Settings, on_bad: OnBad
 ) -> Iterator[tuple[FileReader, Iterator[bytes]]]:
+    """A reader for the file or pipe, and the chunks of its content."""
     name = name_of(path)
-    require_times(name, options := with_format(name, options), settings)
+    options = with_format(name, options)
+    require_times(name, options, settings)
     stream = "stdin" if path == STDIN else source_name("pipe", name)
-    if is_pipe(path):
-        with io.FileIO(os.dup(0) if path == STDIN else path) as pipe:
+    with contextlib.ExitStack() as stack:
+        if is_pipe(path):
+            pipe = stack.enter_context(io.FileIO(os.dup(0) if path == STDIN else path))
             chunks, unit = open_content(name, io.BufferedReader(pipe), options, options.encoding)
-            yield FileReader(name, stream, options, settings, unit, on_bad), chunks
-    else:
-        with OpenFile(FoundFile.at(name)) as file:
-            content = Content(file, options)
-            yield (
-                FileReader(name, stream, options, settings, content.unit, on_bad),
-                content.chunks(),
-            )
+        else:
+            content = Content(stack.enter_context(OpenFile(FoundFile.at(name))), options)
+            chunks = content.chunks()
+            unit = content.unit
+        yield FileReader(name, stream, options, settings, unit, on_bad), chunks
 
 
 def _read_whole(
@@ -113,9 +125,12 @@ def _read_whole(
 ) -> Iterator[Batch]:
     """Nothing is read again, so no reject is held back."""
     with opened(path, options, settings, on_bad) as (reader, chunks):
-        reported = 0
+        last_reported = 0
         for step in reader.read(chunks):
             batch = step.batch
-            batch.rejects = [each for each in batch.rejects + batch.held if each.offset > reported]
-            reported, batch.held = max([reported, *(each.offset for each in batch.rejects)]), []
+            rejects = batch.rejects + batch.held
+            batch.rejects = [reject for reject in rejects if reject.offset > last_reported]
+            batch.held = []
+            if batch.rejects:
+                last_reported = batch.rejects[-1].offset
             yield batch

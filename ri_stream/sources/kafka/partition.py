@@ -6,8 +6,6 @@ import zlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-import numpy as np
-
 from ri_stream.errors import SourceError
 from ri_stream.sources.kafka import records as columns
 from ri_stream.sources.kafka.batches import RecordBatch
@@ -16,20 +14,30 @@ from ri_stream.sources.kafka.errors import require_acceptance
 from ri_stream.sources.kafka.records import MAX_HELD_BYTES, Record, Records
 from ri_stream.sources.options import ReadOptions
 from ri_stream.sources.protocol import MAX_REJECTS_IN_A_ROW
-from ri_stream.sources.records import BadRecord, Decoder, Sample, too_large
-from ri_stream.store.model import Batch, Edit, Position, Reject
+from ri_stream.sources.records import (
+    BadRecord,
+    Decoder,
+    PartitionDecoder,
+    Sample,
+    Samples,
+    UnreadableSchema,
+    too_large,
+)
+from ri_stream.store.model import Batch, Position, Reject
 
 REMEDIES = {
-    "json_as_text": "Use --format json, or --json-as-text if they are meant as text",
+    "json_as_text": "Use --format json for JSON, or --json-as-text if they are meant as text",
     "bad_id": "Check that the records have ids, for --id-from-key or --id-field",
-    "bad_time": "Correct --time-field",
+    "bad_time": "Correct --time-field or --time-format",
     "missing_field": "Correct --text-field, or choose one kind of event with --where",
+    "unmatched_delete": "Read the topic into a new index with the right id. If the ids stay the"
+    " same, add --change-source-options here",
 }
 
 
 @dataclass
 class PartitionCheckpoint:
-    """What an index stores of a partition beside its position, to detect data loss."""
+    """What an index stores of a partition beside its position."""
 
     cluster_id: str
     topic_id: str
@@ -39,6 +47,7 @@ class PartitionCheckpoint:
     truncations: int = 0  # how often the position was moved back
     epoch: int = -1  # of the leader that wrote the offset before `read`
     compacted: bool | None = None  # whether the topic was, when it was first read
+    deleted_key: int | None = None  # a hash of the last record's key, if it was a delete event
 
     @property
     def log_id(self) -> str:
@@ -71,19 +80,22 @@ class Partition:
 
     def __init__(self, topic: TopicContext, position: Position, held: list[Reject]) -> None:
         assert position.partition is not None
-        self.topic, self.number, self._stream = topic, position.partition, position.stream
+        self.topic = topic
+        self.number = position.partition
         self.name = f"partition {self.number} of {topic.name}"
         self.checkpoint = PartitionCheckpoint(**position.marks)
         self.next = position.offset
         self.held = {reject.offset: reject for reject in held}
-        self.changed = False
+        self.changed = False  # since the last `take`
         self.end = 0  # of the log, as last heard
         self.checked_epoch = self.checkpoint.epoch  # A newer leader may have truncated the log.
+        self.unverified = False  # The last record that was read is yet to be compared with the log.
+        self._may_be_compacted_away = False  # That record may have left the log.
+        self._stream = position.stream
+        self._decoder = PartitionDecoder(topic.decoder, self.checkpoint.deleted_key)
         self._batch = Batch(start=position.offset)
         self._first_filtered: int | None = None
         self._last_record: Record | None = None
-        self._deleted_key: bytes | None = None
-        self.unverified = self._may_be_gone = False
 
     @property
     def has_only_filtered(self) -> bool:
@@ -92,21 +104,22 @@ class Partition:
     def rewind(self, start: int, compacted: bool) -> int:
         """The offset to fetch from, so that the last record is compared if the log still has it."""
         self._note_last_record()
+        self._may_be_compacted_away = compacted
         last = self.checkpoint.last
-        self.unverified, self._may_be_gone = last is not None and last[0] >= start, compacted
-        return min(self.next, last[0]) if last and self.unverified else self.next
+        if last is None or last[0] < start:
+            self.unverified = False
+            return self.next
+        self.unverified = True
+        return min(self.next, last[0])
 
     def read(self, chunk: Records | RecordBatch) -> None:
         """If it raises, it can be called again with the same records."""
         if isinstance(chunk, RecordBatch):
             self._skip_damaged(chunk)
             return
-        offsets = chunk.table[:, columns.OFFSET]
-        if self.unverified and self.checkpoint.last:
-            record = next(chunk.rows(int(offsets.searchsorted(self.checkpoint.last[0]))), None)
-            if record or chunk.end >= self.checkpoint.read:
-                self._verify(record)
-        chunk = chunk._replace(table=chunk.table[offsets.searchsorted(self.next) :])
+        if self.unverified:
+            self._verify(chunk)
+        chunk = chunk.from_offset(self.next)
         if not self._read_all(chunk):
             for record in chunk.rows():
                 self._read_one(record, chunk.epoch)
@@ -115,12 +128,21 @@ class Partition:
     def take(self) -> Batch:
         """All that has been read since the last call."""
         self._note_last_record()
-        waiting = [self._first_filtered or 0] if self.has_only_filtered else []
-        batch, offset = self._batch, min([self.next, *self.held, *waiting])
-        marks, source = dataclasses.asdict(self.checkpoint), f"kafka:{self.topic.name}"
-        batch.position = Position(source, self.number, offset, self.checkpoint.log_id, marks)
+        self.checkpoint.deleted_key = self._decoder.deleted_key
+        offset = min([self.next, *self.held])
+        if self._first_filtered is not None and not self.topic.has_samples:
+            offset = min(offset, self._first_filtered)
+        batch = self._batch
+        batch.position = Position(
+            source=f"kafka:{self.topic.name}",
+            partition=self.number,
+            offset=offset,
+            log_id=self.checkpoint.log_id,
+            marks=dataclasses.asdict(self.checkpoint),
+        )
         batch.held = [self.held[at] for at in sorted(self.held)]
-        self._batch, self.changed = Batch(start=offset), False
+        self._batch = Batch(start=offset)
+        self.changed = False
         return batch
 
     def skip_to(self, offset: int) -> None:
@@ -136,9 +158,15 @@ class Partition:
     def restart(self, checkpoint: PartitionCheckpoint) -> None:
         """Continues in another log, at `checkpoint.read`. All of the old one has been taken."""
         self._release(before=self.checkpoint.read)
-        self.checkpoint, self.next, self._batch.start = checkpoint, checkpoint.read, checkpoint.read
-        self._last_record = self._first_filtered = None
-        self.unverified, self.changed, self.checked_epoch = False, True, -1
+        self.checkpoint = checkpoint
+        self.next = checkpoint.read
+        self._batch.start = checkpoint.read
+        self._decoder.deleted_key = None
+        self._last_record = None
+        self._first_filtered = None
+        self.unverified = False
+        self.changed = True
+        self.checked_epoch = -1
 
     def require_truncation(self, cause: str, offset: int) -> None:
         require_acceptance(
@@ -152,119 +180,120 @@ class Partition:
 
     def _read_all(self, chunk: Records) -> bool:
         """The fast path, for new records that each have a text."""
-        topic, table = self.topic, chunk.table
-        if not len(table) or self.held or self.next < self.checkpoint.read:
+        is_reading_again = self.held or self.next < self.checkpoint.read
+        if is_reading_again or not len(chunk.table):
             return False
-        uses_keys = topic.options.id_from_key
-        uses_timestamps = topic.needs_times and not topic.options.time_field
-        if np.any(table[:, [columns.VALUE] + [columns.KEY] * uses_keys] < 0):
+        samples = _decode_all(self.topic, chunk)
+        if samples is None:
             return False
-        if uses_timestamps and not chunk.has_plain_times():
-            return False
-        if not (samples := topic.decoder.decode_all(chunk.column(columns.VALUE))):
-            return False
-        texts, ids, times = samples
-        try:
-            if uses_keys:
-                ids = list(map(topic.decoder.id_from_key, chunk.column(columns.KEY).to_list()))
-        except BadRecord:
-            return False
-        if uses_timestamps:
-            times = table[:, columns.TIMESTAMP].tolist()
-        if ids:
-            ids = [topic.options.id_prefix + id for id in ids]
-            places = table[:, [columns.OFFSET, columns.TIMESTAMP]].T.tolist()
-            self._batch.edits += map(Edit, ids, texts, *places, *[times] * bool(times))
+        if samples.ids:
+            offsets = chunk.table[:, columns.OFFSET].tolist()
+            timestamps = chunk.table[:, columns.TIMESTAMP].tolist()
+            samples.add_to(self._batch, offsets, timestamps)
         else:
-            self._batch.texts += texts
-            self._batch.times += times
-        topic.has_samples, self._last_record = True, next(chunk.rows(-1))
+            samples.add_to(self._batch)
+        self.topic.has_samples = True
+        self._decoder.deleted_key = None
+        self._last_record = next(chunk.rows(-1))
         self._advance(self._last_record.offset + 1, chunk.epoch)
         return True
 
     def _read_one(self, record: Record, epoch: int) -> None:
-        topic, offset, reject = self.topic, record.offset, None
+        """A reject changes no document, so the version before it stays."""
+        offset = record.offset
+        samples: list[Sample] = []
+        reject = None
         try:
-            sample = self._decode(record)
+            samples = self._decode(record)
         except BadRecord as bad:
-            # Compaction will remove the version before it, so a new index would not have that.
-            sample = Sample(None, bad.id if self.checkpoint.compacted else None)
-            note = "; the topic is compacted, so its document was deleted" if sample.id else ""
-            reject = Reject(self._stream, offset, bad.reason, bad.detail + note)
-        if sample.filtered and self._first_filtered is None:
-            self._first_filtered = offset
+            reject = Reject(self._stream, offset, bad.reason, bad.detail)
+        was_counted = False
         if offset >= self.checkpoint.read:
             self._last_record = record
-        elif not self.held.pop(offset, None):
-            sample = sample._replace(filtered=False, skipped_tombstone=False)  # counted before
+        elif self.held.pop(offset, None) is None:
+            was_counted = True
         self._advance(offset + 1, epoch)
-        if sample.id is not None and topic.options.id_prefix:
-            sample = sample._replace(id=topic.options.id_prefix + sample.id)
-        sample.add_to(self._batch, offset, record.timestamp)
+        is_good = False
+        for sample in samples:
+            self._add(sample, record, was_counted)
+            # The position must pass these at once, since reading one twice would do harm.
+            if sample.text or sample.truncates:
+                is_good = True
         if reject:
             self._hold(record, reject)
-        if sample.text:
-            topic.has_samples = True
-        if self.held and (sample.text or topic.skip_bad):
+        if self.held and (is_good or self.topic.skip_bad):
             self._release(before=offset + 1)
 
-    def _decode(self, record: Record) -> Sample:
-        decoder = self.topic.decoder
+    def _add(self, sample: Sample, record: Record, was_counted: bool) -> None:
+        if sample.text:
+            self.topic.has_samples = True
+        elif sample.filtered and self._first_filtered is None:
+            self._first_filtered = record.offset
+        if was_counted:
+            sample = sample._replace(filtered=False, skipped_tombstone=False)
+        prefix = self.topic.options.id_prefix
+        if prefix and sample.id is not None:
+            sample = sample._replace(id=prefix + sample.id)
+        sample.add_to(self._batch, record.offset, record.timestamp)
+
+    def _decode(self, record: Record) -> list[Sample]:
         if record.size > MAX_HELD_BYTES:
-            bad = too_large()
-            bad.id = decoder.id_from_key(record.key) if self.topic.options.id_from_key else None
-            raise bad
+            raise too_large()
         time = record.time if self.topic.needs_times else None
-        sample = decoder.decode(record.value, record.key, time)
-        if self.checkpoint.compacted:
-            # A change feed follows its delete event with a tombstone, which then has nothing to do.
-            if sample.skipped_tombstone and record.key != self._deleted_key:
-                raise BadRecord("bad_id", "it is a tombstone, and its key does not hold the id")
-            self._deleted_key = record.key if sample.id and not sample.text else None
-        return sample
+        try:
+            return self._decoder.decode(record.value, record.key, time)
+        except UnreadableSchema as bad:
+            if self.topic.skip_bad:
+                raise
+            raise SourceError(
+                f"The record at offset {record.offset} of {self.name} cannot be read:"
+                f" {bad.detail}.",
+                "Reading goes on from there once the schema can be used. Or add"
+                " --skip-bad-records to skip every record of that schema.",
+            ) from None
 
     def _hold(self, record: Record, reject: Reject) -> None:
         self.held[record.offset] = reject
         self.topic.on_reject(DeadLetter(self.topic.name, self.number, record, reject))
-        rejects = [held for held in self.held.values() if held.offset <= record.offset]
-        if len(rejects) < MAX_REJECTS_IN_A_ROW or self.topic.skip_bad:
-            return
-        reason = collections.Counter(held.reason for held in rejects).most_common(1)[0][0]
-        example = min(held for held in rejects if held.reason == reason)
-        raise SourceError(
-            f"{len(rejects)} records in a row of {self.name} were rejected, from offset"
-            f" {min(rejects).offset}. At offset {example.offset}, {example.detail}.",
-            f"{REMEDIES.get(reason, 'Correct --format or --text-field')}: they will be read again."
-            " `ri-stream preview` shows what the records hold. Or add --skip-bad-records to skip"
-            " them.",
-        )
+        # Later ones are from an earlier run, and are still to be read again.
+        in_a_row = [held for held in self.held.values() if held.offset <= record.offset]
+        if len(in_a_row) >= MAX_REJECTS_IN_A_ROW and not self.topic.skip_bad:
+            raise _too_many_rejects(self.name, in_a_row)
 
     def _release(self, before: int) -> None:
+        """Lets the position pass the held rejects before an offset."""
         for offset in sorted(offset for offset in self.held if offset < before):
             self._batch.rejects.append(self.held.pop(offset))
             self.changed = True
 
     def _advance(self, offset: int, epoch: int) -> None:
         if offset > self.next:
-            self.next, self.changed = offset, True
+            self.next = offset
+            self.changed = True
         if offset > self.checkpoint.read or (offset == self.checkpoint.read and epoch >= 0):
-            self.checkpoint.read, self.checkpoint.epoch = offset, epoch
+            self.checkpoint.read = offset
+            self.checkpoint.epoch = epoch
 
     def _note_last_record(self) -> None:
         if self._last_record:
-            self.checkpoint.last = [self._last_record.offset, _fingerprint(self._last_record)]
+            self.checkpoint.last = _fingerprint(self._last_record)
             self._last_record = None
 
-    def _verify(self, record: Record | None) -> None:
-        """`record` is the first at or after the offset of the last one that was read."""
-        assert self.checkpoint.last
-        is_gone = not record or record.offset >= self.checkpoint.read
-        found = record and [record.offset, _fingerprint(record)]
-        if found != self.checkpoint.last and not (is_gone and self._may_be_gone):
-            offset = self.checkpoint.last[0]
-            cause = f"the record at offset {offset} is not the one that was read."
+    def _verify(self, chunk: Records) -> None:
+        """Compares the last record that was read with the log's, once the chunks reach it."""
+        last = self.checkpoint.last
+        if last is None:
+            return
+        record = next(chunk.from_offset(last[0]).rows(), None)
+        if record is None and chunk.end < self.checkpoint.read:
+            return
+        is_same = record is not None and _fingerprint(record) == last
+        is_gone = record is None or record.offset >= self.checkpoint.read
+        if not is_same and not (is_gone and self._may_be_compacted_away):
+            cause = f"the record at offset {last[0]} is not the one that was read."
             self.require_truncation(cause, self.next)
-            self.checkpoint.last, self.changed = None, True
+            self.checkpoint.last = None
+            self.changed = True
         self.unverified = False
 
     def _skip_damaged(self, batch: RecordBatch) -> None:
@@ -279,11 +308,50 @@ class Partition:
                 effect="skip that batch",
             )
             self._batch.lost.append((start, batch.end))
-            self.checkpoint.last = self._last_record = None
+            self.checkpoint.last = None
+            self._last_record = None
         self.unverified = False
         self._advance(batch.end, batch.epoch)
 
 
-def _fingerprint(record: Record) -> int:
-    """Tells a record from another at its offset. Compaction changes none of these parts."""
-    return zlib.crc32(record.value or b"", zlib.crc32(b"%d %r " % (record.timestamp, record.key)))
+def _decode_all(topic: TopicContext, chunk: Records) -> Samples | None:
+    """None if any record must be decoded by itself."""
+    options = topic.options
+    if chunk.has_null(columns.VALUE) or (options.id_from_key and chunk.has_null(columns.KEY)):
+        return None
+    times = None
+    if topic.needs_times and not options.time_field:
+        if not chunk.has_plain_times():
+            return None
+        times = chunk.table[:, columns.TIMESTAMP].tolist()
+    samples = topic.decoder.decode_all(chunk.column(columns.VALUE), times)
+    if samples is None:
+        return None
+    ids = samples.ids
+    if options.id_from_key:
+        try:
+            ids = list(map(topic.decoder.id_from_key, chunk.column(columns.KEY).to_list()))
+        except BadRecord:
+            return None
+    if options.id_prefix:
+        ids = [options.id_prefix + id for id in ids]
+    return samples._replace(ids=ids)
+
+
+def _too_many_rejects(partition: str, rejects: list[Reject]) -> SourceError:
+    reasons = collections.Counter(reject.reason for reject in rejects)
+    ((reason, _),) = reasons.most_common(1)
+    example = min(reject for reject in rejects if reject.reason == reason)
+    remedy = REMEDIES.get(reason, "Correct --format or --text-field")
+    return SourceError(
+        f"{len(rejects)} records in a row of {partition} were rejected, from offset"
+        f" {min(rejects).offset}. At offset {example.offset}, {example.detail}.",
+        f"{remedy}: they will be read again. `ri-stream preview` shows what the records hold. Or"
+        " add --skip-bad-records to skip them.",
+    )
+
+
+def _fingerprint(record: Record) -> list[int]:
+    """Its offset, and what tells it from another record there. Compaction changes neither."""
+    checksum = zlib.crc32(b"%d %r " % (record.timestamp, record.key))
+    return [record.offset, zlib.crc32(record.value or b"", checksum)]

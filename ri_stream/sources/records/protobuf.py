@@ -1,125 +1,159 @@
 """Protobuf messages, read with the registry's schema and no generated code."""
 
-import base64
-import binascii
+import copy
+import functools
 import io
-import itertools
-import subprocess
-import sys
-import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 from google.protobuf.message import DecodeError
-from google.type import date_pb2
 
+from ri_stream.sources.records.framed import FieldUse
+from ri_stream.sources.records.protoc import compile_schema
 from ri_stream.sources.records.rejects import MAX_DEPTH, BadRecord, check_containers, too_deep
 
-MAIN_FILE = "ri_stream_record.proto"
+WELL_KNOWN = "google/protobuf/"
+# Stands for a value that JSON cannot hold, such as a time after the year 9999. It spoils only a
+# record whose options read it.
+UNREADABLE = object()
+
+_Field = descriptor_pb2.FieldDescriptorProto
 
 
-def reader(text: str, references: Mapping[str, str]) -> Callable[[bytes], Any]:
-    """Raises ValueError for a schema that cannot be used."""
-    pool = descriptor_pool.DescriptorPool()
-    try:
-        for file in _descriptors({**references, MAIN_FILE: text}):
-            main = pool.AddSerializedFile(file.SerializeToString())
-    except (TypeError, DecodeError) as error:
-        raise ValueError(f"it is not valid Protobuf ({error})") from None
-    order = descriptor_pb2.FileDescriptorProto.FromString(main.serialized_pb)
+class ProtobufReader:
+    def __init__(self, text: str, references: Mapping[str, str], use: FieldUse | None) -> None:
+        """Raises ValueError for a schema that cannot be used. Without `use`, all fields matter."""
+        self._use = use
+        try:
+            self._files = compile_schema(text, references)
+            self._pool = _pool_of(self._files)
+        except (TypeError, DecodeError) as error:
+            raise ValueError(f"it is not valid Protobuf ({error})") from None
 
-    def load(data: bytes) -> Any:
+    def load(self, data: bytes) -> Any:
         stream = io.BytesIO(data)
         try:
-            kind = pool.FindMessageTypeByName(_message_name(order, stream))
-            message = message_factory.GetMessageClass(kind).FromString(stream.read())
-            return _plain(message, itertools.count(1), MAX_DEPTH)
-        except (DecodeError, IndexError, ValueError, json_format.Error):
+            name = _message_name(self._files[-1], stream)
+            message = self._parse(name, stream.read())
+        except (DecodeError, IndexError, ValueError):
             raise BadRecord("protobuf", "it does not match its Protobuf schema") from None
+        return _Converter().message(message, MAX_DEPTH)
 
-    return load
+    def _parse(self, name: str, data: bytes) -> Any:
+        try:
+            return _message_class(self._pool, name).FromString(data)
+        except DecodeError:
+            if self._use is None:
+                raise
+        # The fault may be in a string that nobody reads, which is not UTF-8.
+        return _message_class(self._lenient_pool, name).FromString(data)
 
-
-def _descriptors(schemas: Mapping[str, str]) -> list[descriptor_pb2.FileDescriptorProto]:
-    """A registry gives .proto text, or a descriptor in base64. protoc takes both."""
-    compiled = descriptor_pb2.FileDescriptorSet()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch).resolve()
-        for name, text in schemas.items():
-            try:
-                compiled.file.add().ParseFromString(base64.b64decode(text, validate=True))
-                compiled.file[-1].name = name
-            except binascii.Error:
-                del compiled.file[-1]
-                if not (path := (folder / name).resolve()).is_relative_to(folder):
-                    raise ValueError("it imports a file outside its own folder") from None
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(text, "utf-8")
-        (folder / "in.bin").write_bytes(compiled.SerializeToString())
-        command = [sys.executable, "-m", "grpc_tools.protoc", "-I.", *_built_in_paths()]
-        command += ["--descriptor_set_in=in.bin", "--include_imports", "-oout.bin", MAIN_FILE]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-        if done.returncode:
-            raise ValueError(f"protoc says: {done.stderr.strip()[:200]}")
-        return list(compiled.FromString((folder / "out.bin").read_bytes()).file)
+    @functools.cached_property
+    def _lenient_pool(self) -> Any:
+        assert self._use
+        files = copy.deepcopy(self._files)
+        for file in files:
+            if not file.name.startswith(WELL_KNOWN):
+                _read_unused_strings_as_bytes(file.message_type, self._use)
+        return _pool_of(files)
 
 
-def _built_in_paths() -> list[str]:
-    """Where the files are that a registry knows itself, and leaves out of a schema's references."""
-    google = Path(date_pb2.__file__).parent
-    return [f"-I{Path(__file__).with_name('proto')}", f"-Igoogle/type={google}"]
+READER = ProtobufReader
 
 
-def _message_name(file: descriptor_pb2.FileDescriptorProto, stream: io.BytesIO) -> str:
+def _pool_of(files: list[Any]) -> Any:
+    pool = descriptor_pool.DescriptorPool()
+    for file in files:
+        pool.AddSerializedFile(file.SerializeToString())
+    return pool
+
+
+def _message_class(pool: Any, name: str) -> Any:
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName(name))
+
+
+def _read_unused_strings_as_bytes(messages: Any, use: FieldUse) -> None:
+    for message in messages:
+        _read_unused_strings_as_bytes(message.nested_type, use)
+        for field in message.field:
+            is_map_key = message.options.map_entry and field.name == "key"
+            if field.type == _Field.TYPE_STRING and not (is_map_key or field.name in use.names):
+                field.type = _Field.TYPE_BYTES
+
+
+def _message_name(file: Any, stream: io.BytesIO) -> str:
     """The data begins with a path of indexes into the file's messages. None means the first."""
-    indexes = [_varint(stream) for _ in range(min(_varint(stream), MAX_DEPTH))] or [0]
-    names, messages = [file.package], file.message_type
+    count = min(_varint(stream), MAX_DEPTH)
+    indexes = [_varint(stream) for _ in range(count)] or [0]
+    names = [file.package] if file.package else []
+    messages = file.message_type
     for index in indexes:
         names.append(messages[index].name)
         messages = messages[index].nested_type
-    return ".".join(names).lstrip(".")
+    return ".".join(names)
 
 
 def _varint(stream: io.BytesIO) -> int:
+    """It is in zigzag encoding, where the lowest bit is the sign."""
     value = 0
     for shift in range(0, 35, 7):
         byte = stream.read(1)[0]
-        value |= (byte & 127) << shift
-        if byte < 128 and not value & 1:  # zigzag encoding: the lowest bit is the sign
+        value |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            if value & 1:
+                break
             return value >> 1
     raise ValueError("not an index")
 
 
-def _plain(message: Any, containers: Iterator[int], depth: int) -> Any:
-    """A message as JSON would have it. A scalar that is not set is null, or else its default."""
-    check_containers(next(containers))
-    if not depth:
-        raise too_deep()
-    if message.DESCRIPTOR.file.name.startswith("google/protobuf/"):
-        is_opaque = message.DESCRIPTOR.name == "Any"
-        return None if is_opaque else json_format.MessageToDict(message)
+class _Converter:
+    """Gives a message as JSON would have it, within the limits on a record."""
 
-    def convert(field: Any, value: Any) -> Any:
+    def __init__(self) -> None:
+        self._containers = 0
+
+    def message(self, message: Any, depth: int) -> Any:
+        self._containers += 1
+        check_containers(self._containers)
+        if not depth:
+            raise too_deep()
+        if message.DESCRIPTOR.file.name.startswith(WELL_KNOWN):
+            return _well_known(message)
+        record = {}
+        for field in message.DESCRIPTOR.fields:
+            if not field.has_presence or message.HasField(field.name):
+                record[field.name] = self._field(field, getattr(message, field.name), depth)
+            elif not _is_one_of_several(field):
+                record[field.name] = None
+        return record
+
+    def _field(self, field: Any, value: Any, depth: int) -> Any:
+        kind = field.message_type
+        if kind and kind.GetOptions().map_entry:
+            member = kind.fields_by_name["value"]
+            return {str(key): self._value(member, value[key], depth) for key in value}
+        if field.is_repeated:
+            return [self._value(field, each, depth) for each in value]
+        return self._value(field, value, depth)
+
+    def _value(self, field: Any, value: Any, depth: int) -> Any:
         if field.message_type:
-            return _plain(value, containers, depth - 1)
+            return self.message(value, depth - 1)
         if field.enum_type and value in field.enum_type.values_by_number:
             return field.enum_type.values_by_number[value].name
         return value
 
-    record: dict[str, Any] = {}
-    for field in message.DESCRIPTOR.fields:
-        value, kind = getattr(message, field.name), field.message_type
-        if kind and kind.GetOptions().map_entry:
-            member = kind.fields_by_name["value"]
-            record[field.name] = {str(key): convert(member, value[key]) for key in value}
-        elif field.is_repeated:
-            record[field.name] = [convert(field, each) for each in value]
-        elif field.has_presence and not message.HasField(field.name):
-            # The other choices of a oneof are other kinds of event, which lack this field.
-            if not field.containing_oneof or len(field.containing_oneof.fields) == 1:
-                record[field.name] = None
-        else:
-            record[field.name] = convert(field, value)
-    return record
+
+def _is_one_of_several(field: Any) -> bool:
+    """The other choices of a oneof are other kinds of event, which lack this field."""
+    return bool(field.containing_oneof) and len(field.containing_oneof.fields) > 1
+
+
+def _well_known(message: Any) -> Any:
+    if message.DESCRIPTOR.name == "Any":
+        return None
+    try:
+        return json_format.MessageToDict(message)
+    except (ValueError, json_format.Error):
+        return UNREADABLE

@@ -9,21 +9,44 @@ MAX_DEPTH = 32
 MAX_CONTAINERS = 1 << 19
 
 REASONS: tuple[str, ...] = (
-    *("encoding", "json", "msgpack", "csv", "avro", "protobuf", "schema", "json_as_text"),
-    *("missing_field", "not_text", "bad_id", "bad_time", "too_large", "too_deep"),
-    *("truncate", "unavailable_value"),
+    # The bytes are not in the source's format.
+    "encoding",
+    "json",
+    "msgpack",
+    "csv",
+    "mail",
+    "avro",
+    "protobuf",
+    "schema",
+    "json_as_text",
+    # The fields do not give a sample.
+    "missing_field",
+    "not_text",
+    "bad_id",
+    "bad_time",
+    "too_large",
+    "too_deep",
+    # A change event cannot be applied.
+    "truncate",
+    "unavailable_value",
+    "unmatched_delete",
 )
 
 
 class BadRecord(Exception):
-    """`detail` is a clause about the record ("it is not JSON"), and never quotes from it.
+    """`detail` is a clause about the record ("it is not JSON"), and never quotes from it."""
 
-    `id` is the document that the record was meant to replace, where that is known.
-    """
-
-    def __init__(self, reason: str, detail: str, id: str | None = None) -> None:
+    def __init__(self, reason: str, detail: str) -> None:
         super().__init__(detail)
-        self.reason, self.detail, self.id = reason, detail, id
+        self.reason = reason
+        self.detail = detail
+
+
+class UnreadableSchema(BadRecord):
+    """The fault is in a schema, so every record of that schema would be rejected."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__("schema", detail)
 
 
 class RegistryUnavailable(SourceError):

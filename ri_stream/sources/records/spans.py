@@ -10,7 +10,10 @@ from ri_stream.native.arrays import I64, U8
 from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import copy_bytes, get, put
 
-BIN_32, ARRAY_32, HEADER_BYTES = 0xC6, 0xDD, 5  # msgpack's
+# In msgpack, a header is one of these kinds and a size in four bytes.
+BIN_32 = 0xC6
+ARRAY_32 = 0xDD
+HEADER_BYTES = 5
 
 
 class Spans(NamedTuple):
@@ -21,7 +24,8 @@ class Spans(NamedTuple):
     @classmethod
     def of(cls, data: bytes | U8, edges: I64) -> "Spans":
         """`edges` has a row for each span, with its start and its end."""
-        return cls(np.frombuffer(data, np.uint8), *np.ascontiguousarray(edges.T))
+        starts, ends = np.ascontiguousarray(edges.T)
+        return cls(np.frombuffer(data, np.uint8), starts, ends)
 
     @classmethod
     def joining(cls, values: Sequence[bytes]) -> "Spans":
@@ -35,7 +39,8 @@ class Spans(NamedTuple):
 
     def to_list(self) -> list[bytes]:
         """By way of msgpack, whose decoder makes the objects five times as fast as slicing does."""
-        packed = np.empty(self.sizes.sum() + HEADER_BYTES * (len(self.starts) + 1), np.uint8)
+        headers = len(self.starts) + 1
+        packed = np.empty(self.sizes.sum() + HEADER_BYTES * headers, np.uint8)
         _pack(self, packed)
         values: list[bytes] = msgspec.msgpack.decode(packed.data)
         return values
@@ -53,7 +58,8 @@ def _put_header(out: U8, at: int, kind: int, size: int) -> int:
 def _pack(spans: Spans, out: U8) -> None:
     to = _put_header(out, 0, ARRAY_32, len(spans.starts))
     for span in range(len(spans.starts)):
-        size = get(spans.ends, span) - get(spans.starts, span)
+        start = get(spans.starts, span)
+        size = get(spans.ends, span) - start
         to = _put_header(out, to, BIN_32, size)
-        copy_bytes(out, to, spans.data, get(spans.starts, span), size)
+        copy_bytes(out, to, spans.data, start, size)
         to += size

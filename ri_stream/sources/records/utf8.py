@@ -12,7 +12,12 @@ MALFORMED = 1 << 62  # in place of an end
 def character_end(data: U8, at: int, end: int) -> int:
     """For a character that is not ASCII."""
     lead = get(data, at)
-    size = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
+    if lead < 0xE0:
+        size = 2
+    elif lead < 0xF0:
+        size = 3
+    else:
+        size = 4
     if not 0xC2 <= lead <= 0xF4 or at + size > end:
         return MALFORMED
     code = lead & (0x7F >> size)
@@ -20,8 +25,12 @@ def character_end(data: U8, at: int, end: int) -> int:
         if get(data, place) & 0xC0 != 0x80:
             return MALFORMED
         code = code << 6 | get(data, place) & 0x3F
+    # The first bytes that would make two bytes overlong were refused above.
     is_overlong = code < 1 << (5 * size - 4)
-    return MALFORMED if is_overlong or 0xD800 <= code < 0xE000 or code > 0x10FFFF else at + size
+    is_surrogate = 0xD800 <= code < 0xE000
+    if is_overlong or is_surrogate or code > 0x10FFFF:
+        return MALFORMED
+    return at + size
 
 
 @kernel
@@ -29,14 +38,19 @@ def are_text(records: Spans) -> int:
     """1 if each record is UTF-8 without a NUL."""
     data = records.data
     for record in range(len(records.starts)):
-        at, end = get(records.starts, record), get(records.ends, record)
+        at = get(records.starts, record)
+        end = get(records.ends, record)
         while at < end:
+            # ASCII is passed 64 bytes at a time.
             if at + 64 <= len(data) and get(data, at) < 0x80:
                 plain = trailing_zeros(~bytes_between(data, at, 1, 0x7F))
                 at = min(at + plain, end)
                 if plain:
                     continue
-            at = at + 1 if 0 < get(data, at) < 0x80 else character_end(data, at, end)
+            if 0 < get(data, at) < 0x80:
+                at += 1
+            else:
+                at = character_end(data, at, end)
         if at == MALFORMED:
             return 0
     return 1

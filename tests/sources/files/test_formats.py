@@ -18,6 +18,7 @@ import zstandard
 
 from ri_stream.errors import InputError, UsageError
 from ri_stream.sources.files import layouts
+from ri_stream.sources.files.formats import text as text_layouts
 from ri_stream.store.writer import Writer
 from tests.sources.files.reading import (
     append,
@@ -121,7 +122,8 @@ def test_a_wrong_column_or_a_cut_file_of_parquet_is_named(tmp_path):
 
 def test_a_line_too_long_for_a_sample_is_cut_at_spaces(tmp_path, index, clean, monkeypatch):
     monkeypatch.setattr(layouts, "MAX_RECORD_BYTES", 3000)
-    monkeypatch.setattr(layouts, "PIECE_BYTES", 100)
+    monkeypatch.setattr(text_layouts, "MAX_RECORD_BYTES", 3000)
+    monkeypatch.setattr(text_layouts, "PIECE_BYTES", 100)
     monkeypatch.setattr("ri_stream.sources.files.content.CHUNK_BYTES", 700)
     line = " ".join(f"w{number % 50}" for number in range(5000))
     short = line[:2500].rstrip()
@@ -144,7 +146,7 @@ def test_zstd_with_a_long_window_is_read(tmp_path):
 
 
 def test_a_window_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("ri_stream.sources.files.content.MAX_XZ_BYTES", 2 << 20)
+    monkeypatch.setattr("ri_stream.sources.files.formats.compression.MAX_XZ_BYTES", 2 << 20)
     small, large = (lzma.compress(b"one\n", preset=preset) for preset in (0, 6))
     assert texts_in(saved(tmp_path / "a.xz", small + bytes(4) + small + bytes(4))) == ["one"] * 2
     for name, content in {"b.xz": small + large, "c.zst": b"\x28\xb5\x2f\xfd\0\xb0\1\0\0"}.items():

@@ -13,7 +13,7 @@ import xxhash
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ri_stream.sources.files import json_values
+from ri_stream.sources.files.formats import json_values
 from ri_stream.sources.files.layouts import Ending
 from ri_stream.sources.files.reader import FileReader
 from ri_stream.sources.options import ReadOptions
@@ -63,7 +63,7 @@ def test_lines_in_bulk_are_the_lines_one_by_one(data, cuts):
     decoder, texts, bad_lines = Decoder(ReadOptions("text"), Settings()), [], []
     for number, line in enumerate(data.splitlines(), 1):
         try:
-            texts.append(decoder.decode(line.rstrip()).text)
+            texts.append(decoder.decode(line.rstrip())[0].text)
         except BadRecord as bad:
             bad_lines.append((number, bad.reason))
     steps = read(data, cuts)

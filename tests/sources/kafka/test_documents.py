@@ -114,7 +114,7 @@ def test_id_from_a_field_names_the_document(broker, index):
     expected = clean([], {"1": "new text", "3": "kept text"})
     assert ingest(index, broker.address, topic, format=None) == expected
     with state_of(index) as state:
-        assert state.rejected() == {"bad_id": 1}
+        assert state.rejected() == {"unmatched_delete": 1}
 
 
 def test_equal_keys_in_different_topics_are_different_documents(broker, tmp_path):

@@ -9,6 +9,7 @@ import threading
 import pytest
 
 from ri_stream.errors import UsageError
+from tests import registry
 from tests.sources.kafka.reading import Reading, clean, digest, ingest, state_of, stopped
 
 TEXTS = ["the otter dives", "the seal dives", "a baker kneads", "the heron waits"]
@@ -88,6 +89,66 @@ def test_mixed_events_stop_with_advice_and_are_then_filtered(broker, index):
     with state_of(index) as state:
         assert not state.rejects()
         assert state.totals.filtered == 298
+
+
+def test_a_record_of_several_samples_counts_whole_and_once_across_restarts(broker, index):
+    def page(*texts):
+        return json.dumps({"posts": [{"text": text} for text in texts]})
+
+    topic = broker.create_topic()
+    broker.send(topic, [page(*TEXTS[:2]), page(TEXTS[2], 5)])
+    for _ in range(2):
+        found = ingest(index, broker.address, topic, format="json", records="posts")
+        assert found == clean(TEXTS[:2])
+    broker.send(topic, [page(), page(*TEXTS[2:])])
+    assert ingest(index, broker.address, topic, format=None) == clean(TEXTS)
+    with state_of(index) as state:
+        assert [(each.offset, each.reason) for each in state.rejects()] == [(1, "not_text")]
+
+
+def test_a_tombstone_is_known_to_follow_its_delete_after_a_restart(broker, index):
+    topic = broker.create_topic()
+    options = {"format": "json", "text_field": "body", "id_field": "slug"}
+    row = {"id": 1, "slug": "otters", "body": TEXTS[0]}
+    events = [{"op": "c", "after": row}, {"op": "d", "before": row}]
+    broker.send(topic, [(key(id=1), json.dumps(each)) for each in events])
+    ingest(index, broker.address, topic, **options)
+    broker.send(topic, [(key(id=1), None)])
+    assert ingest(index, broker.address, topic, **options) == clean()
+    with state_of(index) as state:
+        assert not state.rejects()
+
+
+def test_cockroachdb_deletes_by_the_values_of_its_key(broker, tmp_path):
+    records = [(f"[{id}]", json.dumps({"after": {"id": id, "text": TEXTS[id]}})) for id in (0, 1)]
+    records += [(None, '{"resolved": "1772366400.0"}'), ("[1]", '{"after": null}')]
+    for name, ids in {"0": {"id_field": "id"}, "[0]": {"id_from_key": True}}.items():
+        found = read(broker, tmp_path / name, records, format="json", **ids)
+        assert found == clean([], {name: TEXTS[0]})
+
+
+def test_timestamps_in_seconds_reach_their_days(broker, index):
+    topic = broker.create_topic(retention_ms=-1)
+    days = [1_772_323_200 + 86_400 * day for day in range(3)]
+    with broker.producer() as producer:
+        for day in days:
+            producer.send(topic, b"a river report", timestamp_ms=day).get(60)
+    ingest(index, broker.address, topic, settings={"period": "day"})
+    with state_of(index) as state:
+        assert [period.start for period in state.periods()] == [1000 * day for day in days]
+
+
+def test_a_schema_that_cannot_be_read_stops_before_its_record(broker, index):
+    topic = broker.create_topic(cleanup_policy="compact")
+    with registry.Registry() as server:
+        good = server.register(f"{topic}-value", {"schema": '"string"'})
+        broken = server.register(f"{topic}-value", {"schema": '"Unknown"'})
+        broker.send(topic, [("a", good + b"\x06one"), ("a", broken + b"\x06two")])
+        options = {"format": "avro", "schema_registry": server.url, "id_from_key": True}
+        assert "offset 1" in stopped(index, broker.address, topic, **options)
+        assert digest(index) == clean([], {"a": "one"})
+        server.schemas[1]["schema"] = '"string"'
+        assert ingest(index, broker.address, topic, **options) == clean([], {"a": "two"})
 
 
 def test_table_formats_are_refused(broker, index):

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from kafka.admin import ConfigResource
 
 from ri_stream.errors import UsageError
 from tests.sources.kafka.reading import (
@@ -55,27 +54,17 @@ def test_wrong_format_on_documents_loses_none_of_them(broker, index, policy):
     broker.send(topic, [("a", "old text")])
     ingest(index, broker.address, topic, id_from_key=True)
     broker.send(topic, [("a", "new text"), ("b", "short lived"), ("b", None)])
-    kept = {"a": "old text"} if policy == "delete" else {}
+    kept = {"a": "old text"}
     assert ingest(index, broker.address, topic, format="json", change=True) == clean([], kept)
     assert ingest(index, broker.address, topic, format=None) == clean([], {"a": "new text"})
 
 
-@pytest.mark.parametrize(("first", "later"), [("delete", "compact"), ("compact", "delete")])
-def test_reject_deletes_only_where_the_topic_was_compacted_when_first_read(
-    broker, index, first, later
-):
-    topic = broker.create_topic(cleanup_policy=first)
-    broker.send(topic, [("a", "good version")])
-    ingest(index, broker.address, topic, id_from_key=True)
-    with broker.admin() as admin:
-        admin.alter_configs([ConfigResource("TOPIC", topic, {"cleanup.policy": later})])
-    broker.add_partitions(topic, 2)
-    broker.send(topic, [("a", BAD), ("b", "other text")], partition=1)
-    kept = {"a": "good version"} if first == "delete" else {}
-    assert ingest(index, broker.address, topic) == clean([], {**kept, "b": "other text"})
-    with state_of(index) as state:
-        (reject,) = state.rejects()
-    assert ("its document was deleted" in reject.detail) == (first == "compact")
+def test_reject_deletes_nothing_even_on_a_compacted_topic(broker, index):
+    topic = broker.create_topic(cleanup_policy="compact")
+    broker.send(topic, [("a", "good version"), ("a", BAD), ("b", "other text")])
+    expected = clean([], {"a": "good version", "b": "other text"})
+    assert ingest(index, broker.address, topic, id_from_key=True) == expected
+    assert rejected(index) == [1]
 
 
 def test_misspelt_filter_stops_ingest_and_loses_nothing(broker, index):

@@ -7,8 +7,15 @@ from ri_stream.sources.records import REASONS, BadRecord, Decoder
 from ri_stream.sums.settings import Settings
 
 
+class SingleDecoder(Decoder):
+    def one(self, value, key=None, time=None):
+        """For a record that gives exactly one sample."""
+        (sample,) = self.decode(value, key, time)
+        return sample
+
+
 def decoder_for(format="json", settings=None, **options):
-    return Decoder(ReadOptions(format, **options), Settings.of(**(settings or {})))
+    return SingleDecoder(ReadOptions(format, **options), Settings.of(**(settings or {})), "posts")
 
 
 def as_json(value):

@@ -22,17 +22,17 @@ def nested(levels, inner="leaf"):
 @structured
 def test_dots_reach_into_maps_unless_a_key_holds_them(format):
     decoder = decoder_for(format, text_field="post.body")
-    assert decoder.decode(PACK[format]({"post": {"body": "café"}})) == Sample("café".encode())
-    assert decoder.decode(PACK[format]({"post.body": "flat"})) == Sample(b"flat")
+    assert decoder.one(PACK[format]({"post": {"body": "café"}})) == Sample("café".encode())
+    assert decoder.one(PACK[format]({"post.body": "flat"})) == Sample(b"flat")
     assert refusal(decoder, PACK[format]({"post": "body"})).reason == "missing_field"
 
 
 @structured
 def test_a_number_and_its_digits_are_one_id(format):
     decoder = decoder_for(format, id_field="id")
-    assert {
-        decoder.decode(PACK[format]({"id": id, "text": "a"}))[1] for id in (42, 42.0, "42")
-    } == {"42"}
+    assert {decoder.one(PACK[format]({"id": id, "text": "a"}))[1] for id in (42, 42.0, "42")} == {
+        "42"
+    }
 
 
 @structured
@@ -43,22 +43,16 @@ def test_what_cannot_name_a_document_is_no_id(format, id):
 
 
 @structured
-@pytest.mark.parametrize(
-    ("fields", "reason"),
-    [
-        ({}, "missing_field"),
-        ({"text": ["a"]}, "not_text"),
-    ],
-)
-def test_a_reject_names_its_document(format, fields, reason):
-    bad = refusal(decoder_for(format, id_field="id"), PACK[format]({"id": 7, **fields}))
-    assert (bad.reason, bad.id) == (reason, "7")
+@pytest.mark.parametrize(("fields", "reason"), [({}, "missing_field"), ({"text": 5}, "not_text")])
+def test_a_record_without_text_is_a_reject(format, fields, reason):
+    value = PACK[format]({"id": 7, **fields})
+    assert refusal(decoder_for(format, id_field="id"), value).reason == reason
 
 
 @structured
 def test_32_levels_are_read_and_brackets_in_text_are_no_levels(format):
     value = PACK[format]({"text": "[{" * MAX_CONTAINERS, "more": nested(MAX_DEPTH - 1)})
-    assert decoder_for(format).decode(value)[0] == b"[{" * MAX_CONTAINERS
+    assert decoder_for(format).one(value)[0] == b"[{" * MAX_CONTAINERS
 
 
 @pytest.mark.parametrize(
@@ -90,17 +84,17 @@ def test_a_broken_record_is_rejected_with_its_reason(format, value, reason):
 
 
 def test_a_record_may_be_16_mib_and_no_more():
-    assert decoder_for("text").decode(b"a" * MAX_RECORD_BYTES)[0]
+    assert decoder_for("text").one(b"a" * MAX_RECORD_BYTES)[0]
     for format in ("text", *PACK):
         assert refusal(decoder_for(format), b"a" * (MAX_RECORD_BYTES + 1)).reason == "too_large"
 
 
 @pytest.mark.parametrize("blank", ["", " \t\r\n", "\u00a0\u3000"])
 def test_blank_text_is_no_sample_but_keeps_its_id(blank):
-    assert decoder_for("text").decode(blank.encode()) == Sample(None)
-    assert decoder_for("json").decode(blank.encode()) == Sample(None)
+    assert decoder_for("text").one(blank.encode()) == Sample(None)
+    assert decoder_for("json").decode(blank.encode()) == []
     for format, pack in PACK.items():
-        assert decoder_for(format, id_field="id").decode(pack({"id": 1, "text": blank})) == Sample(
+        assert decoder_for(format, id_field="id").one(pack({"id": 1, "text": blank})) == Sample(
             None, "1"
         )
 
@@ -110,14 +104,40 @@ def test_blank_text_is_no_sample_but_keeps_its_id(blank):
 )
 def test_a_json_object_sent_as_text_is_questioned(value):
     assert refusal(decoder_for("text"), value).reason == "json_as_text"
-    assert decoder_for("text", json_as_text=True).decode(value) == Sample(value)
+    assert decoder_for("text", json_as_text=True).one(value) == Sample(value)
 
 
 @pytest.mark.parametrize(
-    "value", [b"{{cite web}}", b"{}", b'{"a": 1} is a map', b"{a, b}", b'"Hello."', b'"C:\\dir"']
+    ("value", "remedy"),
+    [
+        (b"Struct{id=1,body=otters}", "JsonConverter"),
+        (b"{id=1, body=otters}", "JsonConverter"),
+        (b"{'id': 1, 'text': 'otters'}", "json.dumps"),
+    ],
+)
+def test_a_printed_record_sent_as_text_is_questioned(value, remedy):
+    decoder = decoder_for("text")
+    assert remedy in refusal(decoder, value).detail
+    assert decoder.decode_all([b"prose", value]) is None
+    assert decoder_for("text", as_text=True).one(value) == Sample(value)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        b"Struct{} is empty",
+        b"Structs {x=1}",
+        b"{x=1}",
+        b"{{cite web}}",
+        b"{}",
+        b'{"a": 1} is a map',
+        b"{a, b}",
+        b'"Hello."',
+        b'"C:\\dir"',
+    ],
 )
 def test_prose_with_braces_is_text(value):
-    assert decoder_for("text").decode(value) == Sample(value)
+    assert decoder_for("text").one(value) == Sample(value)
 
 
 @pytest.mark.parametrize("format", ["text", *PACK])
@@ -128,7 +148,7 @@ def test_damage_gives_a_sample_or_a_reject_that_quotes_nothing(format, data):
     value = whole[:start] + data.draw(st.binary(max_size=4)) + whole[start + 1 :]
     decoder = decoder_for(format, id_field=None if format == "text" else "id")
     with contextlib.suppress(BadRecord):
-        assert decoder.decode(value)[0].decode()
+        assert decoder.one(value)[0].decode()
         return
     assert "secr" not in refusal(decoder, value).detail
 
@@ -140,6 +160,8 @@ JSON_LINES = st.sampled_from(
         *(b"", b"[]", b'"text"', b'{"text": "a"}', b'{"id": 1, "text": "a"} 2', b'{"id": 1'),
         PACK["json"]({"id": 1, "text": "a", "more": nested(MAX_DEPTH)}),
         b'{"id": 1, "text": "a", "op": "d", "before": null}',
+        b'{"id": 1, "text": "a", "__op": "d"}',
+        *(b'{"id": %b, "text": "a"}' % id for id in (b'"NULL"', b'"1.2E+18"', b'"1.2"', b"1e18")),
     ]
 )
 
@@ -148,12 +170,11 @@ JSON_LINES = st.sampled_from(
 def test_json_in_bulk_is_json_one_by_one_or_left_to_that(values):
     decoder = decoder_for("json", id_field="id")
     try:
-        samples = [decoder.decode(value) for value in values]
+        samples = [(decoder.decode(value) or [Sample(None)])[0] for value in values]
     except BadRecord:
         samples = [Sample(None)]
     texts, ids = [each.text for each in samples], [each.id for each in samples]
-    is_plain = all(texts) and not any(b'"op"' in value for value in values)
-    assert decoder.decode_all(values) == ((texts, ids, []) if is_plain else None)
+    assert decoder.decode_all(values) == ((texts, ids, []) if all(texts) else None)
 
 
 @given(
@@ -162,7 +183,7 @@ def test_json_in_bulk_is_json_one_by_one_or_left_to_that(values):
 def test_text_in_bulk_is_text_one_by_one_or_left_to_that(lines):
     decoder, values = decoder_for("text"), [line.encode() for line in lines]
     try:
-        texts = [decoder.decode(value).text for value in values]
+        texts = [decoder.one(value).text for value in values]
     except BadRecord:
         texts = [None]
     assert decoder.decode_all(values) == ((texts, [], []) if all(texts) else None)
@@ -180,4 +201,4 @@ def test_text_in_bulk_is_text_one_by_one_or_left_to_that(lines):
     ],
 )
 def test_json_is_taken_as_programs_really_write_it(value, text):
-    assert decoder_for().decode(value) == Sample(text and text.encode())
+    assert decoder_for().one(value) == Sample(text and text.encode())

@@ -78,7 +78,7 @@ def test_times_in_bulk_are_times_one_by_one(unit):
     good, bad = [unit, 17 * unit + 999, 100 * unit - 1], [unit - 1, 100 * unit, '"x"', "[]"]
     for times in good, [*good, 10**9, 10**12]:
         values = [b'{"text": "a", "at": %d}' % time for time in times]
-        assert decoder.decode_all(values).times == [decoder.decode(each).time for each in values]
+        assert decoder.decode_all(values).times == [decoder.one(each).time for each in values]
     for time in bad:
         values = [f'{{"text": "a", "at": {each}}}'.encode() for each in (unit, time)]
         assert decoder.decode_all(values) is None
@@ -104,7 +104,7 @@ def test_damaged_json_that_is_read_in_bulk_is_read_the_same_alone(options):
         value = damaged(chance, some_record(chance))
         rest = chance.choice([b"", b'"}', b'a"}']) * 40
         if samples := decoder.decode_all(followed_by(rest, value)):
-            alone = decoder.decode(value)
+            alone = decoder.one(value)
             assert samples == tuple([each] if each is not None else [] for each in alone[:3])
             accepted += 1
     assert accepted > 500
@@ -123,7 +123,7 @@ def test_bulk_has_the_same_limit_on_nesting():
         b'{"text":"a","b":%b%b}' % (b"[" * levels, b"]" * levels)
         for levels in (MAX_DEPTH - 1, MAX_DEPTH)
     )
-    assert decoder.decode_all([deepest]).texts == [decoder.decode(deepest).text]
+    assert decoder.decode_all([deepest]).texts == [decoder.one(deepest).text]
     assert decoder.decode_all([deeper]) is None
     with pytest.raises(BadRecord):
-        decoder.decode(deeper)
+        decoder.one(deeper)

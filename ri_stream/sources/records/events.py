@@ -1,0 +1,148 @@
+"""Recognises a change event by the table of feeds, and finds its rows."""
+
+import functools
+import itertools
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+from ri_stream.sources.records.feeds import (
+    A_MAP,
+    ENVELOPE_KEYS,
+    FEEDS,
+    FLAT_FEEDS,
+    FLAT_MARKERS,
+    Action,
+    Feed,
+    outer_keys,
+)
+from ri_stream.sources.records.fields import MISSING, Field, Scopes, as_typed, unquoted
+
+MAX_TABLE_CHARACTERS = 256
+
+_MARKERS = frozenset(feed.required[0] for feed in FEEDS)
+# What may stand before a column's name, the longest first.
+_ROW_PREFIXES = sorted({f"{feed.row}." for feed in FEEDS if feed.row}, key=len, reverse=True)
+
+_field = functools.cache(Field)
+
+
+class ChangedRow(NamedTuple):
+    """Each is None if the event does not give it."""
+
+    new: Any
+    old: Any
+
+
+class ChangeEvent(NamedTuple):
+    feed: Feed
+    action: Action
+    envelope: Mapping[str, Any]
+    # Connect's envelope around it, or a map that stands in for that. So `payload.NAME` always
+    # finds the event's own field, even where the row has a column of that name.
+    outer: Mapping[str, Any]
+    shared: Mapping[str, Any] | None = None  # the fields that all of its file's records have
+
+    def rows(self) -> list[ChangedRow]:
+        if self.feed.row is None:
+            return [ChangedRow(self.envelope, None)]
+        new = self._part(self.feed.row)
+        old = self._part(self.feed.old_row)
+        if type(new) is not list:
+            return [ChangedRow(new, old)]
+        olds = old if type(old) is list else []
+        return [ChangedRow(*pair) for pair in itertools.zip_longest(new, olds[: len(new)])]
+
+    def key(self) -> Any:
+        """The primary key that the event itself holds, or None."""
+        return self._part(self.feed.key)
+
+    def table(self) -> str:
+        """A name for its table, by which a truncate finds that table's documents."""
+        parts = []
+        for name in self.feed.table:
+            outer, _, inner = name.partition(".")
+            value = self.envelope.get(outer)
+            if inner:
+                value = value.get(inner) if type(value) is dict else None
+            if value and type(value) is str:
+                parts.append(value)
+        return ".".join(parts)[:MAX_TABLE_CHARACTERS] or "?"
+
+    def row_scopes(self, row: Any) -> Scopes:
+        """Lets a column be named as `body`, `after.body` or `payload.after.body`."""
+        if self.feed.row is None:
+            return row, {"payload": row}
+        placed = row
+        for key in reversed(_field(self.feed.row).path):
+            placed = {key: placed}
+        if type(self.envelope.get(self.feed.row)) is list:
+            # Each of an event's rows answers to the name of the first, as in data.0.body.
+            return row, placed, {self.feed.row: [row]}
+        return row, placed, {"payload": placed}
+
+    def scopes(self, row: Any) -> Scopes:
+        """A name means a column of the row if there is one, and else a field of the envelope."""
+        return *self.row_scopes(row), self.envelope, self.shared, self.outer
+
+    def _part(self, name: str | None) -> Any:
+        if name is None:
+            return None
+        value = _field(name).find([self.envelope])
+        return None if value is MISSING else unquoted(value)
+
+
+def event_of(
+    record: Mapping[str, Any], outer: Mapping[str, Any] | None, text_field: str
+) -> ChangeEvent | None:
+    """None if the record is no change event. `outer` is Connect's envelope, if it came in one."""
+    if _MARKERS.isdisjoint(record):
+        return None
+    feeds = FEEDS
+    # A record that holds the text itself is no envelope around a row, whatever its other keys.
+    if text_field in record and text_field not in ENVELOPE_KEYS:
+        if FLAT_MARKERS.isdisjoint(record):
+            return None
+        feeds = FLAT_FEEDS
+    for feed in feeds:
+        if feed.required[0] in record and _has_keys_of(feed, record):
+            action = feed.actions.get(_operation(feed, record), feed.otherwise)
+            if action:
+                return ChangeEvent(feed, action, record, outer or {"payload": record})
+    return None
+
+
+def feeds_of_columns(names: Collection[str], text_field: str) -> list[Feed]:
+    """The feeds whose events the rows of a table with these columns may be."""
+    text_column = text_field.partition(".")[0]
+    holds_text = text_column in names and text_column not in ENVELOPE_KEYS
+    feeds = []
+    for feed in FLAT_FEEDS if holds_text else FEEDS:
+        has_row = feed.row is None or feed.row.partition(".")[0] in names
+        if has_row and _has_keys_of(feed, names):
+            feeds.append(feed)
+    return feeds
+
+
+def column_of(name: str) -> str:
+    """A field's name without the envelope's part: `id` for `payload.after.id` or `data.0.id`."""
+    name = name.removeprefix("payload.")
+    for prefix in _ROW_PREFIXES:
+        if name.startswith(prefix):
+            return name.removeprefix(prefix).removeprefix("0.")
+    return name
+
+
+def _has_keys_of(feed: Feed, keys: Collection[str]) -> bool:
+    for key in feed.required:
+        if key not in keys:
+            return False
+    return not feed.has_no_further_keys or outer_keys(feed).issuperset(keys)
+
+
+def _operation(feed: Feed, record: Mapping[str, Any]) -> str:
+    words = []
+    for name in feed.operation:
+        value = _field(name).find([record])
+        word = A_MAP if type(value) is dict else as_typed(value) or ""
+        words.append(word.strip().lower())
+    return " ".join(words)

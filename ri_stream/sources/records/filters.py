@@ -1,0 +1,51 @@
+"""Tests a record against --where."""
+
+import enum
+from collections.abc import Sequence
+
+from ri_stream.sources.options import Condition
+from ri_stream.sources.records.fields import MISSING, UNAVAILABLE, Field, Scopes, as_typed
+
+
+class Verdict(enum.Enum):
+    ACCEPTED = enum.auto()
+    LEFT_OUT = enum.auto()
+    UNKNOWN = enum.auto()  # It turns on a value that a change feed has left out.
+
+
+class FieldTest:
+    """The conditions on one field. A value must meet one of the `=`, and all of the others."""
+
+    def __init__(self, name: str, conditions: Sequence[Condition]) -> None:
+        self.field = Field(name)
+        self._wanted = {each.value for each in conditions if each.operator == "="}
+        self._unwanted = {each.value for each in conditions if each.operator == "!="}
+        self._needs_value = any(not each.operator for each in conditions)
+
+    def accepts(self, value: object) -> bool:
+        if self._needs_value and (value is MISSING or value is None):
+            return False
+        members = value if isinstance(value, list) else [value]
+        found = set(map(as_typed, members))
+        if self._wanted and self._wanted.isdisjoint(found):
+            return False
+        return self._unwanted.isdisjoint(found)
+
+
+def field_tests(conditions: Sequence[Condition]) -> list[FieldTest]:
+    by_field: dict[str, list[Condition]] = {}
+    for condition in conditions:
+        by_field.setdefault(condition.field, []).append(condition)
+    return [FieldTest(name, own) for name, own in by_field.items()]
+
+
+def verdict_of(tests: Sequence[FieldTest], scopes: Scopes) -> Verdict:
+    """A record must pass every test."""
+    verdict = Verdict.ACCEPTED
+    for test in tests:
+        value = test.field.find(scopes)
+        if value is UNAVAILABLE:
+            verdict = Verdict.UNKNOWN
+        elif not test.accepts(value):
+            return Verdict.LEFT_OUT
+    return verdict
