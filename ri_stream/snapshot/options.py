@@ -13,6 +13,7 @@ DEFAULT_RANK = 300
 
 
 def _option(default: Any, meaning: str, **details: Any) -> Any:
+    """The command line makes an option's flag and its help from the field."""
     return field(default=default, metadata={"help": meaning, **details})
 
 
@@ -41,9 +42,12 @@ class SnapshotOptions:
 
     def __post_init__(self) -> None:
         for option in dataclasses.fields(self):
-            value, allowed = getattr(self, option.name), option.metadata.get("allowed")
+            value = getattr(self, option.name)
+            allowed = option.metadata.get("allowed")
             is_unset = value is None and option.default is None
-            if allowed and not is_unset and (type(value) is not int or value not in allowed):
+            if allowed is None or is_unset:
+                continue
+            if type(value) is not int or value not in allowed:
                 raise UsageError(
                     f"{option.name} cannot be {value!r}.",
                     f"Use a whole number from {allowed[0]} to {allowed[-1]}.",
@@ -53,7 +57,9 @@ class SnapshotOptions:
 
     def rank_for(self, settings: Settings) -> int | None:
         """The dimensions that the SVD keeps, or None if there is no SVD."""
-        return self.rank or (None if settings.signed else DEFAULT_RANK)
+        if self.rank is not None:
+            return self.rank
+        return None if settings.signed else DEFAULT_RANK
 
     def as_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)

@@ -1,5 +1,6 @@
 """Opens a snapshot for queries."""
 
+import dataclasses
 import functools
 import os
 from collections.abc import Iterable, Sequence
@@ -33,7 +34,19 @@ HALF_WEIGHT_SHARE = 1e-3
 class Snapshot(WordVectors):
     """A snapshot's word vectors, memory-mapped: of length 1, or of -1, 0 and +1 if thresholded.
 
-    `path` is a snapshot's directory, or an index's, meaning its newest snapshot.
+    It never changes, and goes on working if its directory is removed. `info` is its manifest, and
+    `space` is the id of its space: vectors with the same id can be compared.
+
+    Args:
+        path: A snapshot's directory, or an index's, meaning its newest valid snapshot.
+        thresholded: Open the vectors of -1, 0 and +1.
+
+    Raises:
+        RiStreamError: There is no snapshot, or it is damaged.
+
+    >>> opened = ri_stream.Snapshot(vectors.path)
+    >>> opened.space == vectors.space, opened.vector_size
+    (True, 300)
     """
 
     tokenizer: Tokenizer
@@ -48,22 +61,36 @@ class Snapshot(WordVectors):
 
     def __setstate__(self, state: tuple[SnapshotFiles, str, bool]) -> None:
         self.files, self.name, self.thresholded = state
-        self.path, self.info, self.manifest = self.files.path, self.files.info, self.files.manifest
+        self.path = self.files.path
+        self.info = self.files.info
+        self.manifest = dataclasses.asdict(self.info)
         self.settings = Settings(**self.info.settings)
-        self.min_count, self.space = self.info.options.min_count, self.info.space
+        self.min_count = self.info.options.min_count
+        self.space = self.info.space
         self._arrays: dict[str, NDArray[Any]] = {}
-        words = str(self.files.content("words.txt"), "utf-8").split("\n")[:-1]
+        lines = str(self.files.content("words.txt"), "utf-8")
+        words = lines.split("\n")[:-1]
         super().__init__(words, self._stored_matrix(), Tokenizer.of(self.settings))
 
     def __repr__(self) -> str:
         return f"<Snapshot {self.name}: {len(self):,} words, {self.vector_size} dimensions>"
 
     def view(self, thresholded: bool) -> Self:
-        """The real-valued or the thresholded vectors, sharing this object's memory."""
+        """The real-valued or the thresholded vectors, sharing this object's memory.
+
+        Args:
+            thresholded: Which of the two.
+
+        >>> sorted(set(vectors.view(thresholded=True)["cat"].tolist()))
+        [-1.0, 0.0, 1.0]
+        """
         if thresholded == self.thresholded:
             return self
+        # copy.copy() would go through __setstate__, which reads the words again.
         other = object.__new__(type(self))
-        vars(other).update(vars(self), key_to_index=self.key_to_index, thresholded=thresholded)
+        vars(other).update(vars(self))
+        other.key_to_index = self.key_to_index
+        other.thresholded = thresholded
         other._matrix = other._stored_matrix()
         return other
 
@@ -77,33 +104,51 @@ class Snapshot(WordVectors):
         return self._arrays[name]
 
     def verify(self) -> None:
-        """Checks every file now, and not on its first use."""
+        """Checks every file now, and not on its first use.
+
+        Raises:
+            RiStreamError: A file is damaged.
+
+        >>> vectors.verify()
+        """
         self.files.verify()
 
     @property
     def counts(self) -> I64:
+        """How often each word of `index_to_key` was seen."""
         return self.array("counts")
 
     @property
     def vector_size(self) -> int:
-        return self.info.thresholded_dimensions if self.thresholded else self.info.dimensions
+        """The number of dimensions. Thresholded vectors have a quarter more, after an SVD."""
+        if self.thresholded:
+            return self.info.thresholded_dimensions
+        return self.info.dimensions
 
     @functools.cached_property
     def _ternary(self) -> ternary.Ternary:
         return ternary.Ternary(self.array("thresholded"), self.info.thresholded_dimensions)
 
     def tokens(self, text: str) -> list[str]:
-        # An item's id may hold spaces, and is never a phrase.
-        return [text.strip()] if self.tokenizer.kind == "items" else super().tokens(text)
+        if self.tokenizer.kind == "items":
+            return [text.strip()]  # an item's id may hold spaces, and is never a phrase
+        return super().tokens(text)
 
     def rows(self, indexes: Indexes) -> F32:
-        return self._ternary.rows(indexes) if self.thresholded else super().rows(indexes)
+        if self.thresholded:
+            return self._ternary.rows(indexes)
+        return super().rows(indexes)
 
     def cosines(self, vector: F32) -> F32:
-        return self._ternary.cosines(vector) if self.thresholded else self._matrix @ vector
+        if self.thresholded:
+            return self._ternary.cosines(vector)
+        cosines: F32 = self._matrix @ vector
+        return cosines
 
     def nearest(self, query: F32, n: int, weights: F32) -> tuple[I64, F32]:
-        return (super().nearest if self.thresholded else self._word_rows.find)(query, n, weights)
+        if self.thresholded:
+            return super().nearest(query, n, weights)
+        return self._word_rows.find(query, n, weights)
 
     def nearest_phrases(self, query: F32, n: int, weights: F32) -> tuple[I64, F32]:
         rows = self._thresholded_phrase_rows if self.thresholded else self._phrase_rows
@@ -123,6 +168,7 @@ class Snapshot(WordVectors):
 
     @functools.cached_property
     def phrases(self) -> Phrases:
+        """The phrases that have vectors. `phrases.keys` lists them, the most frequent first."""
         return Phrases(self.files)
 
     @property
@@ -137,29 +183,44 @@ class Snapshot(WordVectors):
     def count_of(self, tokens: Sequence[str]) -> int:
         """How often a word or a phrase was seen, or 0 if it has no vector."""
         if len(tokens) == 1:
-            at, counts = self.key_to_index.get(tokens[0]), self.counts
+            at = self.key_to_index.get(tokens[0])
+            counts = self.counts
         else:
-            at, counts = self.phrases.find(tokens), self.phrases.counts
+            at = self.phrases.find(tokens)
+            counts = self.phrases.counts
         return 0 if at is None else int(counts[at])
 
     def _stored(self, key: str) -> F32 | None:
         tokens = self.tokens(key)
-        if len(tokens) > 1 and (at := self.phrases.find(tokens)) is not None:
-            return np.asarray(self.phrase_vectors[at]).copy()
-        return super()._stored(key)
+        at = self.phrases.find(tokens) if len(tokens) > 1 else None
+        if at is None:
+            return super()._stored(key)
+        return np.array(self.phrase_vectors[at])
 
     @functools.cached_property
     def projection(self) -> "Projection":
+        # Imported here, since most queries need none of its kernels.
         from ri_stream.snapshot.format.projection import Projection
 
         return Projection.of(self.files)
 
     def place(self, row: "Rows") -> F32:
         """The vector of a word that is not in the snapshot, from its row in the index."""
-        return self._as_stored(self.projection.place(row.starts, row.columns, row.values)[0])
+        placed = self.projection.place(row.starts, row.columns, row.values)
+        return self._as_stored(placed[0])
 
     def guess(self, word: str) -> F32:
-        """A vector from spelling alone: from the words that share n-grams with this one."""
+        """A vector from spelling alone: from the words that share n-grams with this one.
+
+        Args:
+            word: Any word, usually one that has no vector of its own.
+
+        Raises:
+            KeyError: No known word is spelt alike.
+
+        >>> vectors.similar_by_vector(vectors.guess("fuels"))[0][0]
+        'fuel'
+        """
         vector: F32 = self.guess_all([word])[0]
         if not vector.any():
             raise UnknownWord(word, self)
@@ -167,18 +228,41 @@ class Snapshot(WordVectors):
 
     def guess_all(self, words: Sequence[str]) -> F32:
         """A row for each word. It is zero where no known word is spelt alike."""
-        tokens = [self.token(word) if self.settings.has_spelling else "" for word in words]
-        return self._as_stored(guess(tokens, self.spellings, self.array("vectors")))
+        tokens = [""] * len(words)
+        if self.settings.has_spelling:
+            tokens = [self.token(word) for word in words]
+        guesses = guess(tokens, self.spellings, self.array("vectors"))
+        return self._as_stored(guesses)
 
     def text_vector(self, text: str) -> F32:
-        """The mean direction of a text's known words, in which frequent words count less."""
+        """The mean direction of a text's known words, in which frequent words count less.
+
+        Args:
+            text: Any text.
+
+        Raises:
+            RiStreamError: No word of the text has a vector.
+
+        >>> vectors.text_vector("My cat eats.").shape
+        (300,)
+        """
         vector = self.compose(self.tokenizer.words(text))
         if not vector.any():
             raise InputError("No word of the text has a vector.", "Try a longer text.")
         return vector
 
     def text_vectors(self, texts: Iterable[str | Sequence[str] | None]) -> F32:
-        """A row for each text or list of tokens. It is zero for one without a known word."""
+        """A row for each text. It is zero for one without a known word.
+
+        Args:
+            texts: Strings, lists of tokens, or missing values.
+
+        Raises:
+            RiStreamError: `texts` is a single string.
+
+        >>> vectors.text_vectors(["a cat eats", "unicorns"]).any(axis=1).tolist()
+        [True, False]
+        """
         if isinstance(texts, str):
             raise InputError("text_vectors() takes a list of texts.", "Use text_vector() for one.")
         means = [self.compose(self._tokens_of(text)) for text in texts]
@@ -193,10 +277,12 @@ class Snapshot(WordVectors):
 
     def compose(self, tokens: Sequence[str]) -> F32:
         """Frequent words count less, and unknown ones are ignored. It is zero if none is known."""
-        found = [at for at in map(self.key_to_index.get, tokens) if at is not None]
+        indexes = map(self.key_to_index.get, tokens)
+        found = [at for at in indexes if at is not None]
         known, times = np.unique(np.array(found, np.int64), return_counts=True)
         shares = self.counts[known] / self.info.tokens
-        return normalize((times / (shares + HALF_WEIGHT_SHARE)) @ self.unit_rows(known))
+        weights = times / (shares + HALF_WEIGHT_SHARE)
+        return normalize(weights @ self.unit_rows(known))
 
     def _as_stored(self, vectors: F32) -> F32:
         """Real vectors at length 1, or thresholded, as the snapshot's own are."""

@@ -1,3 +1,4 @@
+import json
 import os
 import resource
 import stat
@@ -88,8 +89,8 @@ def test_manifest_says_what_the_snapshot_was_made_from(tmp_path):
         position = Position("kafka:news", 3, 42, marks={"note": "private"})
         writer.commit([Batch(position, texts=[b"one two one two three"])])
         path = take_snapshot(writer.store, SnapshotRequest(options={"min_count": 2}))
-    manifest = Snapshot(path).manifest
-    assert (manifest["format"], manifest["tokens"], manifest["words"]) == (2, 5, 2)
+    manifest = json.loads((path / "manifest.json").read_text())
+    assert (manifest["format"], manifest["tokens"], manifest["words"]) == (3, 5, 2)
     assert (manifest["settings"]["seed"], manifest["options"]["min_count"]) == (7, 2)
     assert manifest["positions"] == {"kafka:news:3": 42}
     assert {*manifest["files"], "manifest.json"} == {file.name for file in path.iterdir()}
@@ -108,7 +109,7 @@ def test_same_state_gives_the_same_files_whatever_the_order_hash_seed_or_cores(t
             env={**os.environ, **threads, "PYTHONHASHSEED": str(number)},
             preexec_fn=lambda allowed=allowed: os.sched_setaffinity(0, allowed),
         )
-    assert Snapshot(tmp_path / "0").manifest["files"] == Snapshot(tmp_path / "1").manifest["files"]
+    assert Snapshot(tmp_path / "0").info.files == Snapshot(tmp_path / "1").info.files
 
 
 def test_snapshot_holds_one_state_while_ingest_goes_on(index):
@@ -119,7 +120,7 @@ def test_snapshot_holds_one_state_while_ingest_goes_on(index):
             progress=lambda *_: writer.commit([Batch(texts=[b"late words"])]),
         )
     snapshot = Snapshot(path)
-    assert snapshot.counts.sum() == snapshot.manifest["tokens"]
+    assert snapshot.counts.sum() == snapshot.info.tokens
 
 
 def test_snapshots_of_one_index_never_overlap_and_are_unseen_until_whole(index):

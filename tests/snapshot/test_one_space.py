@@ -11,7 +11,9 @@ import pytest
 import ri_stream
 from ri_stream.errors import SnapshotError, UsageError
 from ri_stream.query.documents import Documents
+from ri_stream.snapshot.builder import predecessor
 from ri_stream.snapshot.builder.pipeline import EmptyIndex, take_snapshot
+from ri_stream.snapshot.format.manifest import SpanInfo
 from ri_stream.snapshot.lineage import expected_options
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.request import SnapshotRequest
@@ -70,6 +72,61 @@ def test_every_kind_of_vector_stays_put_while_the_text_grows(index):
     assert old.vector_of("t2w1") @ new.vector_of("t2w1") > 0.95
 
 
+def test_the_same_text_gets_the_same_vectors_after_a_window_has_gone_round(tmp_path):
+    parts = [texts(seed, 4) for seed in range(8)]
+    index = ri_stream.Index(tmp_path / "index", phrases=["t0w0 t0w1"])
+    index.put(parts[0] | parts[1] | {"phrase": "t0w2 t0w0 t0w1 t0w3 " * 5})
+    first = take(index, rank=100, document_rank=4, subwords=False)
+    for start in range(8):
+        index.forget(*parts[start])
+        index.put(parts[(start + 2) % 8])
+        last = take(index)
+    assert_continues(first, last, 0.95)
+    assert first["t0w0 t0w1"] @ last["t0w0 t0w1"] > 0.9
+
+
+def test_a_copy_that_outgrows_its_reference_starts_a_new_space(tmp_path, caplog):
+    live = ri_stream.Index(tmp_path / "live")
+    live.put(texts(0, 1))
+    young = take(live, **OPTIONS)
+    cli("backup", "--index", live.path, tmp_path / "restored")
+    for name in ("merged", "merged again"):
+        cli("merge", live.path, "--out", tmp_path / name)
+    restored = ri_stream.Index(tmp_path / "restored")
+    assert_continues(young, take(restored), 0.99)
+
+    spaces = {}
+    for name in ("live", "restored", "merged", "merged again"):
+        index = ri_stream.Index(tmp_path / name)
+        index.put(texts(1))
+        spaces[name] = take(index).space
+    assert spaces["live"] == young.space
+    assert young.space not in (spaces["restored"], spaces["merged"])
+    assert spaces["merged"] == spaces["merged again"]
+    assert "has outgrown" in caplog.text
+    restored.put(texts(2))
+    assert take(restored).space == spaces["restored"]
+
+
+def test_a_copy_that_has_caught_up_grows_in_its_space(tmp_path, monkeypatch):
+    monkeypatch.setattr(predecessor, "CATCH_UP_SNAPSHOTS", 2)
+    index = ri_stream.Index(tmp_path / "index")
+    index.put(texts(0, 1))
+    young = take(index, **OPTIONS)
+    shutil.rmtree(young.path)
+    assert [take(index).info.catch_up for _ in range(2)] == [1, 0]
+    index.put(texts(1))
+    assert take(index).space == young.space
+
+
+def test_an_erased_word_leaves_the_reference_and_the_next_snapshot(index):
+    index.put({"secret": "t0w1 zyxxyzzy " * 50})
+    take(index, **OPTIONS)
+    index.forget("secret")
+    files = [*take(index).path.iterdir(), *(index.path / "space").iterdir()]
+    assert not any(b"zyxxyzzy" in path.read_bytes() for path in files)
+
+
 def test_manifest_reports_the_movement_that_a_user_measures(index):
     before = take(index, **OPTIONS)
     index.put(texts(1, 30))
@@ -78,7 +135,7 @@ def test_manifest_reports_the_movement_that_a_user_measures(index):
     assert movement.median_cosine == pytest.approx(cosine(before, after), abs=1e-3)
     assert (movement.previous_space, movement.words) == (before.space, len(before))
     assert 0.9 < movement.document_cosine < 1
-    assert after.manifest["space"] == before.manifest["space"]
+    assert after.space == before.space
 
 
 def passes_of_next(index):
@@ -237,7 +294,7 @@ def test_alignment_that_cannot_be_done_is_refused(index, tmp_path):
     with pytest.raises(UsageError, match="exclude each other"):
         take(index, align_to=first.path, new_space=True)
     unrelated = toy.add(tmp_path / "unrelated", toy.samples(100))
-    with pytest.raises(SnapshotError, match="shares no frequent word"):
+    with pytest.raises(SnapshotError, match="too few of the frequent words"):
         toy.take(unrelated, align_to=first.path)
     assert Snapshot(toy.take(unrelated, published=first.path, **OPTIONS)).info.starts_new_space
 
@@ -257,7 +314,7 @@ def test_span_is_in_the_space_of_the_index_and_is_not_served(tmp_path):
         assert span.info.tokens == whole.info.tokens // 2
         nearest = toy.words_of(whole.similar_by_vector(span["mover"], topn=5))
         assert {topic_of(word) for word in nearest if word != "mover"} == {topic}
-    assert late.manifest["span"] == {"since": "2024-10-05T00:00:00Z", "until": None}
+    assert late.info.span == SpanInfo(since="2024-10-05T00:00:00Z", until=None)
     assert Snapshot(index.path).name == whole.name
     assert (index.path / "space/reference.msgpack").read_bytes() == reference
     assert expected_options(index.path, {}) == whole.info.options
@@ -303,14 +360,19 @@ def test_snapshots_of_two_copies_of_an_index_can_be_taken_into_one_folder_at_onc
         assert Snapshot(tmp_path / "s" / name).info.files == Snapshot(expected).info.files
 
 
-def test_first_snapshot_after_an_upgrade_continues_the_released_one(tmp_path):
-    with tarfile.open(Path(__file__).with_name("released-space.tar.xz")) as archive:
+@pytest.mark.parametrize(("version", "keeps_snapshot"), [(1, True), (2, True), (2, False)])
+def test_first_snapshot_after_an_upgrade_continues_the_released_one(
+    version, keeps_snapshot, tmp_path
+):
+    with tarfile.open(Path(__file__).with_name(f"released-space-{version}.tar.xz")) as archive:
         archive.extractall(tmp_path, filter="data")
     index = ri_stream.Index(tmp_path / "index")
     released = Snapshot(index.path)
-    assert released.info.format == 1
+    assert released.info.format == version
     assert released["t3w2"] @ released.place(toy.live_row(index.path, "t3w2")).ravel() > 0.9
     assert topic_of(ri_stream.search(released, "t3w2")[0][0]) == 3
+    if not keeps_snapshot:
+        shutil.rmtree(released.path)
     index.put(topical(9, 4, 3, words=12))
     upgraded = take(index)
     assert upgraded.info.options == released.info.options

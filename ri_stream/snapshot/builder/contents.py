@@ -7,12 +7,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from threadpoolctl import threadpool_limits
 
 from ri_stream.errors import SnapshotError, UsageError
+from ri_stream.native.arrays import F32, I32, I64
+from ri_stream.snapshot.builder.alignment import OUTGROWN
 from ri_stream.snapshot.builder.context import Build
 from ri_stream.snapshot.builder.lsi import write_documents
 from ri_stream.snapshot.builder.lsi_spool import spool_documents
 from ri_stream.snapshot.builder.phrases import write_phrases
+from ri_stream.snapshot.builder.reference import Space
 from ri_stream.snapshot.builder.spool import Sums, spool_sums
-from ri_stream.snapshot.builder.words import WordsInfo, write_word_vectors
+from ri_stream.snapshot.builder.words import WordsInfo, rare_anchor_words, write_word_vectors
 from ri_stream.snapshot.contexts import write_contexts
 from ri_stream.snapshot.format.manifest import DocumentsInfo, Manifest, Movement, SpanInfo
 from ri_stream.snapshot.format.projection import Projection
@@ -30,11 +33,10 @@ class EmptyIndex(SnapshotError):
     """An index in which no word has reached the minimum count."""
 
     def __init__(self, what: str, totals: Totals, min_count: int) -> None:
-        self.min_count = (
-            min_count if totals.tokens else 1
-        )  # the lowest that is known to give no word
         self.has_lost_text = totals.samples < totals.samples_added
         self.was_emptied = False  # by deletions, so that nothing should be served any more
+        # The lowest minimum count that is known to give no word.
+        self.min_count = min_count if totals.tokens else 1
         if totals.tokens:
             cause = f"{what} has no word that was seen {min_count} times."
             super().__init__(cause, "Ingest more text, or lower --min-count.")
@@ -42,33 +44,39 @@ class EmptyIndex(SnapshotError):
             super().__init__(f"{what} is empty.", "Ingest some text first.")
 
 
-def write_contents(index: Store, build: Build, since: object, until: object) -> Manifest:
-    settings, options = build.settings, build.options
-    with index.read() as whole:
+def write_contents(store: Store, build: Build, since: object, until: object) -> Manifest:
+    """Fills `build.folder`, and returns a manifest that still lacks the files' checksums."""
+    settings = build.settings
+    options = build.options
+    # Everything is copied to scratch files first, so that the read transaction is short.
+    with store.read() as whole:
         state, span = _span_of(whole, since, until)
         sums = spool_sums(state.rows(options.min_count), settings, build.scratch, build.progress)
-        totals, revision, offsets = state.totals, whole.revision, whole.offsets()
+        totals = state.totals
         if not sums.words:
-            what = f"{'This span of the' if span else 'The'} index {index.path}"
-            raise EmptyIndex(what, totals, options.min_count)
-        listed = list(state.phrase_rows())
-        spooled = spool_documents(state, build)
+            what = "This span of the index" if span else "The index"
+            raise EmptyIndex(f"{what} {store.path}", totals, options.min_count)
+        revision = whole.revision
+        offsets = whole.offsets()
+        rare_words = rare_anchor_words(state, sums, build)
+        listed_phrases = list(state.phrase_rows())
+        spooled_documents = spool_documents(state, build)
+
+    documents = None
+    document_cosine = None
     # BLAS rounds differently on each number of threads, so we spread blocks over cores ourselves.
     with threadpool_limits(1, "blas"):
-        words, phrases = _write_words_and_phrases(sums, listed, build)
-        documents, document_cosine = None, None
-        if spooled:
-            documents, document_cosine = write_documents(spooled, words.passes, build)
-    space, movement = uuid.uuid4().hex[:16], None
+        words, phrases = _write_words_and_phrases(sums, rare_words, listed_phrases, build)
+        if spooled_documents:
+            documents, document_cosine = write_documents(spooled_documents, words.passes, build)
+
+    space, catch_up = _space_of(build, words, documents)
+    movement = None
     if build.predecessor:
         previous = build.predecessor.reference.space.id
         movement = Movement(previous, words.shared, words.median_cosine, document_cosine)
-        if cause := _why_space_ends(build, words, documents):
-            log.warning("This snapshot starts a new space, %s, because %s.", space, cause)
-        else:
-            space = previous
     return Manifest(
-        index=index.uuid,
+        index=store.uuid,
         revision=revision,
         settings=settings.as_dict(),
         options=options,
@@ -78,6 +86,7 @@ def write_contents(index: Store, build: Build, since: object, until: object) -> 
         span=span,
         space=space,
         movement=movement,
+        catch_up=catch_up,
         words=len(sums.words),
         phrases=phrases,
         rank=options.rank_for(settings),
@@ -89,53 +98,74 @@ def write_contents(index: Store, build: Build, since: object, until: object) -> 
     )
 
 
-def _write_words_and_phrases(sums: Sums, listed: list[Rows], build: Build) -> tuple[WordsInfo, int]:
+def _write_words_and_phrases(
+    sums: Sums, rare_words: set[str], listed: list[Rows], build: Build
+) -> tuple[WordsInfo, int]:
     """Phrases are found on another core, and wait for the words' projection only to be placed."""
     projection: Future[Projection] = Future()
 
-    def write_others() -> int:
+    def place(starts: I64, columns: I32, values: F32) -> F32:
+        return projection.result().place(starts, columns, values)
+
+    def write_contexts_and_phrases() -> int:
         write_contexts(
             sums.words, sums.counts, sums.order, sums.matrix.cells, build.settings, build.folder
         )
-        return write_phrases(
-            sums,
-            listed,
-            build.settings,
-            lambda *rows: projection.result().place(*rows),
-            build.folder,
-        )
+        return write_phrases(sums, listed, build.settings, place, build.folder)
 
     with ThreadPoolExecutor(1) as pool:
-        phrases = pool.submit(write_others)
+        phrases = pool.submit(write_contexts_and_phrases)
         try:
-            words = write_word_vectors(sums, build)
+            words = write_word_vectors(sums, rare_words, build)
             projection.set_result(words.projection)
         finally:
-            projection.cancel()
+            projection.cancel()  # after an error, so that the other thread does not wait for ever
         return words, phrases.result()
 
 
 def _span_of(state: State, since: object, until: object) -> tuple[State, SpanInfo | None]:
     if since is None and until is None:
         return state, None
-    first, end = (None if at is None else parse_bound(at, state.now) for at in (since, until))
+    first = None if since is None else parse_bound(since, state.now)
+    end = None if until is None else parse_bound(until, state.now)
     if first is not None and end is not None and first >= end:
         raise UsageError("--since is not before --until.", "Correct one of them.")
     span = state.span(first, end)
-    return span, SpanInfo(
-        *(None if at is None else format_time(at) for at in (span.since, span.until))
+    info = SpanInfo(
+        since=None if span.since is None else format_time(span.since),
+        until=None if span.until is None else format_time(span.until),
     )
+    return span, info
 
 
-def _why_space_ends(build: Build, words: WordsInfo, documents: DocumentsInfo | None) -> str | None:
-    assert build.predecessor
-    before, rank = build.predecessor.reference.space, build.options.rank_for(build.settings)
+def _space_of(build: Build, words: WordsInfo, documents: DocumentsInfo | None) -> tuple[str, int]:
+    """The id of the snapshot's space, and the manifest's `catch_up`."""
+    new_id = uuid.uuid4().hex[:16]
+    if build.predecessor is None:
+        return new_id, 0
+    before = build.predecessor.reference.space
+    cause = _why_space_ends(before, build, words, documents)
+    if cause is None:
+        return before.id, max(before.catch_up - 1, 0)
+    if build.align_to is not None:
+        raise SnapshotError(
+            f"The snapshot cannot be aligned to {build.align_to}, because {cause}.",
+            "Name a snapshot of similar text, or give --new-space.",
+        )
+    if cause == OUTGROWN:
+        new_id = before.successor_id
+    log.warning("This snapshot starts a new space, %s, because %s.", new_id, cause)
+    return new_id, 0
+
+
+def _why_space_ends(
+    before: Space, build: Build, words: WordsInfo, documents: DocumentsInfo | None
+) -> str | None:
+    rank = build.options.rank_for(build.settings)
     if rank != before.rank:
         return f"the rank was {before.rank or 'unset'} and is now {rank or 'unset'}"
     if documents and before.document_rank not in (0, documents.rank):
         return f"the document rank was {before.document_rank} and is now {documents.rank}"
     if not rank and before.columns != column_key(build.settings):
         return "the index vectors differ"
-    if rank and not words.shared:
-        return "it has none of the frequent words of the one before"
-    return None
+    return words.why_incomparable

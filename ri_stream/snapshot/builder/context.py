@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ri_stream.progress import Progress
 from ri_stream.snapshot.builder.predecessor import Predecessor
+from ri_stream.snapshot.format.files import SnapshotFiles
 from ri_stream.snapshot.options import SnapshotOptions
 from ri_stream.sums.settings import Settings
 
@@ -15,6 +16,15 @@ class Build:
     options: SnapshotOptions
     predecessor: Predecessor | None
     folder: Path  # becomes the snapshot
-    scratch: Path
+    scratch: Path  # for temporary files
     progress: Progress
     is_span: bool
+    previous: SnapshotFiles | None = None  # the snapshot before, even if its space has ended
+    align_to: Path | None = None  # the predecessor, if the user named it
+
+    @property
+    def is_catching_up(self) -> bool:
+        """Whether this index is a recent copy, whose original may have gone further."""
+        if self.predecessor is None or self.is_span:
+            return False
+        return self.predecessor.reference.space.catch_up > 0

@@ -15,7 +15,7 @@ from ri_stream.snapshot.builder.contents import EmptyIndex, write_contents
 from ri_stream.snapshot.builder.context import Build
 from ri_stream.snapshot.builder.predecessor import IndexSpace, require_continuable
 from ri_stream.snapshot.format.files import SnapshotFiles, write_manifest
-from ri_stream.snapshot.format.manifest import Manifest, Movement
+from ri_stream.snapshot.format.manifest import Movement
 from ri_stream.snapshot.lineage import find_lineage, remember_options
 from ri_stream.snapshot.request import SnapshotRequest
 from ri_stream.snapshot.store import SnapshotStore
@@ -57,6 +57,8 @@ def take_snapshot(store: Store, request: SnapshotRequest, progress: Progress = s
                 scratch=folder.parent,
                 progress=progress,
                 is_span=request.is_span,
+                previous=lineage.predecessor,
+                align_to=request.align_to,
             )
             try:
                 manifest = write_contents(store, build, request.since, request.until)
@@ -64,8 +66,6 @@ def take_snapshot(store: Store, request: SnapshotRequest, progress: Progress = s
                 if empty.has_lost_text and not request.is_span and not is_read_only:
                     empty.was_emptied = space.withdraw_if_emptied(empty.min_count, mode)
                 raise
-            if request.align_to is not None:
-                _require_aligned(manifest, request.align_to)
             created = now.isoformat(timespec="seconds")
             manifest = replace(manifest, created=created, by_hand=request.by_hand)
             if manifest.movement is None and (predecessor or space.exists):
@@ -95,14 +95,6 @@ def _require_free(target: Path) -> None:
         raise SnapshotError(f"{target} exists already.", "Name a new directory.")
 
 
-def _require_aligned(manifest: Manifest, other: Path) -> None:
-    if manifest.movement is None or not manifest.movement.words:
-        raise SnapshotError(
-            f"The index shares no frequent word with {other}, so it cannot be aligned.",
-            "Name a snapshot of similar text, or give --new-space.",
-        )
-
-
 def _is_continued(request: SnapshotRequest, space: IndexSpace) -> bool:
     """A trial with --out, or a span, must not change the space of the snapshots that are served."""
     if request.is_span:
@@ -127,10 +119,11 @@ def _errors_named(parent: Path) -> Iterator[None]:
 
 def _mode(store: Store) -> int:
     """Vocabulary and neighbours reveal the text, so only those who can read the index get in."""
-    entry = stat.S_IMODE(store.path.stat().st_mode)
-    data = (store.path / DATA_FILE).stat()
-    mode = 0o700
-    for shift in (3, 0):  # the group, then others
-        if entry >> shift & 0o1 and data.st_mode >> shift & 0o4:
-            mode |= 0o5 << shift
+    folder_mode = store.path.stat().st_mode
+    data_mode = (store.path / DATA_FILE).stat().st_mode
+    mode = stat.S_IRWXU
+    if folder_mode & stat.S_IXGRP and data_mode & stat.S_IRGRP:
+        mode |= stat.S_IRGRP | stat.S_IXGRP
+    if folder_mode & stat.S_IXOTH and data_mode & stat.S_IROTH:
+        mode |= stat.S_IROTH | stat.S_IXOTH
     return mode

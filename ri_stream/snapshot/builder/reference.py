@@ -1,10 +1,12 @@
 """The small reference that a new snapshot is fitted to, and its file in the index.
 
-The file travels with backups, so a space outlives its snapshots. The store drops the entries of
-erased words when it copies the file, which is why each entry has a checksum of its own.
+Each snapshot holds the reference for the next one. The index keeps a copy, which travels with
+backups, so a space outlives its snapshots. The store drops the entries of erased words when it
+copies the file, which is why each entry has a checksum of its own.
 """
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -13,24 +15,19 @@ import numpy as np
 from crc32c import crc32c
 
 from ri_stream.durable import atomic_file
-from ri_stream.native.arrays import F32
-from ri_stream.snapshot.format.files import SnapshotFiles
-from ri_stream.snapshot.format.strings import Strings
+from ri_stream.snapshot.builder.alignment import NamedVectors, TableReference
+from ri_stream.snapshot.format.files import SnapshotFiles, save_array
+from ri_stream.snapshot.format.strings import Strings, write_strings
 from ri_stream.snapshot.linalg.dense import top_k
 from ri_stream.snapshot.lineage import column_key
 from ri_stream.sums.settings import Settings
 
 REFERENCE_FILE = "space/reference.msgpack"
-ANCHOR_CELLS = 4096 * 300
-MAX_ANCHORS = 4096
-
-
-@dataclass(frozen=True)
-class Anchors:
-    """Words or terms, each with its vector."""
-
-    names: list[str]
-    vectors: F32
+WORD_ANCHORS = "anchors"  # the name of their files in a snapshot
+# The limits on the latest vectors that a reference holds.
+MAX_LATEST_WORDS = 4096
+MAX_LATEST_CELLS = MAX_LATEST_WORDS * 300
+CRC_BYTES = 4
 
 
 @dataclass(frozen=True)
@@ -42,88 +39,141 @@ class Space:
     document_rank: int  # 0 without documents
     rotation: bytes  # float32, applied before thresholding
     is_served: bool = False
+    # As in the manifest of the snapshot that the reference was made from.
+    catch_up: int = 0
+    revision: str = ""
+
+    @property
+    def successor_id(self) -> str:
+        """The id for a copy that has outgrown this reference.
+
+        Shards may be merged anew each night. All those merges are fitted to the same reference,
+        so they can be compared with each other, and share an id.
+        """
+        return hashlib.sha256(f"{self.id} {self.revision}".encode()).hexdigest()[: len(self.id)]
 
 
 @dataclass(frozen=True)
 class Reference:
     space: Space
-    words: Anchors  # the most frequent
-    terms: Anchors  # of documents: all from a snapshot, and the weightiest from the file
+    words: TableReference
+    terms: NamedVectors  # of documents: all from a snapshot, and the weightiest from the file
 
     @classmethod
     def of(cls, files: SnapshotFiles) -> Self:
-        info, documents = files.info, files.info.documents
+        info = files.info
         space = Space(
-            info.space,
-            column_key(Settings(**info.settings)),
-            info.rank,
-            info.dimensions,
-            documents.rank if documents else 0,
-            files.array("rotation").tobytes() if info.rank else b"",
+            id=info.space,
+            columns=column_key(Settings(**info.settings)),
+            rank=info.rank,
+            dimensions=info.dimensions,
+            document_rank=info.documents.rank if info.documents else 0,
+            rotation=files.array("rotation").tobytes() if info.rank else b"",
+            catch_up=info.catch_up,
+            revision=info.revision,
         )
-        count = min(_anchor_count(info.dimensions, info.rank), info.words)
-        names = str(files.content("words.txt"), "utf-8").split("\n", count)[:count]
-        terms = Anchors([], np.empty((0, 0), np.float32))
-        if documents:
-            terms = Anchors(list(Strings(files, "terms")), files.array("term_vectors"))
-        return cls(space, Anchors(names, files.array("vectors")[:count]), terms)
+        words = TableReference(read_anchors(files, WORD_ANCHORS), _frequent_words(files))
+        terms = NamedVectors.empty()
+        if info.documents:
+            terms = NamedVectors(list(Strings(files, "terms")), files.array("term_vectors"))
+        return cls(space, words, terms)
 
     @classmethod
     def read(cls, index: Path) -> Self | None:
         """None if the index has none. Raises ValueError if it is damaged."""
         try:
-            stored = msgspec.msgpack.decode((index / REFERENCE_FILE).read_bytes(), type=_File)
-            space = msgspec.msgpack.decode(_checked("", stored.header), type=Space)
+            content = (index / REFERENCE_FILE).read_bytes()
         except FileNotFoundError:
             return None
+        try:
+            stored = msgspec.msgpack.decode(content, type=_ReferenceFile)
+            space = msgspec.msgpack.decode(_checked("", stored.header), type=Space)
         except msgspec.DecodeError as error:
             raise ValueError(error) from None
-        words = _unpacked(stored.words, space.dimensions)
-        return cls(space, words, _unpacked(stored.terms, space.document_rank))
+        anchors = _unpacked(stored.anchors, space.dimensions)
+        latest = _unpacked(stored.words, space.dimensions)
+        terms = _unpacked(stored.terms, space.document_rank)
+        return cls(space, TableReference(anchors, latest), terms)
+
+    @property
+    def has_words(self) -> bool:
+        return bool(self.words.anchors.names or self.words.latest.names or self.terms.names)
 
     def without_words(self) -> Self:
-        none = Anchors([], np.empty((0, 0), np.float32))
-        return type(self)(self.space, none, none)
+        return type(self)(self.space, TableReference.empty(), NamedVectors.empty())
 
     def write(self, index: Path, mode: int) -> None:
-        names, vectors, rank = self.terms.names, self.terms.vectors, self.space.document_rank
-        kept = top_k(np.einsum("ij,ij->i", vectors, vectors), _anchor_count(rank, rank))
-        terms = Anchors([names[at] for at in kept], vectors[kept])
-        header = _with_crc("", msgspec.msgpack.encode(self.space))
-        content = msgspec.msgpack.encode(_File(header, _packed(self.words), _packed(terms)))
-        (index / REFERENCE_FILE).parent.mkdir(exist_ok=True)
-        with atomic_file(index / REFERENCE_FILE) as partial:
+        rank = self.space.document_rank
+        squares = np.einsum("ij,ij->i", self.terms.vectors, self.terms.vectors)
+        weightiest = top_k(squares, _latest_count(rank, rank))
+        stored = _ReferenceFile(
+            header=_with_crc("", msgspec.msgpack.encode(self.space)),
+            words=_packed(self.words.latest),
+            terms=_packed(self.terms.take(weightiest)),
+            anchors=_packed(self.words.anchors),
+        )
+        path = index / REFERENCE_FILE
+        path.parent.mkdir(exist_ok=True)
+        with atomic_file(path) as partial:
             partial.touch(mode & 0o666)
-            partial.write_bytes(content)
+            partial.write_bytes(msgspec.msgpack.encode(stored))
 
 
 @dataclass(frozen=True)
-class _File:
+class _ReferenceFile:
+    """Each map goes from a word to its vector. The store relies on that to drop erased words."""
+
     header: bytes
     words: dict[str, bytes]
     terms: dict[str, bytes]
+    anchors: dict[str, bytes] = field(default_factory=dict)  # format 2 has none
 
 
-def _anchor_count(dimensions: int, rank: int | None) -> int:
-    """A fit needs a few anchors for each dimension. Without an SVD they only measure movement."""
-    return max(min(ANCHOR_CELLS // (dimensions + 1) + 1, MAX_ANCHORS), 3 * (rank or 0))
+def write_anchors(folder: Path, name: str, anchors: NamedVectors) -> None:
+    """Adds a table's anchors to a snapshot."""
+    write_strings(folder, name, anchors.names)
+    save_array(folder / f"{name}.npy", anchors.vectors.astype("<f2"))
 
 
-def _packed(anchors: Anchors) -> dict[str, bytes]:
-    rows = zip(anchors.names, anchors.vectors.astype("<f2"), strict=True)
+def read_anchors(files: SnapshotFiles, name: str) -> NamedVectors:
+    """A snapshot has none without an SVD, or before format 3."""
+    if not files.has(f"{name}.npy"):
+        return NamedVectors.empty()
+    return NamedVectors(list(Strings(files, name)), files.array(name).astype(np.float32))
+
+
+def _frequent_words(files: SnapshotFiles) -> NamedVectors:
+    info = files.info
+    count = min(_latest_count(info.dimensions, info.rank), info.words)
+    text = str(files.content("words.txt"), "utf-8")
+    names = text.split("\n", count)[:count]
+    return NamedVectors(names, files.array("vectors")[:count])
+
+
+def _latest_count(dimensions: int, rank: int | None) -> int:
+    """Enough for a fit, which needs a few words for each dimension that an SVD keeps."""
+    fitting = MAX_LATEST_CELLS // (dimensions + 1) + 1
+    return max(min(fitting, MAX_LATEST_WORDS), 3 * (rank or 0))
+
+
+def _packed(table: NamedVectors) -> dict[str, bytes]:
+    rows = zip(table.names, table.vectors.astype("<f2"), strict=True)
     return {name: _with_crc(name, row.tobytes()) for name, row in rows}
 
 
-def _unpacked(entries: dict[str, bytes], width: int) -> Anchors:
-    cells = np.frombuffer(b"".join(map(_checked, entries, entries.values())), "<f2")
-    return Anchors(list(entries), cells.reshape(len(entries), width).astype(np.float32))
+def _unpacked(entries: dict[str, bytes], width: int) -> NamedVectors:
+    rows = [_checked(name, entry) for name, entry in entries.items()]
+    cells = np.frombuffer(b"".join(rows), "<f2")
+    return NamedVectors(list(entries), cells.reshape(len(entries), width).astype(np.float32))
 
 
 def _with_crc(name: str, value: bytes) -> bytes:
-    return value + crc32c(name.encode() + value).to_bytes(4, "little")
+    checksum = crc32c(name.encode() + value)
+    return value + checksum.to_bytes(CRC_BYTES, "little")
 
 
 def _checked(name: str, entry: bytes) -> bytes:
-    if entry != _with_crc(name, entry[:-4]):
+    value = entry[:-CRC_BYTES]
+    if entry != _with_crc(name, value):
         raise ValueError("a checksum is wrong")
-    return entry[:-4]
+    return value

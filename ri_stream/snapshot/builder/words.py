@@ -1,7 +1,6 @@
 """Writes a snapshot's word vectors, real-valued and thresholded, the most frequent word first."""
 
 import dataclasses
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +8,16 @@ import numpy as np
 from ri_stream.native.arrays import F32, I64
 from ri_stream.parallel import ordered_map
 from ri_stream.snapshot.builder import subwords
-from ri_stream.snapshot.builder.alignment import fit_rotation, median_cosine, positions
+from ri_stream.snapshot.builder.alignment import (
+    NamedVectors,
+    TableReference,
+    VectorTable,
+    align,
+    median_cosine,
+)
 from ri_stream.snapshot.builder.context import Build
 from ri_stream.snapshot.builder.reduction import reduce_sums
+from ri_stream.snapshot.builder.reference import WORD_ANCHORS, write_anchors
 from ri_stream.snapshot.builder.spool import Sums
 from ri_stream.snapshot.builder.subspace import COLD_PASSES, find_subspace
 from ri_stream.snapshot.format import ternary
@@ -19,6 +25,7 @@ from ri_stream.snapshot.format.files import save_array, write_array
 from ri_stream.snapshot.format.projection import Projection
 from ri_stream.snapshot.linalg.dense import normalize, spans
 from ri_stream.snapshot.linalg.prefilter import Prefilter
+from ri_stream.store.state import State
 
 REDUCED_DENSITY = 0.55
 
@@ -28,80 +35,144 @@ class WordsInfo:
     projection: Projection
     thresholded_dimensions: int
     density: float
-    shared: int  # the reference's words that this snapshot has too
+    shared: int  # the frequent words of the snapshot before that this one has too
     median_cosine: float | None  # of those words with their earlier vectors
+    why_incomparable: str | None
     passes: int
     staleness: float
 
 
-def write_word_vectors(sums: Sums, build: Build) -> WordsInfo:
-    folder, settings, order = build.folder, build.settings, sums.order
-    lines = "\n".join(map(sums.words.__getitem__, order.tolist())) + "\n"
-    (folder / "words.txt").write_bytes(lines.encode())
-    save_array(folder / "counts.npy", sums.counts[order])
-    shared, earlier = _shared_words(sums.words, build)
+@dataclass(frozen=True)
+class _Vectors:
+    """The words' vectors in the coordinates of the space, and how they were made."""
 
-    rank = build.options.rank_for(settings)
-    width = rank or settings.dimensions
-    rows: Callable[[I64], F32] = sums.matrix.dense
-    reduction, passes, staleness = None, COLD_PASSES, 0.0
+    table: VectorTable
+    projection: Projection
+    why_incomparable: str | None = None
+    passes: int = COLD_PASSES
+    staleness: float = 0.0
+
+
+def rare_anchor_words(state: State, sums: Sums, build: Build) -> set[str]:
+    """The words of the reference that are below the minimum count, and still in the index."""
+    reference = _reference(build)
+    names = reference.anchors.names or reference.latest.names
+    missing = sorted(set(names).difference(sums.words))
+    counts = state.counts_of(missing)
+    return {word for word, count in zip(missing, counts, strict=True) if count > 0}
+
+
+def write_word_vectors(sums: Sums, rare_words: set[str], build: Build) -> WordsInfo:
+    _write_vocabulary(sums, build)
+    rank = build.options.rank_for(build.settings)
     if rank:
-        found = find_subspace(sums, rank, build)
-        passes, staleness = found.passes, found.subspace.staleness
-        vectors, reduction = reduce_sums(sums, found, rank, build)
-        del found  # frees the weighted matrix's scratch files
-        if build.options.subwords and settings.has_spelling and not settings.signed:
-            build.progress("Blending subwords", 0, None)
-            subwords.blend(sums.words, sums.counts, vectors, build.scratch)
-        rotation = np.zeros((vectors.shape[1], rank), np.float32)
-        rotation[:rank] = fit_rotation(normalize(vectors[shared, :rank]), earlier, rank)
-        # With the rotation in the axes, live words and phrases land in the same space.
-        axes, mean = reduction.axes @ rotation, reduction.mean @ rotation
-        reduction = dataclasses.replace(reduction, axes=axes, mean=mean)
-        reduction.save(folder)
-
-        def rows(indexes: I64) -> F32:
-            is_unrotated = not len(shared) and vectors.shape[1] >= rank
-            return vectors[indexes, :rank] if is_unrotated else vectors[indexes] @ rotation
+        made = _reduced_vectors(sums, rare_words, rank, build)
+    else:
+        table = VectorTable(sums.words, sums.order, sums.matrix.dense)
+        made = _Vectors(table, Projection(build.settings.dimensions, None))
 
     build.progress("Writing the vectors", 0, None)
-    blocks = (order[span] for span in spans(len(order), width))
-    real = ordered_map(lambda indexes: normalize(rows(indexes)), blocks)
-    write_array(folder / "vectors.npy", (len(order), width), np.float32, real)
+    _write_unit_vectors(made.table, made.projection.dimensions, build)
     density = build.options.density or (REDUCED_DENSITY if rank else 1.0)
-    thresholded_width = _write_compact_copies(rank, density, build)
-    cosine = median_cosine(rows(shared), earlier)
-    projection = Projection(width, reduction)
-    return WordsInfo(projection, thresholded_width, density, len(shared), cosine, passes, staleness)
+    thresholded_dimensions = _write_compact_copies(rank, density, build)
+    earlier, shared_vectors = made.table.shared_with(_reference(build).latest)
+    return WordsInfo(
+        projection=made.projection,
+        thresholded_dimensions=thresholded_dimensions,
+        density=density,
+        shared=len(earlier.names),
+        median_cosine=median_cosine(shared_vectors, earlier.vectors),
+        why_incomparable=made.why_incomparable,
+        passes=made.passes,
+        staleness=made.staleness,
+    )
 
 
-def _shared_words(words: list[str], build: Build) -> tuple[I64, F32]:
-    """Where the reference's words are among these, and the vectors that they had."""
-    if not build.predecessor:
-        return np.empty(0, np.int64), np.empty((0, 0), np.float32)
-    anchors = build.predecessor.reference.words
-    at = positions(anchors.names, words)
-    return at[at >= 0], anchors.vectors[at >= 0]
+def _write_vocabulary(sums: Sums, build: Build) -> None:
+    words = [sums.words[at] for at in sums.order.tolist()]
+    lines = "\n".join(words) + "\n"
+    (build.folder / "words.txt").write_bytes(lines.encode())
+    save_array(build.folder / "counts.npy", sums.counts[sums.order])
+
+
+def _reference(build: Build) -> TableReference:
+    if build.predecessor is None:
+        return TableReference.empty()
+    reference = build.predecessor.reference.words
+    if build.is_span:
+        # A span is compared with the present snapshot, and no later one continues it.
+        return TableReference(NamedVectors.empty(), reference.latest)
+    return reference
+
+
+def _reduced_vectors(sums: Sums, rare_words: set[str], rank: int, build: Build) -> _Vectors:
+    """Takes the SVD, blends in spelling, and rotates the result into the space."""
+    found = find_subspace(sums, rank, build)
+    passes = found.passes
+    staleness = found.subspace.staleness
+    padded, reduction = reduce_sums(sums, found, rank, build)
+    del found  # frees the weighted matrix's scratch files
+    settings = build.settings
+    if build.options.subwords and settings.has_spelling and not settings.signed:
+        build.progress("Blending subwords", 0, None)
+        subwords.blend(sums.words, sums.counts, padded, build.scratch)
+
+    unrotated = VectorTable(
+        sums.words, sums.order, lambda indexes: padded[indexes, :rank], rare_words
+    )
+    alignment = align(unrotated, _reference(build), rank, build.is_catching_up)
+    write_anchors(build.folder, WORD_ANCHORS, alignment.anchors)
+    rotation = np.zeros((padded.shape[1], rank), np.float32)
+    rotation[:rank] = alignment.rotation
+    # With the rotation in the axes, live words and phrases land in the same space.
+    axes = reduction.axes @ rotation
+    mean = reduction.mean @ rotation
+    reduction = dataclasses.replace(reduction, axes=axes, mean=mean)
+    reduction.save(build.folder)
+
+    table = unrotated
+    if alignment.is_fitted or padded.shape[1] < rank:
+        table = VectorTable(sums.words, sums.order, lambda indexes: padded[indexes] @ rotation)
+    projection = Projection(rank, reduction)
+    return _Vectors(table, projection, alignment.why_incomparable, passes, staleness)
+
+
+def _write_unit_vectors(table: VectorTable, dimensions: int, build: Build) -> None:
+    def unit_rows(span: slice) -> F32:
+        return normalize(table.rows(table.order[span]))
+
+    shape = len(table.order), dimensions
+    blocks = ordered_map(unit_rows, spans(*shape))
+    write_array(build.folder / "vectors.npy", shape, np.float32, blocks)
 
 
 def _write_compact_copies(rank: int | None, density: float, build: Build) -> int:
     """Writes the vectors at four and at two bits a cell. Returns the width of the latter."""
-    folder, stored = build.folder, np.load(build.folder / "vectors.npy", mmap_mode="r")
-    blocks = [np.asarray(stored[span]) for span in spans(*stored.shape)]
-    Prefilter.of(stored).save(folder)
+    stored = np.load(build.folder / "vectors.npy", mmap_mode="r")
+    Prefilter.of(stored).save(build.folder)
 
     rotation = None
     if rank:
-        space = build.predecessor and build.predecessor.reference.space
-        if space and space.rank == rank:
-            rotation = np.frombuffer(space.rotation, np.float32).reshape(rank, -1)
-        else:
-            rotation = ternary.random_rotation(rank, build.settings.seed)
-        save_array(folder / "rotation.npy", rotation)
+        rotation = _thresholding_rotation(rank, build)
+        save_array(build.folder / "rotation.npy", rotation)
 
-    def thresholded(block: F32) -> I64:
-        return ternary.pack(block if rotation is None else block @ rotation, density)
+    def thresholded(span: slice) -> I64:
+        block = np.asarray(stored[span])
+        if rotation is not None:
+            block = block @ rotation
+        return ternary.pack(block, density)
 
-    planes = np.concatenate(list(ordered_map(thresholded, blocks)), axis=2)
-    save_array(folder / "thresholded.npy", planes)
-    return int((stored if rotation is None else rotation).shape[1])
+    planes = list(ordered_map(thresholded, spans(*stored.shape)))
+    save_array(build.folder / "thresholded.npy", np.concatenate(planes, axis=2))
+    if rotation is None:
+        return int(stored.shape[1])
+    return int(rotation.shape[1])
+
+
+def _thresholding_rotation(rank: int, build: Build) -> F32:
+    """It is part of the space, since another version of NumPy may draw another from the seed."""
+    if build.predecessor:
+        space = build.predecessor.reference.space
+        if space.rank == rank:
+            return np.frombuffer(space.rotation, np.float32).reshape(rank, -1)
+    return ternary.random_rotation(rank, build.settings.seed)

@@ -45,22 +45,19 @@ def write_manifest(folder: Path, manifest: Manifest, mode: int) -> None:
     for path in sorted(folder.iterdir()):
         content = _mapped(path)
         files[path.name] = FileInfo(len(content), crc32c(content))
-    fields = dataclasses.asdict(dataclasses.replace(manifest, files=files))
+    manifest = dataclasses.replace(manifest, files=files)
+    fields = dataclasses.asdict(manifest)
     fields["crc32c"] = _checksum(fields)
     (folder / MANIFEST).write_text(json.dumps(fields, indent=1) + "\n")
     for path in folder.iterdir():
-        path.chmod(mode & 0o666)
+        path.chmod(mode & 0o666)  # only a folder needs the bits to execute
         sync(path)
     folder.chmod(mode)
     sync(folder)
 
 
 def read_info(folder: Path) -> Manifest:
-    return msgspec.convert(read_manifest(folder), Manifest)
-
-
-def read_manifest(folder: Path) -> dict[str, Any]:
-    """The manifest as JSON values, once its checksum has been found right."""
+    """Reads a snapshot's manifest, and verifies its checksum."""
     path = folder / MANIFEST
     try:
         manifest: dict[str, Any] = json.loads(path.read_bytes())
@@ -79,7 +76,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise _damaged(path, "its checksum is wrong")
     # In format 1, each snapshot has a space of its own.
     manifest.setdefault("space", f"{manifest['revision'][:8]}{checksum:08x}")
-    return manifest
+    return msgspec.convert(manifest, Manifest)
 
 
 class SnapshotFiles:
@@ -87,8 +84,7 @@ class SnapshotFiles:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.manifest = read_manifest(path)
-        self.info = msgspec.convert(self.manifest, Manifest)
+        self.info = read_info(path)
         self._unchecked = set(self.info.files)
         self._contents = {name: self._open(name) for name in self.info.files}
 
@@ -100,15 +96,6 @@ class SnapshotFiles:
     def has(self, name: str) -> bool:
         return name in self._contents
 
-    def _open(self, name: str) -> mmap.mmap | bytes:
-        try:
-            content = _mapped(self.path / name)
-        except FileNotFoundError:
-            raise _damaged(self.path / name, "it is missing") from None
-        if len(content) != self.info.files[name].bytes:
-            raise _damaged(self.path / name, "its size is wrong")
-        return content
-
     def content(self, name: str) -> memoryview:
         content = self._contents[name]
         if name in self._unchecked:
@@ -118,6 +105,7 @@ class SnapshotFiles:
         return memoryview(content)
 
     def array(self, name: str) -> NDArray[Any]:
+        """The file `name`.npy, read-only and without a copy."""
         content = self.content(f"{name}.npy")
         header = io.BytesIO(content[:MAX_HEADER_BYTES])
         npy.read_magic(header)
@@ -126,14 +114,26 @@ class SnapshotFiles:
         return cells.reshape(shape, order="F" if by_column else "C")
 
     def verify(self) -> None:
+        """Checks every file now, and not on its first use."""
         for name in self._contents:
             self.content(name)
+
+    def _open(self, name: str) -> mmap.mmap | bytes:
+        path = self.path / name
+        try:
+            content = _mapped(path)
+        except FileNotFoundError:
+            raise _damaged(path, "it is missing") from None
+        if len(content) != self.info.files[name].bytes:
+            raise _damaged(path, "its size is wrong")
+        return content
 
 
 def _mapped(path: Path) -> mmap.mmap | bytes:
     with path.open("rb") as file:
-        is_empty = not os.fstat(file.fileno()).st_size
-        return b"" if is_empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        if os.fstat(file.fileno()).st_size == 0:
+            return b""  # an empty file cannot be mapped
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def _checksum(manifest: dict[str, Any]) -> int:

@@ -7,6 +7,7 @@ import contextlib
 import hashlib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +16,11 @@ from ri_stream.native.arrays import F32, F64, I64, U8
 from ri_stream.snapshot.format.files import SnapshotFiles
 from ri_stream.snapshot.linalg.grouping import Groups
 
-K1, B = 1.2, 0.75
-MAX_WEIGHT = 255
+K1 = 1.2  # BM25's usual saturation of a word's count
+B = 0.75  # and its usual correction for a document's length
+WEIGHT_BITS = 8
+MAX_WEIGHT = 2**WEIGHT_BITS - 1
+# Each file's type. The first two have an entry for each word, the others for each posting.
 FILES = {
     "keyword_hashes.bin": "<i8",
     "keyword_ends.bin": "<i8",
@@ -34,7 +38,7 @@ def postings(documents: I64, counts: I64, relative_lengths: F64) -> I64:
     """Each document's number, with BM25's saturated count of the word in the lowest byte."""
     saturated = counts / (counts + K1 * (1 - B + B * relative_lengths))
     weights: I64 = np.ceil(MAX_WEIGHT * saturated).astype(np.int64)
-    return documents << 8 | weights
+    return (documents << WEIGHT_BITS) | weights
 
 
 def write_keywords(folder: Path, parts: Iterable[Groups]) -> None:
@@ -43,7 +47,10 @@ def write_keywords(folder: Path, parts: Iterable[Groups]) -> None:
         files = [stack.enter_context((folder / name).open("wb")) for name in FILES]
         written = 0
         for hashes, starts, values in parts:
-            arrays = hashes, written + starts[1:], values >> 8, values & MAX_WEIGHT
+            ends = written + starts[1:]
+            documents = values >> WEIGHT_BITS
+            weights = values & MAX_WEIGHT
+            arrays = hashes, ends, documents, weights
             for file, array, dtype in zip(files, arrays, FILES.values(), strict=True):
                 file.write(array.astype(dtype).data)
             written += len(values)
@@ -54,29 +61,42 @@ class Keywords:
 
     def __init__(self, files: SnapshotFiles, documents: int) -> None:
         self._count = documents
-        self._hashes, self._ends, self._documents, self._weights = (
-            np.frombuffer(files.content(name) if files.has(name) else b"", dtype)
-            for name, dtype in FILES.items()
-        )
+        self._hashes = _read(files, "keyword_hashes.bin")
+        self._ends = _read(files, "keyword_ends.bin")
+        self._documents = _read(files, "keyword_documents.bin")
+        self._weights = _read(files, "keyword_weights.bin")
 
     def __contains__(self, word: str) -> bool:
-        return bool(len(self.find(word)[0]))
+        documents, _ = self.find(word)
+        return len(documents) > 0
 
     def find(self, word: str) -> tuple[NDArray[np.uint32], U8]:
         """The documents that have a word, in ascending order, and its weight in each."""
-        hashed, span = word_hashes([word])[0], slice(0)
+        hashed = word_hashes([word])[0]
         at = int(np.searchsorted(self._hashes, hashed))
+        span = slice(0)
         if at < len(self._hashes) and self._hashes[at] == hashed:
-            span = slice(self._ends[at - 1] if at else 0, self._ends[at])
+            start = self._ends[at - 1] if at else 0
+            span = slice(start, self._ends[at])
         return self._documents[span], self._weights[span]
 
     def scores(self, words: Iterable[str]) -> F32:
         """Each document's BM25 score, as a share of the most that these words could score."""
-        scores, most = np.zeros(self._count, np.float32), 0.0
-        for documents, weights in map(self.find, words):
-            if found := len(documents):
-                idf = np.log1p((self._count - found + 0.5) / (found + 0.5), dtype=np.float32)
-                np.add.at(scores, documents, weights * idf)
-                most += MAX_WEIGHT * float(idf)
-        scores /= most or 1
+        scores = np.zeros(self._count, np.float32)
+        most = 0.0
+        for word in words:
+            documents, weights = self.find(word)
+            found = len(documents)
+            if not found:
+                continue
+            idf = np.log1p((self._count - found + 0.5) / (found + 0.5), dtype=np.float32)
+            np.add.at(scores, documents, weights * idf)
+            most += MAX_WEIGHT * float(idf)
+        if most:
+            scores /= most
         return scores
+
+
+def _read(files: SnapshotFiles, name: str) -> NDArray[Any]:
+    content = files.content(name) if files.has(name) else b""
+    return np.frombuffer(content, FILES[name])

@@ -5,7 +5,7 @@ from typing import Any
 
 from ri_stream.snapshot.options import SnapshotOptions
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,8 @@ class FileInfo:
 
 @dataclass(frozen=True)
 class DocumentsInfo:
+    """How many documents there are, and the shape of the table that their vectors are made of."""
+
     count: int
     terms: int
     rank: int
@@ -41,25 +43,29 @@ class Movement:
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
+    """A field that an earlier format lacks has a default."""
+
     format: int = FORMAT
-    created: str = ""
+    created: str = ""  # in ISO 8601
     by_hand: bool = True
     index: str  # its UUID
-    revision: str
+    revision: str  # of the index's state that was read
     settings: dict[str, Any]  # the keywords of `Settings`
     options: SnapshotOptions
-    positions: dict[str, int]
+    positions: dict[str, int]  # how far each stream had been read
     samples: int
     tokens: int
     span: SpanInfo | None = None
-    space: str
+    space: str  # its id
     movement: Movement | None = None  # None if no snapshot came before
+    # How many more snapshots count as the catching up of an index that was restored or merged.
+    catch_up: int = 0
     words: int
     phrases: int = 0
     rank: int | None  # None without an SVD
     dimensions: int
     thresholded_dimensions: int
-    density: float
+    density: float  # the share of a thresholded vector that is not zero
     documents: DocumentsInfo | None
     # The share of the text that has changed since the SVD's subspace was last refined.
     staleness: float = 0.0

@@ -27,17 +27,24 @@ class Reduction:
 
     @classmethod
     def of(cls, files: SnapshotFiles) -> Self:
-        signed, has_caps = Settings(**files.info.settings).signed, files.info.format > 1
-        weighting = Weighting(files.array("column_totals"), signed, has_caps)
+        settings = Settings(**files.info.settings)
+        is_capped = files.info.format > 1
+        weighting = Weighting(files.array("column_totals"), settings.signed, is_capped)
         if files.has("subspace.npy"):
             subspace = Quantized(files.array("subspace"), files.array("subspace_scales"))
-            return cls(weighting, subspace, files.array("axes"), files.array("mean"))
-        # Format 1 has the product of the two, whose columns are orthogonal.
-        basis = files.array("basis")
-        lengths = np.maximum(np.sqrt(np.einsum("ij,ij->j", basis, basis)), np.float32(1e-30))
-        blocks = (basis[span] / lengths for span in spans(*basis.shape))
-        subspace = Quantized.of_blocks(blocks, *basis.shape)
-        return cls(weighting, subspace, np.diag(lengths), files.array("mean"))
+            axes = files.array("axes")
+        else:
+            subspace, axes = _factors(files.array("basis"))
+        return cls(weighting, subspace, axes, files.array("mean"))
+
+    def apply(self, block: Cells) -> F32:
+        """A unit vector for each row of sums."""
+        weighted = self.weighting.apply(block)
+        image = multiply(weighted, self.subspace, len(self.axes))
+        vectors = normalize(image @ self.axes)
+        has_vector = vectors.any(axis=1)
+        vectors[has_vector] -= self.mean
+        return normalize(vectors)
 
     def save(self, folder: Path) -> None:
         save_array(folder / "column_totals.npy", self.weighting.column_totals)
@@ -54,14 +61,25 @@ class Projection:
 
     @classmethod
     def of(cls, files: SnapshotFiles) -> Self:
-        return cls(files.info.dimensions, Reduction.of(files) if files.info.rank else None)
+        reduction = Reduction.of(files) if files.info.rank else None
+        return cls(files.info.dimensions, reduction)
 
     def place(self, starts: I64, columns: I32, values: NDArray[Any]) -> F32:
         """A unit vector for each compressed row of sums. Zero for one without a telling context."""
-        kinds = np.int64, np.int32, np.float32
-        block = Cells._make(map(np.ascontiguousarray, (starts, columns, values), kinds))
-        if (reduction := self.reduction) is None:
-            return normalize(SparseMatrix(block, self.dimensions).dense(np.arange(len(starts) - 1)))
-        image = multiply(reduction.weighting.apply(block), reduction.subspace, len(reduction.axes))
-        vectors = normalize(image @ reduction.axes)
-        return normalize((vectors - reduction.mean) * vectors.any(axis=1, keepdims=True))
+        block = Cells(
+            np.ascontiguousarray(starts, np.int64),
+            np.ascontiguousarray(columns, np.int32),
+            np.ascontiguousarray(values, np.float32),
+        )
+        if self.reduction is not None:
+            return self.reduction.apply(block)
+        matrix = SparseMatrix(block, self.dimensions)
+        return normalize(matrix.dense(np.arange(matrix.height)))
+
+
+def _factors(basis: F32) -> tuple[Quantized, F32]:
+    """Format 1 stored the product of the subspace and the axes. Its columns are orthogonal."""
+    squares = np.einsum("ij,ij->j", basis, basis)
+    lengths = np.maximum(np.sqrt(squares), np.float32(1e-30))
+    blocks = (basis[span] / lengths for span in spans(*basis.shape))
+    return Quantized.of_blocks(blocks, *basis.shape), np.diag(lengths)

@@ -1,4 +1,4 @@
-"""A sorted list of strings in two files: their UTF-8 end to end, and where each ends."""
+"""A list of strings in two files: their UTF-8 end to end, and where each ends."""
 
 import bisect
 from collections.abc import Iterable, Iterator
@@ -13,10 +13,12 @@ def write_strings(folder: Path, name: str, strings: Iterable[str]) -> int:
     """Returns how many there were."""
     with (folder / f"{name}.bin").open("wb") as text, (folder / f"{name}.ends").open("wb") as ends:
         end = 0
+        count = 0
         for string in strings:
             end += text.write(string.encode())
             ends.write(end.to_bytes(8, "little"))
-        return ends.tell() // 8
+            count += 1
+        return count
 
 
 class Strings:
@@ -30,11 +32,18 @@ class Strings:
         return len(self._ends)
 
     def __getitem__(self, at: int) -> str:
-        return str(self._text[self._ends[at - 1] if at else 0 : self._ends[at]], "utf-8")
+        start = self._ends[at - 1] if at else 0
+        return str(self._text[start : self._ends[at]], "utf-8")
 
     def __iter__(self) -> Iterator[str]:
-        return map(self.__getitem__, range(len(self)))
+        start = 0
+        for end in map(int, self._ends):
+            yield str(self._text[start:end], "utf-8")
+            start = end
 
     def find(self, string: str) -> int | None:
+        """Where a string is, in a list that was written in sorted order."""
         at = bisect.bisect_left(self, string)  # UTF-8 sorts as code points do
-        return at if at < len(self) and self[at] == string else None
+        if at < len(self) and self[at] == string:
+            return at
+        return None

@@ -17,7 +17,7 @@ from xopen import xopen
 from ri_stream.errors import InputError, RiStreamError
 from ri_stream.native.arrays import F32
 from ri_stream.snapshot.vectors import WordVectors
-from ri_stream.text.characters import normalize
+from ri_stream.text.tokens import Tokenizer
 
 MAX_DIMENSIONS = 1 << 20
 MAX_WORD_BYTES = 1 << 12
@@ -33,6 +33,8 @@ log = logging.getLogger(__name__)
 
 Entries = Iterator[tuple[bytes, F32]]
 
+_normalize = Tokenizer("words").normalize
+
 
 class ForeignVectors(WordVectors):
     """Words as some other tokeniser left them, perhaps in several letter cases."""
@@ -44,11 +46,11 @@ class ForeignVectors(WordVectors):
 
     def index_of(self, word: str) -> int | None:
         index = self.key_to_index.get(word)
-        return self._normalized.get(normalize(word)) if index is None else index
+        return self._normalized.get(_normalize(word)) if index is None else index
 
     @functools.cached_property
     def _normalized(self) -> dict[str, int]:
-        return {normalize(self.index_to_key[at]): at for at in reversed(range(len(self)))}
+        return {_normalize(self.index_to_key[at]): at for at in reversed(range(len(self)))}
 
 
 def read_word2vec(path: Path) -> WordVectors:

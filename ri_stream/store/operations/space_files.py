@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-import msgpack
+import msgspec
 
 from ri_stream.durable import atomic_file
 from ri_stream.errors import StoreError
@@ -11,7 +11,6 @@ from ri_stream.store.state import State
 
 DIRECTORY = "space"
 REFERENCE = "reference.msgpack"
-WORD_MAPS = "words", "terms"
 
 
 def has_reference(index: Path) -> bool:
@@ -21,9 +20,11 @@ def has_reference(index: Path) -> bool:
 def copy(index: Path, targets: Iterable[Path], state: State) -> None:
     """The copies name no word that `state` lacks, so an erased text leaves nothing in them."""
     files = {path.name: path.read_bytes() for path in (index / DIRECTORY).glob("[!.]*")}
+    if not files:
+        return
     if REFERENCE in files:
         files[REFERENCE] = _without_erased_words(index, files[REFERENCE], state)
-    for target in targets if files else ():
+    for target in targets:
         (target / DIRECTORY).mkdir()
         for name, content in files.items():
             with atomic_file(target / DIRECTORY / name) as partial:
@@ -31,18 +32,19 @@ def copy(index: Path, targets: Iterable[Path], state: State) -> None:
 
 
 def _without_erased_words(index: Path, content: bytes, state: State) -> bytes:
+    """Beside its header, a reference holds only maps from words to vectors."""
     try:
-        reference = msgpack.unpackb(content)
-        erased = {word for name in WORD_MAPS for word in reference[name]}
-    except (ValueError, TypeError, KeyError):
+        reference = msgspec.msgpack.decode(content, type=dict[str, bytes | dict[str, bytes]])
+    except (msgspec.DecodeError, UnicodeError):
         raise StoreError(
             f"{index / DIRECTORY / REFERENCE} is damaged.",
             "Take a snapshot, which writes it again.",
         ) from None
+    tables = [value for value in reference.values() if isinstance(value, dict)]
+    erased = {word for table in tables for word in table}
     for words, _ in state.vocabulary():
         erased.difference_update(words)
-    for name in WORD_MAPS:
-        reference[name] = {
-            word: kept for word, kept in reference[name].items() if word not in erased
-        }
-    return bytes(msgpack.packb(reference))
+    for table in tables:
+        for word in erased.intersection(table):
+            del table[word]
+    return msgspec.msgpack.encode(reference)
