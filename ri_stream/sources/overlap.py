@@ -28,58 +28,82 @@ class CountedFile(NamedTuple):
 
 def require_distinct_files(paths: Sequence[Path]) -> None:
     with contextlib.ExitStack() as stack:
-        catalogs = [FileCatalog(stack.enter_context(Store(path, growth=0))) for path in paths]
-        for one, other in itertools.chain(_continued_files(catalogs), _equal_files(catalogs)):
-            by_size = bool(one.end.sha256) != bool(other.end.sha256)
-            raise InputError(
-                f"{one} is the same text as {other},"
-                f" {'as far as their sizes show' if by_size else 'or its beginning'}. A merge"
-                " would count that text twice.",
-                "Make one of the indexes again without that file, or add --count-copies.",
-            )
+        require_distinct_stores([stack.enter_context(Store(path, growth=0)) for path in paths])
+
+
+def require_distinct_stores(stores: Sequence[Store]) -> None:
+    catalogs = [FileCatalog(store) for store in stores]
+    for one, other in itertools.chain(_continued_files(catalogs), _equal_files(catalogs)):
+        # Hashes of format 1 cannot be compared with later ones.
+        is_by_size = bool(one.end.sha256) != bool(other.end.sha256)
+        likeness = "as far as their sizes show" if is_by_size else "or its beginning"
+        raise InputError(
+            f"{one} is the same text as {other}, {likeness}. A merge would count that text twice.",
+            "Make one of the indexes again without that file, or add --count-copies.",
+        )
 
 
 def _equal_files(catalogs: Sequence[FileCatalog]) -> Iterator[tuple[CountedFile, CountedFile]]:
-    """Format 1 has only a hash of the whole, of its own kind. One path is the ledger's matter."""
-    files = []
-    for catalog in catalogs if any(each.format_1 for each in catalogs) else ():
-        with catalog.index.read() as state:
-            counted = {at for at, coverage in ledger.read(state.txn).items() if coverage.counted}
-        plain = (end for end in catalog.checkpoints() if end.counted == "plain")
-        files += [CountedFile(catalog, end) for end in plain if end.position().origin in counted]
+    """Format 1 stored one SHA-256 for each file. The ledger already catches equal paths."""
+    if not any(catalog.format_1 for catalog in catalogs):
+        return
+    files = [file for catalog in catalogs for file in _counted_paths(catalog)]
     old: dict[str | int, list[CountedFile]] = defaultdict(list)  # by hash, and by size
     for file in files:
-        for key in (file.end.sha256, file.end.offset) if file.end.sha256 else ():
-            old[key].append(file)
+        if file.end.sha256:
+            old[file.end.sha256].append(file)
+            old[file.end.offset].append(file)
     for file in files:
-        for other in old.get(file.end.sha256 or file.end.offset, ()):
-            is_other = other.catalog is not file.catalog and other.end.source != file.end.source
-            if is_other and (file.end.open_bytes or file.end.lines == other.end.lines):
+        for other in old.get(file.end.sha256 or file.end.offset, []):
+            if other.catalog is file.catalog or other.end.source == file.end.source:
+                continue
+            if file.end.open_bytes or file.end.lines == other.end.lines:
                 yield other, file
 
 
+def _counted_paths(catalog: FileCatalog) -> list[CountedFile]:
+    """The files without ids of which the index has counted anything under their own paths."""
+    with catalog.index.read() as state:
+        coverages = ledger.read(state.txn)
+    counted = {origin for origin, coverage in coverages.items() if coverage.counted}
+    return [
+        CountedFile(catalog, end)
+        for end in catalog.checkpoints()
+        if end.counted == "plain" and end.position().origin in counted
+    ]
+
+
 def _continued_files(catalogs: Sequence[FileCatalog]) -> Iterator[tuple[CountedFile, CountedFile]]:
-    """Files with the same first record are sorted by their records, so a beginning comes first."""
-    alike: dict[bytes, list[CountedFile]] = defaultdict(list)
-    for catalog in catalogs:
-        branches = {branch.id: branch for branch in FileTree(catalog).branches()}
-        for branch in branches.values():
-            if (root := branch).end.counted == "plain":
-                while root.parent:
-                    root = branches[root.parent]
-                alike[root.id[:FORK_BYTES]].append(CountedFile(catalog, branch.end))
-    for files in alike.values():
+    """Pairs of files of which the first is the beginning of the second."""
+    for files in _by_first_record(catalogs):
         if len({file.catalog for file in files}) < 2:
             continue
         records = [(FileTree(file.catalog).hashes(file.end).tobytes(), file) for file in files]
+        # Sorted by their records, a file comes right after those that it begins with.
+        records.sort(key=lambda each: each[0])
         beginnings: list[tuple[bytes, CountedFile]] = []
-        for hashes, file in sorted(records, key=lambda each: each[0]):
+        for hashes, file in records:
             beginnings = [each for each in beginnings if hashes.startswith(each[0])]
             for _, other in beginnings:
                 # If one index knows both files, it has already counted their text only once.
-                if not (_knows(file, other) or _knows(other, file)):
+                if not _knows(file, other) and not _knows(other, file):
                     yield other, file
             beginnings.append((hashes, file))
+
+
+def _by_first_record(catalogs: Sequence[FileCatalog]) -> list[list[CountedFile]]:
+    """The files without ids, in groups that begin with the same record."""
+    groups: dict[bytes, list[CountedFile]] = defaultdict(list)
+    for catalog in catalogs:
+        branches = {branch.id: branch for branch in FileTree(catalog).branches()}
+        for branch in branches.values():
+            if branch.end.counted != "plain":
+                continue
+            root = branch
+            while root.parent:
+                root = branches[root.parent]
+            groups[root.id[:FORK_BYTES]].append(CountedFile(catalog, branch.end))
+    return list(groups.values())
 
 
 def _knows(one: CountedFile, other: CountedFile) -> bool:

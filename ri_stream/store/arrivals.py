@@ -1,56 +1,77 @@
-"""What the times of a commit's records do: they move "now", and some are late or expired."""
+"""What the times of a commit's records show: which are late or expired, and which are latest."""
 
 import dataclasses
 import heapq
-import os
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ri_stream.errors import StoreError
-from ri_stream.store import keys
+from ri_stream.native.arrays import I64
 from ri_stream.store.model import Batch, Edit
 from ri_stream.store.periods import period_start
-from ri_stream.store.timeline import LATEST_SAMPLES, Timeline, clock
+from ri_stream.store.timeline import LATEST_SAMPLES, MAX_AHEAD, Sighting, Timeline, clock, tag_of
+
+Dated = tuple[int, str]  # a document's time and its id
 
 
 class Arrivals(NamedTuple):
-    batches: Sequence[Batch]  # without the expired samples; an expired edit only deletes
-    timeline: Timeline
+    # Without the expired samples. An expired edit only deletes: it has a time, but no text.
+    batches: Sequence[Batch]
     late: int = 0
     expired: int = 0
 
 
-def admit(
-    batches: Sequence[Batch], before: Timeline, period: str | None, retention: int | None
-) -> Arrivals:
+def admit(batches: Sequence[Batch], timeline: Timeline, period: str | None) -> Arrivals:
     if period is None:
-        return Arrivals(batches, before)
+        return Arrivals(batches)
+    times = _times_of(batches)
+    cutoff = timeline.cutoff
+    kept = times if cutoff is None else times[times >= cutoff]
+    expired = len(times) - len(kept)
+    late = 0
+    if timeline.latest:
+        late = int(np.count_nonzero(kept < period_start(period, timeline.now())))
+    if cutoff is not None and (expired or any(batch.retracted for batch in batches)):
+        batches = [_without_expired(batch, cutoff) for batch in batches]
+    return Arrivals(batches, late, expired)
+
+
+def seen(
+    timeline: Timeline, batches: Sequence[Batch], entered: Iterable[Dated], left: Iterable[Dated]
+) -> Timeline:
+    """The timeline with a commit's latest samples, and without those that it withdrew.
+
+    `entered` are the documents' versions that have begun to count, and `left` have ceased to.
+    """
+    listed = {each.time: each.tag for each in timeline.latest}
+    withdrawn = {tag_of(name) for moment, name in left if moment in listed}
+    for batch in batches:
+        withdrawn.update(listed[moment] for moment in batch.retracted_times if moment in listed)
+
+    horizon = clock() + MAX_AHEAD
+    times = [moment for batch in batches for moment in batch.times if moment <= horizon]
+    dated = [each for each in entered if each[0] <= horizon]
+    # In a stream the latest come last, and `nlargest` is quickest if it meets them first.
+    latest_times = heapq.nlargest(LATEST_SAMPLES, reversed(times))
+    latest_documents = heapq.nlargest(LATEST_SAMPLES, reversed(dated))
+    sightings = [Sighting.of_arrival(moment, None) for moment in latest_times]
+    sightings += [Sighting.of_arrival(moment, name) for moment, name in latest_documents]
+    return timeline.without(withdrawn).seeing(sightings, _lead(batches))
+
+
+def _times_of(batches: Sequence[Batch]) -> I64:
     of_samples = [moment for batch in batches for moment in batch.times]
-    edits = [edit for batch in batches for edit in batch.edits if edit.text is not None]
-    of_edits = [(edit.time, edit.id) for edit in edits if edit.time is not None]
-    if len(of_edits) < len(edits) or any(len(each.times) != len(each.texts) for each in batches):
+    of_edits = [edit.time for batch in batches for edit in batch.edits if edit.text is not None]
+    if None in of_edits or any(len(batch.times) != len(batch.texts) for batch in batches):
         raise StoreError("This index has periods, so every sample needs a time.")
-
-    sightings = [(at, os.urandom(8).hex()) for at in heapq.nlargest(LATEST_SAMPLES, of_samples)]
-    # A document that is sent many times is still one sample.
-    by_id = {name: moment for moment, name in sorted(of_edits)}
-    latest_ids = heapq.nlargest(LATEST_SAMPLES, by_id, key=by_id.__getitem__)
-    sightings += [(by_id[name], keys.hashed(name).hex()) for name in latest_ids]
-    timeline = before.seeing(sightings, _lead(batches)).retaining(period, retention)
-
-    times = np.array(of_samples + [moment for moment, _ in of_edits], np.int64)
-    kept = times if timeline.cutoff is None else times[times >= timeline.cutoff]
-    late = np.count_nonzero(kept < period_start(period, before.now())) if before.latest else 0
-    if timeline.cutoff is not None and (
-        len(kept) < len(times) or any(b.retracted for b in batches)
-    ):
-        batches = [_without_expired(batch, timeline.cutoff) for batch in batches]
-    return Arrivals(batches, timeline, int(late), len(times) - len(kept))
+    return np.array([*of_samples, *of_edits], np.int64)
 
 
 def _lead(batches: Sequence[Batch]) -> int:
+    """How far a document's own time is ahead of its Kafka timestamp, at most."""
     now = clock()
     leads = (
         min(edit.time, now) - edit.timestamp
@@ -63,18 +84,19 @@ def _lead(batches: Sequence[Batch]) -> int:
 
 
 def _without_expired(batch: Batch, cutoff: int) -> Batch:
-    kept = [at for at, moment in enumerate(batch.times) if moment >= cutoff]
-    retracted = [at for at, moment in enumerate(batch.retracted_times) if moment >= cutoff]
+    is_kept = [moment >= cutoff for moment in batch.times]
+    is_retracted = [moment >= cutoff for moment in batch.retracted_times]
     return dataclasses.replace(
         batch,
-        texts=[batch.texts[at] for at in kept],
-        times=[batch.times[at] for at in kept],
-        retracted=[batch.retracted[at] for at in retracted],
-        retracted_times=[batch.retracted_times[at] for at in retracted],
-        edits=[
-            Edit(edit.id, None, edit.offset, edit.timestamp)
-            if edit.time is not None and edit.time < cutoff
-            else edit
-            for edit in batch.edits
-        ],
+        texts=list(itertools.compress(batch.texts, is_kept)),
+        times=list(itertools.compress(batch.times, is_kept)),
+        retracted=list(itertools.compress(batch.retracted, is_retracted)),
+        retracted_times=list(itertools.compress(batch.retracted_times, is_retracted)),
+        edits=[_unless_expired(edit, cutoff) for edit in batch.edits],
     )
+
+
+def _unless_expired(edit: Edit, cutoff: int) -> Edit:
+    if edit.time is not None and edit.time < cutoff:
+        return edit._replace(text=None)
+    return edit

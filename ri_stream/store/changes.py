@@ -2,25 +2,27 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ri_stream.native.arrays import I64
 from ri_stream.parallel import cores, ordered_map
-from ri_stream.store.documents import Rewrite, Version, is_same, winner
 from ri_stream.store.model import Size, Totals
 from ri_stream.store.periods import period_start
+from ri_stream.store.versions import Version
 from ri_stream.sums.contribution import Contribution
 from ri_stream.sums.settings import Settings
 from ri_stream.text.scan import Tokens
 from ri_stream.text.tokens import STORED, Tokenizer
 
 # A smaller piece repeats too much of the vocabulary, and a larger one's does not fit the cache.
-MIN_SCAN_BYTES, MAX_SCAN_BYTES = 1 << 20, 10 << 20
+MIN_SCAN_BYTES = 1 << 20
+MAX_SCAN_BYTES = 10 << 20
 
 Counted = tuple[str, Version]  # a document's id, and a version that has tokens
+Part = tuple[int | None, Sequence[int]]  # a period, and the places of some of its texts
 
 
 class Piece(NamedTuple):
@@ -34,40 +36,48 @@ class Piece(NamedTuple):
 def scan(
     tokenizer: Tokenizer, period: str | None, texts: Sequence[bytes], times: Sequence[int | None]
 ) -> list[Piece]:
-    def work(part: tuple[int | None, Sequence[int]]) -> Piece:
-        places = part[1]
-        chosen = [texts[at] for at in places] if period else texts[places[0] : places[-1] + 1]
-        return Piece(*part, tokenizer.scan(chosen))
+    """Tokenises the texts, on all cores if they are many."""
+    if not texts:
+        return []
+
+    def scan_part(part: Part) -> Piece:
+        start, places = part
+        if period is None:
+            return Piece(start, places, tokenizer.scan(texts[places[0] : places[-1] + 1]))
+        return Piece(start, places, tokenizer.scan([texts[place] for place in places]))
 
     sizes = np.fromiter(map(len, texts), np.int64, len(texts))
-    parts = [
-        (start, places[span])
-        for start, places in _by_period(period, times, len(texts))
-        for span in _cut(sizes[places] if period else sizes)
-    ]
-    is_large = len(parts) > 1 and sizes.sum() >= MIN_SCAN_BYTES
-    return list(ordered_map(work, parts) if is_large else map(work, parts))
+    parts: list[Part] = []
+    if period is None:
+        parts += [(None, range(len(texts))[span]) for span in _cut(sizes)]
+    else:
+        for start, places in _by_period(period, times):
+            parts += [(start, places[span]) for span in _cut(sizes[places])]
+    if len(parts) > 1 and sizes.sum() >= MIN_SCAN_BYTES:
+        return list(ordered_map(scan_part, parts))
+    return [scan_part(part) for part in parts]
 
 
-def _by_period(
-    period: str | None, times: Sequence[int | None], count: int
-) -> Iterator[tuple[int | None, Sequence[int]]]:
-    if count and period is None:
-        yield None, range(count)
-    elif count and period:
-        starts = period_start(period, np.array(times, np.int64))
-        order = np.argsort(starts, kind="stable")
-        for places in np.split(order, np.flatnonzero(np.diff(starts[order])) + 1):
-            yield int(starts[places[0]]), places.tolist()
+def _by_period(period: str, times: Sequence[int | None]) -> Iterator[tuple[int, list[int]]]:
+    """Each period's start, and the places of its times."""
+    starts = period_start(period, np.array(times, np.int64))
+    order = np.argsort(starts, kind="stable")
+    boundaries = np.flatnonzero(np.diff(starts[order])) + 1
+    for places in np.split(order, boundaries):
+        yield int(starts[places[0]]), places.tolist()
 
 
 def _cut(sizes: I64) -> Iterator[slice]:
     """Pieces of like size: one for each core, as far as the bounds on their size allow."""
     ends = np.concatenate([[0], np.cumsum(sizes)])
     total = int(ends[-1])
-    count = max(min(cores(), total // MIN_SCAN_BYTES), total // MAX_SCAN_BYTES + 1)
+    fewest = total // MAX_SCAN_BYTES + 1
+    most = total // MIN_SCAN_BYTES
+    count = max(min(cores(), most), fewest)
     cuts = {int(np.searchsorted(ends, total * piece // count)) for piece in range(count)}
-    return itertools.starmap(slice, itertools.pairwise(sorted(cuts | {len(sizes)})))
+    cuts.add(len(sizes))
+    for first, end in itertools.pairwise(sorted(cuts)):
+        yield slice(first, end)
 
 
 class Changes:
@@ -78,10 +88,11 @@ class Changes:
         self.periods: dict[int, Size] = defaultdict(Size)
 
     def count(self, sign: int, pieces: Sequence[Piece], ids: Sequence[str] | None = None) -> None:
+        """Adds the pieces' samples to the sums for a sign of 1, and takes them out for -1."""
         for period, places, tokens in pieces:
             names = None if ids is None else [ids[place] for place in places]
             self.contributions.append((period, Contribution.of(self.settings, sign, tokens, names)))
-            size = Size(tokens.samples, len(tokens), len(names or ()))
+            size = Size(tokens.samples, len(tokens), len(names) if names else 0)
             self.totals = self.totals.holding(self.totals.size.plus(size, sign))
             if period is not None:
                 self.periods[period] = self.periods[period].plus(size, sign)
@@ -97,14 +108,11 @@ class Changes:
         pieces = scan(STORED, self.settings.period, texts, times)
         self.count(sign, pieces, [name for name, _ in documents])
 
-    def count_edits(self, edits: Iterable[Rewrite]) -> None:
-        """Exchanges each document's old winner for its new one, where they differ."""
-        added: list[Counted] = []
-        removed: list[Counted] = []
-        for name, before, after in edits:
-            old, new = winner(before), winner(after)
-            if not is_same(self.settings, old, new):
-                removed += [(name, old)] if old else []
-                added += [(name, new)] if new else []
-        self.count_documents(-1, removed)
-        self.count_documents(1, added)
+    def count_passing(self, versions: Sequence[Version]) -> None:
+        """Versions that come and go within one commit change the counters, but no sum."""
+        if not versions:
+            return
+        tokens = STORED.scan([version.tokens or b"" for version in versions])
+        self.totals.samples_added += len(versions)
+        self.totals.tokens_added += len(tokens)
+        self.totals.samples_removed += len(versions)

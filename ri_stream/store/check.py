@@ -1,6 +1,5 @@
 """Reads all of an index, and compares it with its checksums and with its own totals."""
 
-import functools
 import itertools
 from collections import Counter
 from collections.abc import Iterable
@@ -32,12 +31,11 @@ class CheckReport:
     documents: int
 
 
-def check(index: Store, progress: Progress = silent) -> CheckReport:
+def check(store: Store, progress: Progress = silent) -> CheckReport:
     """Raises DamagedIndex at the first damage. It changes nothing, and works beside a writer."""
     progress("Checking pages", 0, None)
-    index.environment.verify_pages()
-    with index.read() as state:
-        txn = state.txn
+    store.environment.verify_pages()
+    with store.read() as state:
         try:
             values, size = _check_values(state, progress)
             _check_metadata(state)
@@ -46,61 +44,76 @@ def check(index: Store, progress: Progress = silent) -> CheckReport:
             _check_documents(state)
         except DamagedIndex:
             raise
-        except (StoreError, BadChecksum, ValueError, TypeError, KeyError) as error:
-            # Mostly what damage in format 1 looks like.
-            cause = "a block of rows fails its checksum"
-            cause = cause if isinstance(error, BadChecksum) else "a value cannot be decoded"
-            raise txn.damaged(cause) from None
-        version = 1 if txn.is_format_1 else keys.FORMAT_VERSION
-        return CheckReport(version, values, size, *state.totals.size)
+        except BadChecksum:
+            raise state.txn.damaged("a block of rows fails its checksum") from None
+        except (StoreError, ValueError, TypeError, KeyError):
+            # This is mostly what damage looks like in format 1.
+            raise state.txn.damaged("a value cannot be decoded") from None
+        return CheckReport(state.txn.format, values, size, *state.totals.size)
 
 
 def _check_values(state: State, progress: Progress) -> tuple[int, int]:
-    """Also reads what no query would: leftovers of a crash, and what has expired."""
-    values = size = 0
+    """Returns their number and their bytes.
+
+    It also reads what no query would: leftovers of a crash, and what has expired.
+    """
+    values = 0
+    size = 0
     for key, value in state.txn.items(b""):
         if key.startswith(keys.ROWS):
             PackedBlock(value).whole()
             progress("Checking checksums", size, None)
-        values, size = values + 1, size + len(key) + len(value)
+        values += 1
+        size += len(key) + len(value)
     return values, size
 
 
 def _check_metadata(state: State) -> None:
     txn = state.txn
+    # Each of these raises if what it reads is missing or cannot be decoded.
     runs.unlisted(txn)
     metadata.all_options(txn)
     metadata.topics(txn)
-    held, counts = metadata.count_held(txn), metadata.held_counts(txn)
-    state.require_total("held rejects", held.total(), counts.total())
-    if (listed := len(metadata.rejects(txn))) > (total := sum(state.totals.rejected.values())):
-        state.require_total("rejects", listed, total)
+
+    held = metadata.count_held(txn).total()
+    state.require_total("held rejects", held, metadata.held_counts(txn).total())
+    listed_rejects = len(metadata.rejects(txn))
+    all_rejects = sum(state.totals.rejected.values())
+    if listed_rejects > all_rejects:
+        state.require_total("rejects", listed_rejects, all_rejects)
+
     coverages = ledger.read(txn)
     for position in state.positions().values():
-        extent = coverages.get(position.origin, ledger.Coverage()).extent
-        if position.partition is not None and extent and extent[0][1] > position.offset:
-            raise txn.damaged(f"the position of {position.stream} is behind what was counted")
+        if position.partition is None:
+            continue
+        for _, end in coverages.get(position.origin, ledger.Coverage()).extent:
+            if end > position.offset:
+                raise txn.damaged(f"the position of {position.stream} is behind what was counted")
+
     if state.settings.period:
-        size = functools.reduce(Size.plus, metadata.period_sizes(txn).values(), Size())
+        size = metadata.size_of_periods(txn)
         for name, found, expected in zip(Size._fields, size, state.totals.size, strict=True):
             state.require_total(f"{name} in its periods", found, expected)
 
 
 def _check_rows(state: State, progress: Progress) -> None:
     """Reading a period's blocks compares their counts with its totals."""
-    done, total = 0, state.totals.tokens
-    dated = (each.start for each in state.periods())
-    for period in dict.fromkeys([*state.stored_periods(), *dated]):
+    done = 0
+    total = state.totals.tokens
+    with_totals = [each.start for each in state.periods()]
+    for period in dict.fromkeys([*state.stored_periods(), *with_totals]):
         for block in state.period(period).blocks():
             rows = block.decode(None, state.settings.dimensions)
-            cells = rows.counts[:0] if state.settings.signed else rows.values
-            if (rows.counts <= 0).any() or (cells < 0).any():
+            has_negative_cell = not state.settings.signed and (rows.values < 0).any()
+            if has_negative_cell or (rows.counts <= 0).any():
                 raise state.txn.damaged("more was subtracted from a row than was added to it")
-            progress("Checking rows", done := done + int(rows.counts.sum()), total)
-        if period is not None:
-            for block in state.period(period).blocks(RunTable.SAMPLE_COUNTS):
-                if (block.counts <= 0).any():
-                    raise state.txn.damaged("a word's count of samples is negative")
+            done += int(rows.counts.sum())
+            progress("Checking rows", done, total)
+        if period is None:
+            continue
+        for block in state.period(period).blocks(RunTable.SAMPLE_COUNTS):
+            if (block.counts <= 0).any():
+                raise state.txn.damaged("a word's count of samples is negative")
 
 
 def _check_rollups(state: State) -> None:
@@ -115,29 +128,46 @@ def _check_rollups(state: State) -> None:
 
 
 def _check_documents(state: State) -> None:
-    period, totals = state.settings.period, state.totals
+    totals = state.totals
     tokens = _count_tokens(state.all_documents())
-    if tokens > totals.tokens or totals.documents == totals.samples:
+    has_only_documents = totals.documents == totals.samples
+    if has_only_documents or tokens > totals.tokens:
         state.require_total("tokens in documents", tokens, totals.tokens)
+
+    period = state.settings.period
     if period is None:
         return
     found = Counter(period_start(period, each.time or 0) for each in state.all_documents())
     for each in state.periods():
         state.require_total("documents in a period", found[each.start], each.documents)
-    stored = 0
-    for name, versions in documents.every(state.txn):
-        stored += 1
-        if state.txn.get(documents.expiry_key(name, versions)) is None:
-            raise state.txn.damaged("a document's expiry time is missing")
-    expiries = itertools.chain(state.txn.items(keys.EXPIRY), state.txn.items(keys.TOMBSTONE))
-    state.require_total("expiry times", sum(1 for _ in expiries), stored)
+    _check_times(state)
+
+
+def _check_times(state: State) -> None:
+    txn = state.txn
+    expected = 0
+    for name, versions in documents.every(txn):
+        time_keys = documents.time_keys(name, versions)
+        if txn.format < 3:
+            time_keys = time_keys[:1]
+        expected += len(time_keys)
+        if any(txn.get(key) is None for key in time_keys):
+            raise txn.damaged("a document's expiry time is missing")
+    listed = itertools.chain(txn.items(keys.DOCUMENT_TIME), txn.items(keys.TOMBSTONE))
+    state.require_total("expiry times", sum(1 for _ in listed), expected)
 
 
 def _count_tokens(found: Iterable[Document]) -> int:
-    count = size = 0
+    count = 0
     waiting: list[bytes] = []
+    waiting_bytes = 0
     for document in found:
         waiting.append(document.tokens)
-        if (size := size + len(document.tokens) + 1) >= SCAN_BYTES:
-            count, size, waiting = count + len(STORED.scan(waiting)), 0, []
-    return count + len(STORED.scan(waiting)) if waiting else count
+        waiting_bytes += len(document.tokens) + 1
+        if waiting_bytes >= SCAN_BYTES:
+            count += len(STORED.scan(waiting))
+            waiting = []
+            waiting_bytes = 0
+    if waiting:
+        count += len(STORED.scan(waiting))
+    return count

@@ -14,7 +14,6 @@ from ri_stream.store import keys
 CRC_BYTES = 4
 TRAILER = struct.Struct("<II")
 ROWS_BYTE = keys.ROWS[0]
-FORMAT_VALUE = b'{"format":%d}' % keys.FORMAT_VERSION
 
 
 class DamagedIndex(StoreError):
@@ -28,12 +27,23 @@ def damaged(path: Path, cause: str) -> DamagedIndex:
     )
 
 
+def format_marker(version: int) -> bytes:
+    """The value under `keys.FORMAT`. It has no checksums, so it must be exactly this."""
+    return b'{"format":%d}' % version
+
+
+# The formats that have checksums, by their markers.
+FORMATS = {format_marker(version): version for version in range(2, keys.FORMAT_VERSION + 1)}
+
+
 def payload_of(key: bytes, value: memoryview) -> memoryview | None:
-    """None if the checksums do not match."""
+    """The value without its checksums, or None if they do not match."""
     if key == keys.FORMAT:
-        return value if value == FORMAT_VALUE else None
+        return value if bytes(value) in FORMATS else None
     payload = value[: -TRAILER.size]
-    return payload if trailer(key, payload) == value[-TRAILER.size :] else None
+    if trailer(key, payload) != value[-TRAILER.size :]:
+        return None
+    return payload
 
 
 def is_key_intact(key: bytes, value: memoryview) -> bool:

@@ -1,23 +1,29 @@
 """One commit: batches are tokenised, then written with their positions in one transaction."""
 
+import functools
 import itertools
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from ri_stream.store import documents, keys, ledger, metadata, retention
-from ri_stream.store.arrivals import admit
-from ri_stream.store.changes import Changes, Piece, scan
-from ri_stream.store.documents import LOCAL, Version, Versions
+from ri_stream.store import arrivals, change_log, cutoff, keys, ledger, metadata, retention
+from ri_stream.store.changes import Changes, Counted, Piece, scan
+from ri_stream.store.editing import Editor, NewVersions
 from ri_stream.store.lsm import journal
-from ri_stream.store.model import Batch
+from ri_stream.store.model import EVERY_ID, Batch, Reject, Size
 from ri_stream.store.policy import Policy
-from ri_stream.store.timeline import Timeline
+from ri_stream.store.timeline import Timeline, clock
 from ri_stream.store.transaction import Transaction
+from ri_stream.store.truncations import Truncation
+from ri_stream.store.versions import LOCAL, NO_PARTITION, UNKNOWN, Version
 from ri_stream.sums.settings import Settings
 from ri_stream.text.tokens import Tokenizer
 from ri_stream.times import format_time
 
 log = logging.getLogger(__name__)
+
+# File systems date a write by a clock that lags by up to this many milliseconds. A direct write
+# is dated as early, so that it cannot seem newer than a file that was written after it.
+FILE_CLOCK_LAG = 20
 
 
 class Commit:
@@ -25,57 +31,120 @@ class Commit:
         self, settings: Settings, policy: Policy, timeline: Timeline, batches: Sequence[Batch]
     ) -> None:
         """Does the work that needs no transaction."""
-        arrivals = admit(batches, timeline, settings.period, policy.retention)
-        self.timeline, self._batches = arrivals.timeline, arrivals.batches
-        self._old_timeline, self._keep_text = timeline, policy.keep_text
+        self.timeline = timeline  # as it is after the commit, once that is written
         self.has_changed_contents = False
-        self._changes = changes = Changes(settings)
-        changes.totals.late, changes.totals.expired = arrivals.late, arrivals.expired
-        texts = list(itertools.chain.from_iterable(batch.texts for batch in self._batches))
-        changes.count(1, self._scan(texts, [at for batch in self._batches for at in batch.times]))
-        retracted = [text for batch in self._batches for text in batch.retracted]
-        times = [at for batch in self._batches for at in batch.retracted_times]
-        changes.count(-1, scan(Tokenizer.of(settings), settings.period, retracted, times))
+        self.rejects: list[Reject] = []  # beside those of the batches
+        self._settings = settings
+        self._policy = policy
+        self._changes = Changes(settings)
+        self._sweep: tuple[Sequence[str], Sequence[Truncation]] | None = None
+
+        admitted = arrivals.admit(batches, timeline, settings.period)
+        self._batches = admitted.batches
+        self._changes.totals.late = admitted.late
+        self._changes.totals.expired = admitted.expired
+        self._count_samples()
         self._entries = self._pack(0)
+
         edits = [edit for batch in self._batches for edit in batch.edits if edit.text is not None]
-        self._pieces = self._scan([e.text or b"" for e in edits], [edit.time for edit in edits])
-        self._tokens = [b""] * len(edits)
-        for piece in self._pieces:
-            for place, tokens in zip(piece.places, piece.tokens.joined(), strict=True):
-                self._tokens[place] = tokens
+        texts = [edit.text or b"" for edit in edits]
+        self._pieces = self._scan(texts, [edit.time for edit in edits])
+        tokens = iter(_joined_tokens(self._pieces, len(edits)))
+        self._new_versions = [
+            NewVersions(batch, self._versions_of(batch, tokens))
+            for batch in self._batches
+            if batch.edits
+        ]
+
+    @classmethod
+    def of_sweep(
+        cls,
+        settings: Settings,
+        policy: Policy,
+        timeline: Timeline,
+        names: Sequence[str],
+        truncations: Sequence[Truncation],
+    ) -> "Commit":
+        """One that only applies truncations to these stored documents."""
+        commit = cls(settings, policy, timeline, [])
+        commit._sweep = names, truncations
+        return commit
+
+    def truncations(self) -> list[Truncation]:
+        found = []
+        for batch, versions in self._new_versions:
+            for edit, version in zip(batch.edits, versions, strict=True):
+                if edit.id == EVERY_ID:
+                    found.append(Truncation.of(version))
+        return found
 
     def write(self, txn: Transaction) -> list[journal.JournalEntry]:
         """Writes all but the journal's entries, which it returns."""
-        self._write_timeline(txn)
         self._write_sources(txn)
-        self._write_documents(txn)
+        editor = self._write_documents(txn)
         self._write_totals(txn)
-        self.has_changed_contents |= bool(self._changes.contributions)
+        has_expiry = self._write_timeline(txn, editor)
+        change_log.append(txn, editor.changed_ids if editor else [], has_expiry)
+        if self._changes.contributions:
+            self.has_changed_contents = True
         return self._entries + self._pack(len(self._entries))
 
+    # Before the transaction.
+
+    def _count_samples(self) -> None:
+        """Those without ids."""
+        batches = self._batches
+        texts = list(itertools.chain.from_iterable(batch.texts for batch in batches))
+        times = list(itertools.chain.from_iterable(batch.times for batch in batches))
+        self._changes.count(1, self._scan(texts, times))
+
+        texts = [text for batch in batches for text in batch.retracted]
+        times = [moment for batch in batches for moment in batch.retracted_times]
+        pieces = scan(Tokenizer.of(self._settings), self._settings.period, texts, times)
+        self._changes.count(-1, pieces)
+
     def _scan(self, texts: Sequence[bytes], times: Sequence[int | None]) -> list[Piece]:
-        settings = self._changes.settings
-        pieces = scan(Tokenizer.of(settings), settings.period, texts, times)
-        self._changes.totals.dropped_tokens += sum(piece.tokens.dropped for piece in pieces)
+        pieces = scan(Tokenizer.of(self._settings), self._settings.period, texts, times)
+        self._changes.totals.tokens_dropped += sum(piece.tokens.dropped for piece in pieces)
         return pieces
 
     def _pack(self, first: int) -> list[journal.JournalEntry]:
-        settings, contributions = self._changes.settings, self._changes.contributions[first:]
+        """The journal's entries for the contributions from this one on."""
         return [
-            journal.JournalEntry(at, journal.pack(settings, each)) for at, each in contributions
+            journal.JournalEntry(period, journal.pack(self._settings, contribution))
+            for period, contribution in self._changes.contributions[first:]
         ]
 
-    def _write_timeline(self, txn: Transaction) -> None:
-        if self.timeline != self._old_timeline:
-            self.timeline.write(txn)
-        cutoff = self.timeline.cutoff
-        if cutoff is None or cutoff == self._old_timeline.cutoff:
-            return
-        if dropped := retention.drop_periods(txn, cutoff).samples:
-            log.info(
-                "Retention dropped %s samples from before %s.", f"{dropped:,}", format_time(cutoff)
-            )
-            self.has_changed_contents = True
+    def _versions_of(self, batch: Batch, tokens: Iterator[bytes]) -> list[Version]:
+        """One for each edit. Each that has a text takes the next of `tokens`."""
+        origin = LOCAL
+        partition = NO_PARTITION
+        written = 0
+        if batch.position and batch.position.partition is not None:
+            origin = batch.position.origin
+            partition = batch.position.partition
+        elif batch.written is None:
+            written = clock() - FILE_CLOCK_LAG
+        else:
+            written = max(batch.written, UNKNOWN + 1)
+
+        keeps_text = self._policy.keep_text
+        make = Version._make  # quicker than the constructor
+        versions = []
+        for _, text, offset, timestamp, time, title, link, fields, table, _ in batch.edits:
+            timestamp = timestamp or written
+            if text is None:
+                versions.append(Version(timestamp, partition, origin, offset, table=table))
+                continue
+            kept = text if keeps_text else None
+            values = (
+                timestamp, partition, origin, offset, next(tokens), time, title, link, kept, fields,
+                table,
+            )  # fmt: skip
+            versions.append(make(values))
+        return versions
+
+    # In the transaction.
 
     def _write_sources(self, txn: Transaction) -> None:
         for batch in self._batches:
@@ -95,42 +164,25 @@ class Commit:
                 else:
                     txn.put(keys.FILE_STATE + key, value)
 
-    def _write_documents(self, txn: Transaction) -> None:
-        changes, cutoff = self._changes, self.timeline.cutoff
-        names = [edit.id for batch in self._batches for edit in batch.edits]
-        versions = list(self._versions())
-        stored = documents.load_all(txn, names)
-        rewrites: list[documents.Rewrite]
-        if not stored and len(self._tokens) == len(names) == len(set(names)):
-            # Usually all are new. Then each counts, and need not be scanned again.
-            rewrites = [(name, [], [new]) for name, new in zip(names, versions, strict=True)]
-            changes.count(1, self._pieces, names)
+    def _write_documents(self, txn: Transaction) -> Editor | None:
+        if not self._new_versions and not self._sweep:
+            return None
+        editor = Editor(txn, self._changes, self.timeline.cutoff)
+        if self._sweep:
+            editor.truncate_stored(*self._sweep)
         else:
-            live = {name: documents.unexpired(old, cutoff) for name, old in stored.items()}
-            after = _apply_edits(txn, live, zip(names, versions, strict=True))
-            rewrites = [(name, stored.get(name, []), new) for name, new in after.items()]
-            rewrites = [each for each in rewrites if each[1] != each[2]]
-            changes.count_edits((name, live.get(name, []), new) for name, _, new in rewrites)
-        self.has_changed_contents |= bool(rewrites)
-        documents.store(txn, rewrites, has_periods=changes.settings.period is not None)
-
-    def _versions(self) -> Iterator[Version]:
-        """One for each edit."""
-        scanned, make = iter(self._tokens), Version._make
-        for batch in self._batches:
-            origin, partition = LOCAL, -1
-            if batch.position and batch.position.partition is not None:
-                origin, partition = batch.position.origin, batch.position.partition
-            for _, text, offset, timestamp, time, title, link, fields, table, _ in batch.edits:
-                if text is None:
-                    yield Version(timestamp, partition, origin, offset)
-                else:
-                    tokens, kept = next(scanned), text if self._keep_text else None
-                    place = timestamp, partition, origin, offset
-                    yield make((*place, tokens, time, title, link, kept, fields, table))
+            editor.apply(self._new_versions, self._pieces)
+        self.rejects += editor.rejects
+        self.has_changed_contents |= editor.has_changed_contents
+        return editor
 
     def _write_totals(self, txn: Transaction) -> None:
-        rejects = [reject for batch in self._batches for reject in batch.rejects]
+        if self.rejects:
+            log.warning(
+                "Some documents were kept that a truncation may have been meant for."
+                " `ri-stream rejects` says which."
+            )
+        rejects = [reject for batch in self._batches for reject in batch.rejects] + self.rejects
         change = self._changes.totals
         change.rejected = metadata.by_reason(rejects)
         change.skipped_tombstones = sum(batch.skipped_tombstones for batch in self._batches)
@@ -141,21 +193,46 @@ class Commit:
         if rejects:
             metadata.put_rejects(txn, rejects, sum(totals.rejected.values()))
 
+    def _write_timeline(self, txn: Transaction, editor: Editor | None) -> bool:
+        """Tells the time by what the index now holds. Returns whether any samples expired."""
+        period = self._settings.period
+        if period is None:
+            return False
+        before = self.timeline
+        entered = _dated(editor.entered) if editor else []
+        left = _dated(editor.left) if editor else []
+        timeline = arrivals.seen(before, self._batches, entered, left)
+        read_sizes = functools.partial(metadata.period_sizes, txn)
+        self.timeline = cutoff.advanced(timeline, period, self._policy.retention, read_sizes)
+        if self.timeline != before:
+            self.timeline.write(txn)
+        if self.timeline.cutoff is None or self.timeline.cutoff == before.cutoff:
+            return False
+        return self._drop_periods(txn, self.timeline.cutoff)
 
-def _apply_edits(
-    txn: Transaction, stored: dict[str, Versions], edits: Iterable[tuple[str, Version]]
-) -> dict[str, Versions]:
-    current, overridden = dict(stored), 0
-    for name, new in edits:
-        before = current.get(name, [])
-        if (after := documents.updated(before, new)) is before:
-            overridden += 1
-        else:
-            current[name] = documents.without_stale(txn, after, new)
-    if overridden:
-        log.warning(
-            "%d documents were left as they are, because their ids came from Kafka."
-            " Send the new text to the topic.",
-            overridden,
-        )
-    return current
+    def _drop_periods(self, txn: Transaction, new_cutoff: int) -> bool:
+        # What this commit has put before the cut-off counts as expired on arrival.
+        arrived = Size()
+        for start, size in self._changes.periods.items():
+            if start < new_cutoff and size.samples > 0 and size.tokens >= 0:
+                arrived = arrived.plus(size)
+        dropped = retention.drop_periods(txn, new_cutoff, arrived)
+        if dropped.samples > arrived.samples:
+            count = f"{dropped.samples - arrived.samples:,}"
+            log.info("Retention dropped %s samples from before %s.", count, format_time(new_cutoff))
+        if dropped.samples:
+            self.has_changed_contents = True
+        return bool(dropped.samples)
+
+
+def _joined_tokens(pieces: Sequence[Piece], count: int) -> list[bytes]:
+    """Each text's tokens as a document stores them, in the order of the texts."""
+    joined = [b""] * count
+    for piece in pieces:
+        for place, tokens in zip(piece.places, piece.tokens.joined(), strict=True):
+            joined[place] = tokens
+    return joined
+
+
+def _dated(documents: Sequence[Counted]) -> list[arrivals.Dated]:
+    return [(version.time or 0, name) for name, version in documents]

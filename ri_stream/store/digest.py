@@ -18,19 +18,25 @@ def digest(
     documents: Iterable[Document],
 ) -> str:
     """Each kind of array has its own hash, so that the size of blocks does not matter."""
-    parts = [hashlib.sha256() for _ in range(7)]
-    parts[0].update(json.dumps(settings.as_dict(), sort_keys=True).encode())
+    of_header = hashlib.sha256(json.dumps(settings.as_dict(), sort_keys=True).encode())
+    of_arrays = [hashlib.sha256() for _ in range(5)]
     for period, blocks in sums:
         words = 0
         for block in blocks:
-            rows, words = block.decode(), words + len(block)
+            words += len(block)
+            rows = block.decode()
             arrays = block.utf8, rows.counts, np.diff(rows.starts), rows.columns, rows.values
-            for part, array in zip(parts[1:6], arrays, strict=True):
+            for part, array in zip(of_arrays, arrays, strict=True):
                 part.update(np.asarray(array).data)
         if period is not None and words:
-            parts[0].update(b"\n%d %d" % (period, words))
-    for name, tokens, time, *_ in documents:
-        if settings.period and time is not None:
-            parts[6].update(b"%d " % period_start(settings.period, time))
-        parts[6].update(b"%d %b%b\n" % (len(name.encode()), name.encode(), tokens))
+            of_header.update(b"\n%d %d" % (period, words))
+
+    of_documents = hashlib.sha256()
+    for document in documents:
+        if settings.period and document.time is not None:
+            of_documents.update(b"%d " % period_start(settings.period, document.time))
+        name = document.id.encode()
+        of_documents.update(b"%d %b%b\n" % (len(name), name, document.tokens))
+
+    parts = of_header, *of_arrays, of_documents
     return hashlib.sha256(b"".join(part.digest() for part in parts)).hexdigest()

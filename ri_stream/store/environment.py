@@ -1,6 +1,7 @@
 """One LMDB environment, and its failures in words that an operator can use."""
 
 import contextlib
+import errno
 import importlib
 import mmap
 import os
@@ -18,9 +19,23 @@ from ri_stream.store.checksum import damaged
 from ri_stream.store.locks import without_writer
 from ri_stream.store.transaction import Transaction
 
-DATA_FILE, LOCK_FILE = "data.mdb", "lock.mdb"
+DATA_FILE = "data.mdb"
+LOCK_FILE = "lock.mdb"
+FILE_MODE = 0o660
+MAX_READERS = 1024
+# Room for LMDB's header and a slot of 64 bytes for each reader.
+LOCK_FILE_BYTES = 4096 + 64 * MAX_READERS
 # A map is only address space: the file grows with what it holds.
-MAX_MAP_BYTES, SPARE_MAP_BYTES = 1 << 40, 64 << 20
+MAX_MAP_BYTES = 1 << 40
+SPARE_MAP_BYTES = 64 << 20
+
+DAMAGE_ERRORS = (
+    lmdb.InvalidError,
+    lmdb.CorruptedError,
+    lmdb.PageNotFoundError,
+    lmdb.BadTxnError,
+    lmdb.CursorFullError,
+)
 
 FileId = tuple[int, int]
 
@@ -32,18 +47,31 @@ class Environment:
     _sharing = threading.RLock()
 
     def __init__(self, path: Path, writable: bool, growth: int) -> None:
-        self.path, self._users, self._writing = path, 0, threading.Lock()
-        data, lock = path / DATA_FILE, path / LOCK_FILE
+        self.path = path
+        self._users = 0
+        self._writing = threading.Lock()
+        data = path / DATA_FILE
+        lock = path / LOCK_FILE
         self._has_lock = writable or os.access(lock if lock.exists() else path, os.W_OK)
         # A reader's environment is writable if it may be, since a writer may come to share it.
         self._writable = writable or (self._has_lock and os.access(data, os.W_OK))
-        self._map_bytes = _map_size(data.stat().st_size if data.exists() else 0, growth)
+        file_bytes = data.stat().st_size if data.exists() else 0
+        self._map_bytes = _map_size(file_bytes, growth)
         with self._explained():
+            if self._has_lock:
+                _allocate(lock)
             self._handle = lmdb.open(
-                os.fspath(path), map_size=self._map_bytes, readonly=not self._writable,
-                lock=self._has_lock, create=False, mode=0o660, max_readers=1024, lib_version=0,
-            )  # fmt: skip
-        self._data_id, self._lock_id = _file_id(data), _file_id(lock)
+                os.fspath(path),
+                map_size=self._map_bytes,
+                readonly=not self._writable,
+                lock=self._has_lock,
+                create=False,
+                mode=FILE_MODE,
+                max_readers=MAX_READERS,
+                lib_version=0,
+            )
+        self._data_id = _file_id(data)
+        self._lock_id = _file_id(lock)
         _let_group_read(data, lock)
         if self._is_cut_short():
             self._handle.close()
@@ -53,7 +81,9 @@ class Environment:
     def open(cls, path: Path, *, writable: bool, growth: int = MAX_MAP_BYTES) -> "Environment":
         """`growth` is how many bytes the file may gain while it is open."""
         with cls._sharing:
-            environment = cls._shared.get(_file_id(path / DATA_FILE)) or cls(path, writable, growth)
+            environment = cls._shared.get(_file_id(path / DATA_FILE))
+            if environment is None:
+                environment = cls(path, writable, growth)
             if writable and not environment._writable:
                 raise StoreError(f"Cannot write to the index {path}.", "Check its permissions.")
             environment._users += 1
@@ -94,11 +124,14 @@ class Environment:
 
     def verify_pages(self) -> None:
         """Checks LMDB's own structure, which has no checksums. It works beside a writer."""
-        # The transaction keeps a writer from reusing pages, but the file may have been measured
-        # just before it grew.
+        # The transaction keeps a writer from reusing pages.
         with self.read():
-            if self._page_faults() and (faults := self._page_faults()):
-                raise damaged(self.path, f"LMDB's pages are not in order ({faults[0][:200]})")
+            faults = self._page_faults()
+            if faults:
+                # The file may have been measured just before it grew, so look once more.
+                faults = self._page_faults()
+        if faults:
+            raise damaged(self.path, f"LMDB's pages are not in order ({faults[0][:200]})")
 
     def _page_faults(self) -> list[str]:
         verifier = importlib.import_module("lmdb.verify")
@@ -119,10 +152,7 @@ class Environment:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (
-            lmdb.InvalidError, lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.BadTxnError,
-            lmdb.CursorFullError,
-        ) as error:  # fmt: skip
+        except DAMAGE_ERRORS as error:
             raise damaged(self.path, str(error)) from None
         except (lmdb.MapFullError, lmdb.MapResizedError, lmdb.MemoryError) as error:
             raise StoreError(
@@ -148,7 +178,8 @@ def _map_size(file_bytes: int, growth: int) -> int:
     """Room for the growth, but no more than a quarter of the address space that is left."""
     while growth > file_bytes + SPARE_MAP_BYTES and not _can_map(4 * growth):
         growth //= 2
-    return (file_bytes + growth + SPARE_MAP_BYTES) & -mmap.PAGESIZE
+    size = file_bytes + growth + SPARE_MAP_BYTES
+    return size - size % mmap.PAGESIZE
 
 
 def _can_map(size: int) -> bool:
@@ -159,11 +190,33 @@ def _can_map(size: int) -> bool:
     return True
 
 
+def _allocate(lock: Path) -> None:
+    """LMDB maps its lock file with holes in it, and a full disk would then be a SIGBUS.
+
+    Closing a file ends this process's locks on it, so this comes before LMDB opens it.
+    """
+    if not hasattr(os, "posix_fallocate"):
+        return
+    try:
+        descriptor = os.open(lock, os.O_RDWR | os.O_CREAT, FILE_MODE)
+        try:
+            size = os.fstat(descriptor).st_size or LOCK_FILE_BYTES
+            os.posix_fallocate(descriptor, 0, size)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        # LMDB itself names any other cause, or else does without the allocation.
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise lmdb.DiskError(os.strerror(error.errno)) from None
+
+
 def _let_group_read(data: Path, lock: Path) -> None:
     """Readers register in the lock file, so the group must be able to write it, under any umask."""
     with contextlib.suppress(OSError):  # only its owner can change it
-        if data.stat().st_mode & stat.S_IRGRP and not lock.stat().st_mode & stat.S_IWGRP:
-            lock.chmod(lock.stat().st_mode | stat.S_IRGRP | stat.S_IWGRP)
+        group_may_read = data.stat().st_mode & stat.S_IRGRP
+        lock_mode = lock.stat().st_mode
+        if group_may_read and not lock_mode & stat.S_IWGRP:
+            lock.chmod(lock_mode | stat.S_IRGRP | stat.S_IWGRP)
 
 
 def _file_id(path: Path) -> FileId | None:

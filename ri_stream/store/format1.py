@@ -3,7 +3,8 @@
 from typing import Any
 
 from ri_stream.store import keys
-from ri_stream.store.model import KAFKA, StoredTopic
+from ri_stream.store.ids import KAFKA
+from ri_stream.store.model import StoredTopic
 from ri_stream.store.transaction import Transaction
 
 

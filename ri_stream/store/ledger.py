@@ -24,12 +24,21 @@ class Coverage(NamedTuple):
     elsewhere: Ranges = ()  # counted by another shard of the same split
 
     def plus(self, other: "Coverage") -> "Coverage":
-        return Coverage(*(union([*own, *more]) for own, more in zip(self, other, strict=True)))
+        return Coverage(
+            union([*self.counted, *other.counted]),
+            union([*self.lost, *other.lost]),
+            union([*self.elsewhere, *other.elsewhere]),
+        )
 
     @property
     def extent(self) -> Ranges:
-        known = union(span for ranges in self for span in ranges)
-        return [(known[0][0], known[-1][1])] if known else []
+        """One range, from the first offset that is known to the last."""
+        known = union([*self.counted, *self.lost, *self.elsewhere])
+        if not known:
+            return []
+        start, _ = known[0]
+        _, end = known[-1]
+        return [(start, end)]
 
     @property
     def gaps(self) -> Ranges:
@@ -43,7 +52,8 @@ class Author:
     """
 
     def __init__(self) -> None:
-        self._name, self._commits = uuid.uuid4().hex, 0
+        self._name = uuid.uuid4().hex
+        self._commits = 0
 
     def record_commit(self, txn: Transaction) -> None:
         self._commits += 1
@@ -56,11 +66,14 @@ def read(txn: Transaction) -> dict[str, Coverage]:
 
 
 def record(txn: Transaction, origin: str, coverage: Coverage) -> None:
+    """Adds to what the index has of this origin."""
+    if not any(coverage):
+        return
     key = keys.LEDGER + keys.hashed(origin)
-    if any(coverage):
-        if txn.get(key, trust_absence=True):  # the put checks the absence
-            coverage = _coverage(txn.get_json(key)[1:]).plus(coverage)
-        txn.put_json(key, (origin, *coverage))
+    if txn.get(key, trust_absence=True):  # the put checks the absence
+        _, *parts = txn.get_json(key)
+        coverage = _coverage(parts).plus(coverage)
+    txn.put_json(key, (origin, *coverage))
 
 
 def forget(txn: Transaction, position: Position) -> None:
@@ -72,7 +85,8 @@ def forget(txn: Transaction, position: Position) -> None:
 
 
 def _coverage(stored: list[list[list[int]]]) -> Coverage:
-    return Coverage(*([(start, end) for start, end in ranges] for ranges in stored))
+    parts = [[(start, end) for start, end in ranges] for ranges in stored]
+    return Coverage(*parts)
 
 
 def union(ranges: Iterable[tuple[int, int]]) -> Ranges:
@@ -87,13 +101,12 @@ def union(ranges: Iterable[tuple[int, int]]) -> Ranges:
 
 def without(ranges: Ranges, holes: Ranges) -> Ranges:
     for low, high in holes:
-        ranges = union(
-            part
-            for start, end in ranges
-            for part in ((start, min(end, low)), (max(start, high), end))
-        )
+        before = [(start, min(end, low)) for start, end in ranges]
+        after = [(max(start, high), end) for start, end in ranges]
+        ranges = union(before + after)
     return ranges
 
 
 def shared(one: Ranges, other: Ranges) -> Ranges:
-    return without(one, without(one, other))
+    # A batch without records has left an empty range, which `union` drops.
+    return without(union(one), without(one, other))

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import itertools
 import logging
 import os
 import time
@@ -14,9 +15,10 @@ from ri_stream.errors import StoreError
 
 log = logging.getLogger(__name__)
 
-# Says what kind of writer there is. Writers of format 1 lock only this file.
+# Says what kind of writer there is.
 WRITER_FILE = "writer.lock"
 RETRY_SECONDS = 0.05
+RETRIES_BEFORE_WARNING = 20
 
 Role = Literal["daemon", "command"]
 
@@ -25,15 +27,13 @@ Role = Literal["daemon", "command"]
 def writer_lock(path: Path, role: Role) -> Iterator[None]:
     """LMDB would let two writers take turns, and they would count everything twice."""
     with contextlib.ExitStack() as held:
-        _acquire(held, path, path)
-        (path / WRITER_FILE).touch()
-        _acquire(held, path / WRITER_FILE, path)
+        _acquire(held, path)
         (path / WRITER_FILE).write_text(role)
         yield
 
 
 def running_writer(path: Path) -> Role | None:
-    if not _is_locked(path) and not _is_locked(path / WRITER_FILE):
+    if not _is_locked(path):
         return None
     with contextlib.suppress(OSError):
         if (path / WRITER_FILE).read_text() == "command":
@@ -44,8 +44,8 @@ def running_writer(path: Path) -> Role | None:
 @contextlib.contextmanager
 def without_writer(path: Path) -> Iterator[None]:
     """For a reader that LMDB cannot register, under which a writer would reuse pages."""
-    with _shared(path) as is_held:
-        if not is_held or _is_locked(path / WRITER_FILE):
+    with _shared_lock(path) as is_held:
+        if not is_held:
             raise StoreError(
                 f"The index {path} is being written, and this process cannot write its lock.mdb"
                 " (a read-only mount, or no permission), so it cannot read the index safely.",
@@ -54,32 +54,34 @@ def without_writer(path: Path) -> Iterator[None]:
         yield
 
 
-def _acquire(held: contextlib.ExitStack, file: Path, index: Path) -> None:
+def _acquire(held: contextlib.ExitStack, path: Path) -> None:
     """Refuses if there is a writer, and waits if there are only readers."""
-    attempts = 0
-    while True:
+    for attempt in itertools.count(1):
         with contextlib.suppress(BlockingIOError):
-            return held.enter_context(locked(file, wait=False))
-        if _is_locked(file):
+            held.enter_context(locked(path, wait=False))
+            return
+        if _is_locked(path):
             raise StoreError(
-                f"Another process is already writing to the index {index}.",
+                f"Another process is already writing to the index {path}.",
                 "Stop it first, or use another index.",
             )
-        if (attempts := attempts + 1) == 20:
-            log.warning("Waiting for a process that reads %s through a read-only mount.", index)
+        if attempt == RETRIES_BEFORE_WARNING:
+            log.warning("Waiting for a process that reads %s through a read-only mount.", path)
         time.sleep(RETRY_SECONDS)
 
 
 def _is_locked(path: Path) -> bool:
+    """Whether a writer holds the lock."""
     try:
-        with _shared(path) as is_held:
+        with _shared_lock(path) as is_held:
             return not is_held
     except (FileNotFoundError, PermissionError):
         return False
 
 
 @contextlib.contextmanager
-def _shared(path: Path) -> Iterator[bool]:
+def _shared_lock(path: Path) -> Iterator[bool]:
+    """Gives whether the lock could be had at once."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         is_held = False

@@ -1,6 +1,5 @@
 """The small records of an index: its header, totals, positions, source options and rejects."""
 
-import dataclasses
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,24 +12,32 @@ from ri_stream.sums.settings import Settings
 
 # The counts by reason cover every reject; the list keeps the newest.
 KEPT_REJECTS = 10_000
+# The counters that formats 1 and 2 stored under other names.
+RENAMED_COUNTERS = {"samples_dropped": "samples_expired", "dropped_tokens": "tokens_dropped"}
 
 
-def put_header(txn: Transaction, settings: Settings, identity: str | None = None) -> None:
-    """Starts an index, with the records that every index has."""
-    txn.put_format()
-    header = {
-        "format": keys.FORMAT_VERSION,
-        "uuid": identity or str(uuid.uuid4()),
-        "settings": settings.as_dict(),
-    }
-    txn.put_json(keys.HEADER, header)
+def start_index(txn: Transaction, settings: Settings, identity: str | None = None) -> None:
+    """Writes the records that every index has."""
+    put_header(txn, settings, identity or str(uuid.uuid4()), keys.FORMAT_VERSION)
     txn.put_json(keys.REVISION, uuid.uuid4().hex)
     txn.put_json(keys.RUNS, [])
     put_totals(txn, Totals())
 
 
+def put_header(txn: Transaction, settings: Settings, identity: str, version: int) -> None:
+    txn.put_format(version)
+    txn.put_json(keys.HEADER, {"format": version, "uuid": identity, "settings": settings.as_dict()})
+
+
+# Totals.
+
+
 def totals(txn: Transaction) -> Totals:
-    return Totals(**txn.get_json(keys.TOTALS, {}))
+    stored = txn.get_json(keys.TOTALS, {})
+    counters: dict[str, Any] = {}
+    for name, value in stored.items():
+        counters[RENAMED_COUNTERS.get(name, name)] = value
+    return Totals(**counters)
 
 
 def put_totals(txn: Transaction, new: Totals) -> None:
@@ -41,17 +48,28 @@ def period_sizes(
     txn: Transaction, since: int | None = None, until: int | None = None
 ) -> dict[int, Size]:
     """Of the periods that have samples, oldest first."""
-    found = txn.json_items(keys.PERIOD, keys.time(since), keys.time(until) or None)
+    found = txn.json_items(keys.PERIOD, keys.time(since), keys.time_limit(until))
     return {keys.time_of(period): Size(*size) for period, size in found}
+
+
+def size_of_periods(txn: Transaction, since: int | None = None, until: int | None = None) -> Size:
+    total = Size()
+    for size in period_sizes(txn, since, until).values():
+        total = total.plus(size)
+    return total
 
 
 def add_to_periods(txn: Transaction, changes: Mapping[int, Size]) -> None:
     for period, change in changes.items():
         key = keys.PERIOD + keys.time(period)
-        if any(size := Size(*txn.get_json(key, ())).plus(change)):
+        size = Size(*txn.get_json(key, ())).plus(change)
+        if any(size):
             txn.put_json(key, size)
         else:
             txn.delete(key)
+
+
+# Streams.
 
 
 def streams(txn: Transaction) -> Iterator[tuple[Position, list[Reject]]]:
@@ -61,23 +79,29 @@ def streams(txn: Transaction) -> Iterator[tuple[Position, list[Reject]]]:
 
 def stream(txn: Transaction, name: str) -> tuple[Position | None, list[Reject]]:
     stored = txn.get_json(keys.POSITION + keys.hashed(name))
-    return _stream(stored) if stored else (None, [])
+    if not stored:
+        return None, []
+    return _stream(stored)
 
 
 def _stream(stored: Any) -> tuple[Position, list[Reject]]:
-    return Position(**stored["position"]), [Reject(*reject) for reject in stored["held"]]
+    held = [Reject(*reject) for reject in stored["held"]]
+    return Position(**stored["position"]), held
 
 
 def put_stream(txn: Transaction, position: Position, held: Sequence[Reject]) -> None:
-    if (before := stream(txn, position.stream)[1]) or held:
-        txn.put_json(keys.HELD, held_counts(txn) + by_reason(held) - by_reason(before))
-    stored = {"position": vars(position), "held": held}
-    txn.put_json(keys.POSITION + keys.hashed(position.stream), stored)
+    name = position.stream
+    _, held_before = stream(txn, name)
+    if held or held_before:
+        txn.put_json(keys.HELD, held_counts(txn) + by_reason(held) - by_reason(held_before))
+    txn.put_json(keys.POSITION + keys.hashed(name), {"position": vars(position), "held": held})
 
 
 def held_counts(txn: Transaction) -> Counter[str]:
     """Kept in one record, so that reading it costs the same for any number of files."""
-    return count_held(txn) if txn.is_format_1 else Counter(txn.get_json(keys.HELD, {}))
+    if txn.is_format_1:
+        return count_held(txn)
+    return Counter(txn.get_json(keys.HELD, {}))
 
 
 def count_held(txn: Transaction) -> Counter[str]:
@@ -88,13 +112,19 @@ def by_reason(found: Iterable[Reject]) -> Counter[str]:
     return Counter(reject.reason for reject in found)
 
 
+# Sources.
+
+
 def all_options(txn: Transaction) -> dict[str, dict[str, Any]]:
     return {source: _options(txn, stored) for source, stored in txn.json_values(keys.OPTIONS)}
 
 
 def options(txn: Transaction, source: str) -> dict[str, Any] | None:
     found = txn.get_json(keys.OPTIONS + keys.hashed(source))
-    return _options(txn, found[1]) if found else None
+    if not found:
+        return None
+    _, stored = found
+    return _options(txn, stored)
 
 
 def _options(txn: Transaction, stored: dict[str, Any]) -> dict[str, Any]:
@@ -115,7 +145,11 @@ def topics(txn: Transaction) -> dict[str, StoredTopic]:
 
 
 def put_topic(txn: Transaction, source: str, topic: StoredTopic) -> None:
-    txn.put_json(keys.TOPIC + keys.hashed(source), (source, *dataclasses.astuple(topic)))
+    stored = source, topic.shard, topic.has_ids, topic.merged_shards
+    txn.put_json(keys.TOPIC + keys.hashed(source), stored)
+
+
+# Rejects.
 
 
 def rejects(txn: Transaction) -> list[Reject]:
@@ -127,4 +161,5 @@ def put_rejects(txn: Transaction, new: Iterable[Reject], total: int) -> None:
     kept = list(new)[-KEPT_REJECTS:]
     for number, reject in enumerate(kept, total - len(kept)):
         txn.put_json(keys.REJECT + keys.number(number), reject)
-    txn.delete_range(keys.REJECT, before=keys.number(max(0, total - KEPT_REJECTS)))
+    first_kept = max(0, total - KEPT_REJECTS)
+    txn.delete_range(keys.REJECT, before=keys.number(first_kept))

@@ -1,43 +1,48 @@
-"""Upgrades an index from format 1 to 2, in place. It can be read, and killed, at every step."""
+"""Upgrades an index to the present format, in place. It can be read, and killed, at every step."""
 
 import logging
 
-from ri_stream.store import keys, metadata
+from ri_stream.store import change_log, documents, keys, metadata
 from ri_stream.store.check import check
 from ri_stream.store.store import Store
+from ri_stream.store.timeline import Timeline
 from ri_stream.store.transaction import LARGE_VALUES, Transaction
 
 log = logging.getLogger(__name__)
 
 STEP_BYTES = 16 << 20
 VALUE_OVERHEAD = 200
+# The records whose payloads are the same in formats 1 and 2.
+UNCHANGED = keys.LEDGER, keys.POSITION, keys.REJECT, keys.REVISION, keys.RUNS, keys.TOTALS
 
 
-def migrate(index: Store) -> None:
-    with index.environment.read() as txn:
-        is_format_1, is_done = txn.is_format_1, txn.unmigrated is None
-    if is_done:
+def migrate(store: Store) -> None:
+    with store.environment.read() as txn:
+        version = txn.format
+        has_checksums = txn.unmigrated is None
+    if version == keys.FORMAT_VERSION:
         return
-    log.info("Upgrading the index %s to format %d.", index.path, keys.FORMAT_VERSION)
-    if is_format_1:
+    log.info("Upgrading the index %s to format %d.", store.path, keys.FORMAT_VERSION)
+    if version == 1:
         # A new checksum would vouch for old damage.
-        check(index)
-        with index.environment.write() as txn:
-            _migrate_metadata(txn, index)
-    while not is_done:
-        with index.environment.write() as txn:
-            is_done = _migrate_large_values(txn)
+        check(store)
+        with store.environment.write() as txn:
+            _begin_format_2(txn, store)
+    while not has_checksums:
+        with store.environment.write() as txn:
+            has_checksums = _add_checksums(txn)
+    with store.environment.write() as txn:
+        _move_to_format_3(txn, store)
 
 
-def _migrate_metadata(txn: Transaction, index: Store) -> None:
-    options, topics, held = (
-        metadata.all_options(txn),
-        metadata.topics(txn),
-        metadata.held_counts(txn),
-    )
-    unchanged = keys.LEDGER, keys.POSITION, keys.REJECT, keys.REVISION, keys.RUNS, keys.TOTALS
-    values = [(key + rest, bytes(value)) for key in unchanged for rest, value in txn.items(key)]
-    metadata.put_header(txn, index.settings, index.uuid)
+def _begin_format_2(txn: Transaction, store: Store) -> None:
+    """Rewrites all but the large values."""
+    options = metadata.all_options(txn)
+    topics = metadata.topics(txn)
+    held = metadata.held_counts(txn)
+    values = [(key + rest, bytes(value)) for key in UNCHANGED for rest, value in txn.items(key)]
+
+    metadata.put_header(txn, store.settings, store.uuid, version=2)
     txn.put_all(values)
     txn.put_json(keys.HELD, held)
     for source, remembered in options.items():
@@ -47,11 +52,12 @@ def _migrate_metadata(txn: Transaction, index: Store) -> None:
     txn.put(keys.MIGRATION, min(LARGE_VALUES))
 
 
-def _migrate_large_values(txn: Transaction) -> bool:
-    """Gives the next few values their checksums. Returns whether none is left."""
+def _add_checksums(txn: Transaction) -> bool:
+    """Gives the next few large values their checksums. Returns whether none is left."""
     assert txn.unmigrated
     values: list[tuple[bytes, bytes]] = []
-    size, resume_at = 0, None
+    size = 0
+    resume_at = None
     for key, value in txn.items(b"", txn.unmigrated):
         if not key.startswith(LARGE_VALUES):
             continue
@@ -66,3 +72,18 @@ def _migrate_large_values(txn: Transaction) -> bool:
     else:
         txn.delete(keys.MIGRATION)
     return resume_at is None
+
+
+def _move_to_format_3(txn: Transaction, store: Store) -> None:
+    """Documents stay as they are: a version's new fields have defaults."""
+    if store.settings.period:
+        Timeline.read(txn).write(txn)
+    if store.settings.period and metadata.topics(txn):
+        # Format 2 listed a document from several partitions only under its earliest time.
+        added: list[bytes] = []
+        for name, versions in documents.every(txn):
+            added += documents.time_keys(name, versions)[1:]
+        txn.put_all((key, b"") for key in sorted(added))
+    change_log.start(txn)
+    metadata.put_totals(txn, metadata.totals(txn))
+    metadata.put_header(txn, store.settings, store.uuid, version=3)

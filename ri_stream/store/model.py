@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-KAFKA = "kafka:"  # begins the name of a topic as a source
+from ri_stream.store.ids import StreamId
+
 EVERY_ID = ""  # the id of a truncation. No document can have it
 
 # The fields that are kept with a document, each with its values. They are outside the digest.
@@ -24,12 +25,14 @@ class Position:
 
     @property
     def stream(self) -> str:
-        return self.source if self.partition is None else f"{self.source}:{self.partition}"
+        return str(StreamId(self.source, self.partition))
 
     @property
     def origin(self) -> str:
         """The log that the offset counts in."""
-        return f"{self.stream}@{self.log_id}" if self.log_id else self.stream
+        if not self.log_id:
+            return self.stream
+        return f"{self.stream}@{self.log_id}"
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,9 @@ class Batch:
     retracted: list[bytes] = field(default_factory=list)
     retracted_times: list[int] = field(default_factory=list)
     edits: list[Edit] = field(default_factory=list)  # in the order in which they were read
+    # When a file's edits were written, in ms since 1970. Outside Kafka, None makes them direct
+    # writes, as those of the library are: they are written now.
+    written: int | None = None
     rejects: list[Reject] = field(default_factory=list)  # those that the position has passed
     # Rejects beyond the position, which a restart reads again. They replace the stream's last.
     held: list[Reject] = field(default_factory=list)
@@ -123,7 +129,11 @@ class Size(NamedTuple):
     documents: int = 0
 
     def plus(self, other: "Size", sign: int = 1) -> "Size":
-        return Size(*(own + sign * added for own, added in zip(self, other, strict=True)))
+        return Size(
+            self.samples + sign * other.samples,
+            self.tokens + sign * other.tokens,
+            self.documents + sign * other.documents,
+        )
 
 
 class PeriodTotals(NamedTuple):
@@ -132,6 +142,10 @@ class PeriodTotals(NamedTuple):
     samples: int
     tokens: int
     documents: int
+
+    @property
+    def size(self) -> Size:
+        return Size(self.samples, self.tokens, self.documents)
 
 
 @dataclass
@@ -144,13 +158,23 @@ class Totals:
     samples_added: int = 0
     tokens_added: int = 0
     samples_removed: int = 0  # replaced or deleted
-    samples_dropped: int = 0  # with their periods, by retention
-    dropped_tokens: int = 0  # longer than the limit
+    documents_replaced: int = 0  # those of them that another text of the same id replaced
+    samples_expired: int = 0  # with their periods, by retention
+    tokens_dropped: int = 0  # longer than the limit
     skipped_tombstones: int = 0
     filtered: int = 0  # records that --where left out
     late: int = 0  # records that came after the end of their period, and were counted
-    expired: int = 0  # records that came after the cut-off had passed them, and added nothing
+    expired: int = 0  # records that were already older than the cut-off, and added nothing
+    outdated: int = 0  # records that lost to a version of their id which the index already had
     rejected: dict[str, int] = field(default_factory=dict)  # by reason
+
+    @property
+    def samples_dropped(self) -> int:
+        return self.samples_expired
+
+    @property
+    def dropped_tokens(self) -> int:
+        return self.tokens_dropped
 
     @property
     def size(self) -> Size:
@@ -160,12 +184,11 @@ class Totals:
         return replace(self, samples=size.samples, tokens=size.tokens, documents=size.documents)
 
     def plus(self, other: "Totals", sign: int = 1) -> "Totals":
-        reasons = sorted(self.rejected.keys() | other.rejected.keys())
-        rejected = {
-            reason: count
-            for reason in reasons
-            if (count := self.rejected.get(reason, 0) + sign * other.rejected.get(reason, 0))
-        }
+        rejected = {}
+        for reason in sorted(self.rejected.keys() | other.rejected.keys()):
+            count = self.rejected.get(reason, 0) + sign * other.rejected.get(reason, 0)
+            if count:
+                rejected[reason] = count
         counters = {
             name: value + sign * getattr(other, name)
             for name, value in vars(self).items()

@@ -28,9 +28,13 @@ def period_end(period: str, time: Times) -> Times:
 
 
 def _boundary(period: str, time: Times, ahead: int) -> Times:
-    if length := FIXED_LENGTHS.get(period):
-        return time - (time - FIRST_MONDAY) % length + ahead * length
-    units = np.asarray(time, np.int64).astype("datetime64[ms]").astype(CALENDAR_UNITS[period])
+    """The start of the period that is `ahead` periods after the one that holds the time."""
+    if period in FIXED_LENGTHS:
+        length = FIXED_LENGTHS[period]
+        start = time - (time - FIRST_MONDAY) % length
+        return start + ahead * length
+    moments = np.asarray(time, np.int64).astype("datetime64[ms]")
+    units = moments.astype(CALENDAR_UNITS[period])
     moved = (units.astype(np.int64) + ahead).astype(units.dtype)
     found: Any = moved.astype("datetime64[ms]").astype(np.int64)
     boundary: Times = found if isinstance(time, np.ndarray) else int(found)

@@ -38,7 +38,7 @@ class StorageOptions:
     keep_text: bool | None = None
 
     def __post_init__(self) -> None:
-        self.applied_to(NEW_POLICY)
+        self.applied_to(NEW_POLICY)  # refuses a retention that cannot be parsed
 
     def applied_to(self, policy: Policy) -> Policy:
         if self.retention is not None:
@@ -52,8 +52,9 @@ def parse_retention(text: str) -> int | None:
     """Minutes and bare numbers are refused: people who write 6m or 90 mean months and days."""
     if text == FOREVER:
         return None
-    has_unit = isinstance(text, str) and text.strip().endswith(("h", "d", "w", "y"))
-    retention = 1000 * (parse_duration(text) or 0) if has_unit else 0
+    retention = 0.0
+    if isinstance(text, str) and text.strip().endswith(("h", "d", "w", "y")):
+        retention = 1000 * (parse_duration(text) or 0)
     if not HOUR <= retention <= MAX_RETENTION:
         raise UsageError(
             f"The retention cannot be {text!r}.",
@@ -66,6 +67,7 @@ def format_retention(retention: int | None) -> str:
     if retention is None:
         return FOREVER
     for unit in "yd":
-        if retention % (length := 1000 * int(UNIT_SECONDS[unit])) == 0:
+        length = 1000 * int(UNIT_SECONDS[unit])
+        if retention % length == 0:
             return f"{retention // length}{unit}"
     return f"{retention / HOUR:.10g}h"

@@ -3,31 +3,25 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ri_stream.errors import UsageError
 from ri_stream.native.arrays import I64
-from ri_stream.store import documents, keys, metadata
+from ri_stream.store import change_log, documents, keys, metadata
+from ri_stream.store.change_log import DocumentChanges
 from ri_stream.store.digest import digest
 from ri_stream.store.lsm.runs import RunTable
 from ri_stream.store.lsm.tally import tally
 from ri_stream.store.lsm.tree import LsmTree
-from ri_stream.store.model import (
-    Document,
-    PeriodTotals,
-    Position,
-    Reject,
-    Size,
-    StoredTopic,
-    Totals,
-)
+from ri_stream.store.model import Document, PeriodTotals, Position, Reject, StoredTopic, Totals
 from ri_stream.store.periods import period_end, period_start
 from ri_stream.store.policy import Policy
 from ri_stream.store.timeline import Timeline, later
 from ri_stream.store.transaction import Transaction
+from ri_stream.store.versions import Versions, winner
 from ri_stream.sums.rows import Block, Rows, phrase_blocks, rebatch, word_blocks
 from ri_stream.sums.settings import Settings
 
@@ -43,7 +37,10 @@ class State:
         since: int | None = None,
         until: int | None = None,
     ) -> None:
-        self.txn, self.settings, self.since, self.until = txn, settings, since, until
+        self.txn = txn
+        self.settings = settings
+        self.since = since
+        self.until = until
         self._parent: State | None = None  # what this is a span of
 
     # What the index has read.
@@ -62,10 +59,13 @@ class State:
         return {stream: position.offset for stream, position in self.positions().items()}
 
     def position(self, stream: str) -> Position | None:
-        return metadata.stream(self.txn, stream)[0]
+        position, _ = metadata.stream(self.txn, stream)
+        return position
 
     def held(self, stream: str) -> list[Reject]:
-        return metadata.stream(self.txn, stream)[1]
+        """The rejects beyond a stream's position."""
+        _, held = metadata.stream(self.txn, stream)
+        return held
 
     def options(self, source: str) -> dict[str, Any] | None:
         return metadata.options(self.txn, source)
@@ -75,14 +75,18 @@ class State:
 
     @property
     def shard(self) -> str | None:
-        return next((each.shard for each in metadata.topics(self.txn).values() if each.shard), None)
+        for topic in metadata.topics(self.txn).values():
+            if topic.shard:
+                return topic.shard
+        return None
 
     def file_value(self, key: bytes) -> bytes | None:
         value = self.txn.get(keys.FILE_STATE + key)
         return None if value is None else bytes(value)
 
     def file_values(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
-        return ((rest, bytes(value)) for rest, value in self.txn.items(keys.FILE_STATE + prefix))
+        for rest, value in self.txn.items(keys.FILE_STATE + prefix):
+            yield rest, bytes(value)
 
     def rejects(self) -> list[Reject]:
         held = sorted(reject for _, held in metadata.streams(self.txn) for reject in held)
@@ -90,7 +94,8 @@ class State:
 
     def rejected(self) -> dict[str, int]:
         """How many records were rejected, by reason."""
-        return dict(Counter(metadata.totals(self.txn).rejected) + metadata.held_counts(self.txn))
+        passed = Counter(metadata.totals(self.txn).rejected)
+        return dict(passed + metadata.held_counts(self.txn))
 
     # Time.
 
@@ -128,22 +133,22 @@ class State:
 
     def period_range(self) -> tuple[int, int] | None:
         """The starts of the whole index's oldest and newest periods."""
-        first, last = next(self.txn.items(keys.PERIOD), None), self.txn.last_key(keys.PERIOD)
-        return (keys.time_of(first[0]), keys.time_of(last)) if first and last else None
+        last = self.txn.last_key(keys.PERIOD)
+        if last is None:
+            return None
+        first, _ = next(self.txn.items(keys.PERIOD))
+        return keys.time_of(first), keys.time_of(last)
 
     def span(self, since: int | None, until: int | None) -> "State":
         """The periods that overlap these times. `until` is exclusive."""
         if since is None and until is None:
             return self
-        if (period := self.settings.period) is None:
-            raise UsageError(
-                f"The index {self.txn.path} has no periods, so it has no spans of time.",
-                "Ingest the text into a new index, with --period.",
-            )
-        since = None if since is None else period_start(period, since)
-        until = None if until is None else period_end(period, until - 1)
-        if self.until is not None:
-            until = self.until if until is None else min(until, self.until)
+        period = self._require_periods()
+        if since is not None:
+            since = period_start(period, since)
+        if until is not None:
+            until = period_end(period, until - 1)
+        until = _earlier(self.until, until)
         span = State(self.txn, self.settings, later(self.since, since), until)
         span._parent = self
         return span
@@ -154,7 +159,9 @@ class State:
 
     def stored_periods(self) -> list[int | None]:
         """Those that have runs or journal entries, whatever they add up to."""
-        return [None] if self.settings.period is None else self._tree.periods()
+        if self.settings.period is None:
+            return [None]
+        return self._tree.periods()
 
     # Words and rows.
 
@@ -163,8 +170,7 @@ class State:
         totals = metadata.totals(self.txn)
         if not self._parent:
             return totals
-        sizes = metadata.period_sizes(self.txn, *self._bounds)
-        return totals.holding(reduce(Size.plus, sizes.values(), Size()))
+        return totals.holding(metadata.size_of_periods(self.txn, *self._bounds))
 
     def word_count(self) -> int:
         return sum(int(np.count_nonzero(block.counts)) for block in self._word_counts())
@@ -173,7 +179,8 @@ class State:
         self, min_count: int = 1, per_sample: bool = False
     ) -> Iterator[tuple[list[str], I64]]:
         """Words and their counts. With `per_sample`, how many samples hold each."""
-        for block in self.blocks(RunTable.SAMPLE_COUNTS) if per_sample else self._word_counts():
+        blocks = self.blocks(RunTable.SAMPLE_COUNTS) if per_sample else self._word_counts()
+        for block in blocks:
             rows = block.decode(min_count)
             yield rows.words, rows.counts
 
@@ -187,13 +194,16 @@ class State:
     def rows(self, min_count: int = 1) -> Iterator[Rows]:
         """In blocks, in the order of the words' bytes."""
         for block in rebatch(word_blocks(self.blocks())):
-            if (rows := block.decode(min_count, self.settings.dimensions)).words:
+            rows = block.decode(min_count, self.settings.dimensions)
+            if rows.words:
                 yield rows
 
     def phrase_rows(self) -> Iterator[Rows]:
         """The exact rows of the phrases that the settings list."""
-        blocks = phrase_blocks(self.blocks()) if self.settings.phrases else ()
-        return (block.decode() for block in blocks)
+        if not self.settings.phrases:
+            return
+        for block in phrase_blocks(self.blocks()):
+            yield block.decode()
 
     def row(self, word: str) -> Rows | None:
         rows = self.rows_of([word])
@@ -217,23 +227,68 @@ class State:
 
     def tally(self, words: Sequence[str], per_sample: bool) -> tuple[I64, int]:
         """What `vocabulary` gives for many words, which are in its order, and for all."""
-        blocks = self._tree.unmerged_counts(RunTable.SAMPLE_COUNTS if per_sample else RunTable.ROWS)
-        return tally(word_blocks(blocks if per_sample else self._verified(blocks)), words)
+        if per_sample:
+            blocks = self._tree.unmerged_counts(RunTable.SAMPLE_COUNTS)
+        else:
+            blocks = self._verified(self._tree.unmerged_counts(RunTable.ROWS))
+        return tally(word_blocks(blocks), words)
 
     # Documents.
 
     def document(self, name: str) -> Document | None:
-        version = documents.winner(documents.load(self.txn, name))
-        return version.as_document(name) if version and self._covers(version.time) else None
+        return self._counted(name, documents.load(self.txn, name))
+
+    def documents_of(self, names: Iterable[str]) -> dict[str, Document]:
+        """Those of these ids that have a document. For many ids it is quicker than `document`."""
+        found = {}
+        for name, versions in documents.load_all(self.txn, names).items():
+            if document := self._counted(name, versions):
+                found[name] = document
+        return found
 
     def all_documents(self) -> Iterator[Document]:
         """In the order of the ids' bytes."""
         count = 0
         for name, versions in documents.every(self.txn):
-            if (version := documents.winner(versions)) and self._covers(version.time):
+            if document := self._counted(name, versions):
                 count += 1
-                yield version.as_document(name)
+                yield document
         self.require_total("documents", count, self.totals.documents)
+
+    def documents_by_time(
+        self, since: int | None = None, until: int | None = None
+    ) -> Iterator[Document]:
+        """Those with since <= time < until, by time and then by id. It reads no others.
+
+        The times are not rounded to periods, but the index must have periods.
+        """
+        self._require_periods()
+        first, end = self._bounds
+        since = later(first, since)
+        until = _earlier(end, until)
+        # Format 2 lists a document from several partitions only under its earliest time.
+        if self.txn.format < 3 and metadata.topics(self.txn):
+            within = (each for each in self.all_documents() if _is_within(each.time, since, until))
+            yield from sorted(within, key=lambda document: document.time or 0)
+            return
+        for time, name in documents.by_time(self.txn, keys.DOCUMENT_TIME, since, until):
+            document = self.document(name)
+            # It may also be listed under the time of a version that does not count.
+            if document and document.time == time:
+                yield document
+
+    @property
+    def change_point(self) -> str:
+        """Names this state to `changes_since`, in this process or another."""
+        return change_log.point(self.txn)
+
+    def changes_since(self, point: str, enough: int | None = None) -> DocumentChanges | None:
+        """The ids of the whole index's documents that were added, replaced, deleted or expired.
+
+        None means that the point is too old, or is of another index: read all the documents, and
+        go on from `change_point`. With `enough`, it ends with the commit that reaches so many ids.
+        """
+        return change_log.since(self.txn, point, self.cutoff, enough)
 
     def documents(self) -> Iterator[tuple[str, bytes]]:
         """Each id, and its tokens with spaces between them."""
@@ -252,11 +307,19 @@ class State:
         """What is before the cut-off may still be on the disk."""
         return later(self.since, self.cutoff), self.until
 
-    def _covers(self, time: int | None) -> bool:
-        since, until = self._bounds
-        return time is None or (
-            (since is None or since <= time) and (until is None or time < until)
-        )
+    def _require_periods(self) -> str:
+        if self.settings.period is None:
+            raise UsageError(
+                f"The index {self.txn.path} has no periods, so it has no spans of time.",
+                "Ingest the text into a new index, with --period.",
+            )
+        return self.settings.period
+
+    def _counted(self, name: str, versions: Versions) -> Document | None:
+        version = winner(versions)
+        if version is None or not _is_within(version.time, *self._bounds):
+            return None
+        return version.as_document(name)
 
     @cached_property
     def _tree(self) -> LsmTree:
@@ -275,17 +338,32 @@ class State:
         self.require_total("tokens", tokens, self.totals.tokens)
 
 
+def _earlier(one: int | None, other: int | None) -> int | None:
+    """The earlier of two upper bounds, either of which may be absent."""
+    return min((bound for bound in (one, other) if bound is not None), default=None)
+
+
+def _is_within(time: int | None, since: int | None, until: int | None) -> bool:
+    if time is None:
+        return True
+    return (since is None or since <= time) and (until is None or time < until)
+
+
 def _encoded(word: str) -> bytes:
     return word.encode(errors="surrogatepass")
 
 
 def _as_keys(words: Iterable[str]) -> list[bytes]:
     """Sorted, and without those that no index could hold."""
-    found = {_encoded(word) for word in words}
-    return sorted(w for w in found if w.strip() and len(w) <= MAX_WORD_BYTES and b"\n" not in w)
+    return sorted(filter(_could_be_stored, {_encoded(word) for word in words}))
+
+
+def _could_be_stored(word: bytes) -> bool:
+    return bool(word.strip()) and len(word) <= MAX_WORD_BYTES and b"\n" not in word
 
 
 def _joined(blocks: Iterable[Block]) -> Rows:
+    """The empty arrays give the types where there are no blocks."""
     parts = [block.decode() for block in rebatch(blocks)]
     sizes = np.concatenate([[0], *(np.diff(rows.starts) for rows in parts)])
     return Rows(

@@ -58,8 +58,10 @@ class Store:
         """JSON values."""
         with self.read() as state:
             rejected = state.rejected()
-            return {
+            status = {
                 **vars(state.totals),
+                "samples_dropped": state.totals.samples_expired,
+                "dropped_tokens": state.totals.tokens_dropped,
                 "words": state.word_count(),
                 "rejected": sum(rejected.values()),
                 "rejected_by_reason": rejected,
@@ -71,8 +73,10 @@ class Store:
                 "uuid": self.uuid,
                 "revision": state.revision,
                 "bytes": self.size_bytes(),
-                **({"digest": state.digest()} if digest else {}),
             }
+            if digest:
+                status["digest"] = state.digest()
+        return status
 
     def size_bytes(self) -> int:
         return (self.path / DATA_FILE).stat().st_size
@@ -88,31 +92,39 @@ class Store:
 
 
 def _read_header(txn: Transaction) -> tuple[Settings, str]:
+    """The index's settings and its UUID."""
     if txn.is_foreign():
         raise StoreError(f"{txn.path} holds another program's database.", "Check the path.")
     header = txn.get_json(keys.FORMAT if txn.is_format_1 else keys.HEADER)
     try:
-        if (version := header["format"]) > keys.FORMAT_VERSION:
-            raise StoreError(
-                f"The index {txn.path} has format version {version}, which is newer than"
-                f" the {keys.FORMAT_VERSION} that this ri-stream reads.",
-                "Upgrade ri-stream.",
-            )
-        if txn.is_format_1 != (version == 1):
-            raise txn.damaged("its header is missing")
-        for key in () if txn.is_format_1 else (keys.FORMAT, keys.REVISION, keys.RUNS, keys.TOTALS):
-            if txn.get(key) is None:
-                raise txn.damaged(f"{keys.describe(key)} is missing")
+        _require_format(txn, header["format"])
         return Settings(**header["settings"]), header["uuid"]
     except (KeyError, TypeError):
         raise txn.damaged("its header cannot be read") from None
 
 
+def _require_format(txn: Transaction, version: int) -> None:
+    if version > keys.FORMAT_VERSION:
+        raise StoreError(
+            f"The index {txn.path} has format version {version}, which is newer than"
+            f" the {keys.FORMAT_VERSION} that this ri-stream reads.",
+            "Upgrade ri-stream.",
+        )
+    if version != txn.format:
+        raise txn.damaged("its header is missing, or names two formats")
+    if txn.is_format_1:
+        return
+    for key in keys.FORMAT, keys.REVISION, keys.RUNS, keys.TOTALS:
+        if txn.get(key) is None:
+            raise txn.damaged(f"{keys.describe(key)} is missing")
+
+
 def _time_status(state: State) -> dict[str, Any]:
     oldest, newest = state.period_range() or (None, None)
     times = {"now": state.now, "cutoff": state.cutoff, "oldest": oldest, "newest": newest}
-    return {
-        **{name: None if time is None else format_time(time) for name, time in times.items()},
-        "periods": len(state.periods()),
-        "retention": format_retention(state.retention),
+    status: dict[str, Any] = {
+        name: None if time is None else format_time(time) for name, time in times.items()
     }
+    status["periods"] = len(state.periods())
+    status["retention"] = format_retention(state.retention)
+    return status

@@ -12,7 +12,8 @@ import lmdb
 from ri_stream.store import checksum, keys
 from ri_stream.store.checksum import CRC_BYTES, DamagedIndex, trailer
 
-# A migration gives these their checksums a part at a time. All other values get them at once.
+# The migration from format 1 gives these their checksums a part at a time. All other values get
+# them at once.
 LARGE_VALUES = keys.DOCUMENT, keys.JOURNAL, keys.ROWS
 
 
@@ -20,51 +21,68 @@ class Transaction:
     """Values are views into the map, and are good only until the transaction writes or ends."""
 
     def __init__(self, handle: "lmdb.Transaction[memoryview]", path: Path) -> None:
-        self._handle, self.path, self._is_changing_format = handle, path, False
-        # Damage can hide a key, so format 1 must show itself.
-        marker = handle.get(keys.FORMAT, checksum.FORMAT_VALUE)
-        self.is_format_1 = marker != checksum.FORMAT_VALUE and handle.get(keys.HEADER) is None
-        # The first of the large values that is still in format 1.
-        self.unmigrated: bytes | None = b"" if self.is_format_1 else None
-        if not self.is_format_1 and (key := self.get(keys.MIGRATION, trust_absence=True)):
+        self.path = path
+        self._handle = handle
+        self._is_changing_format = False
+        self.format = self._find_format()
+        # The first of the large values that has no checksums yet.
+        self.unmigrated: bytes | None = None
+        if self.is_format_1:
+            self.unmigrated = b""
+        elif key := self.get(keys.MIGRATION, trust_absence=True):
             self.unmigrated = bytes(key)
+
+    @property
+    def is_format_1(self) -> bool:
+        return self.format == 1
 
     def damaged(self, cause: str) -> DamagedIndex:
         return checksum.damaged(self.path, cause)
 
     def is_foreign(self) -> bool:
         """Whether this is no index. Damage to one key leaves the other end's intact."""
+        if self.is_format_1:
+            return False
         cursor = self._handle.cursor()
-        return not self.is_format_1 and not any(
-            move() and checksum.is_key_intact(bytes(cursor.key()), cursor.value())
-            for move in (cursor.first, cursor.last)
-        )
+        for move_to_end in cursor.first, cursor.last:
+            if move_to_end() and checksum.is_key_intact(bytes(cursor.key()), cursor.value()):
+                return False
+        return True
+
+    # Reading.
 
     def get(self, key: bytes, *, trust_absence: bool = False) -> memoryview | None:
-        if (value := self._handle.get(key)) is not None:
+        value = self._handle.get(key)
+        if value is not None:
             return self._payload(key, value)
         if not trust_absence:
             self._seek(key)
         return None
 
     def get_all(self, wanted: list[bytes]) -> Iterator[tuple[bytes, memoryview]]:
-        """Those that are there. Their absence is trusted."""
+        """Those that are there. The absence of the others is trusted."""
         for view, value in self._handle.cursor().getmulti(wanted):
-            yield bytes(view), self._payload(bytes(view), value)
+            key = bytes(view)
+            yield key, self._payload(key, value)
 
     def get_json(self, key: bytes, default: Any = None) -> Any:
         value = self.get(key)
-        return default if value is None else self._parse(key, value)
+        if value is None:
+            return default
+        return self._parse(key, value)
 
     def items(
         self, prefix: bytes, start: bytes = b"", before: bytes | None = None
     ) -> Iterator[tuple[bytes, memoryview]]:
         """What follows the prefix in each key, and the value, in order."""
         cursor = self._seek(prefix + start)
-        for view, value in cursor or ():
+        if cursor is None:
+            return
+        for view, value in cursor:
             key = bytes(view)
             rest = key[len(prefix) :]
             if not key.startswith(prefix) or (before is not None and rest >= before):
+                # It may be out of the range only because it is damaged.
                 self._verify_key(key, value)
                 return
             yield rest, self._payload(key, value)
@@ -72,16 +90,21 @@ class Transaction:
     def json_items(
         self, prefix: bytes, start: bytes = b"", before: bytes | None = None
     ) -> Iterator[tuple[bytes, Any]]:
-        found = self.items(prefix, start, before)
-        return ((rest, self._parse(prefix, value)) for rest, value in found)
+        for rest, value in self.items(prefix, start, before):
+            yield rest, self._parse(prefix, value)
 
     def json_values(self, prefix: bytes) -> Iterator[Any]:
         return (value for _, value in self.json_items(prefix))
 
     def last_key(self, prefix: bytes) -> bytes | None:
         """What follows a one-byte prefix in its last key."""
-        key = self._key_before(bytes([prefix[0] + 1]))
-        return key[1:] if key and key.startswith(prefix) else None
+        next_prefix = bytes([prefix[0] + 1])
+        key = self._key_before(next_prefix)
+        if key is None or not key.startswith(prefix):
+            return None
+        return key[1:]
+
+    # Writing.
 
     def put(self, key: bytes, value: bytes) -> None:
         self._verify_place(key)
@@ -99,18 +122,35 @@ class Transaction:
             self._verify_place(max(alike))
         self._handle.cursor().putmulti((key, value + trailer(key, value)) for key, value in pairs)
 
-    def put_format(self) -> None:
+    def put_format(self, version: int) -> None:
         """From here on, what this transaction reads must have checksums."""
-        self._handle.put(keys.FORMAT, checksum.FORMAT_VALUE)
-        self.is_format_1, self.unmigrated, self._is_changing_format = False, None, True
+        self._handle.put(keys.FORMAT, checksum.format_marker(version))
+        self.format = version
+        self.unmigrated = None
+        self._is_changing_format = True
 
     def delete(self, key: bytes) -> None:
         self._handle.delete(key)
 
     def delete_range(self, prefix: bytes, before: bytes | None = None) -> None:
         """Deletes the keys with this prefix, or only those whose rest sorts before `before`."""
-        for rest in [rest for rest, _ in self.items(prefix, before=before)]:
-            self.delete(prefix + rest)
+        doomed = [prefix + rest for rest, _ in self.items(prefix, before=before)]
+        for key in doomed:
+            self.delete(key)
+
+    # Verifying.
+
+    def _find_format(self) -> int:
+        """An index in doubt counts as the present format, whose checksums then name the damage."""
+        marker = self._handle.get(keys.FORMAT)
+        if marker is None:
+            return keys.FORMAT_VERSION
+        if version := checksum.FORMATS.get(bytes(marker)):
+            return version
+        # Format 1 has its whole header in place of the marker.
+        if self._handle.get(keys.HEADER) is None:
+            return 1
+        return keys.FORMAT_VERSION
 
     def _verify_place(self, key: bytes) -> None:
         """A new key beside a damaged one would hide it from the searches that should meet it."""
@@ -123,16 +163,20 @@ class Transaction:
         cursor = self._handle.cursor()
         if not cursor.set_range(key):
             return None
-        self._verify_key(found := bytes(cursor.key()), cursor.value())
+        found = bytes(cursor.key())
+        self._verify_key(found, cursor.value())
         if found < key:
             raise self.damaged("its keys are out of order")
         return cursor
 
     def _key_before(self, key: bytes) -> bytes | None:
         cursor = self._handle.cursor()
-        if not (cursor.prev() if cursor.set_range(key) else cursor.last()):
+        has_later_key = cursor.set_range(key)
+        has_earlier_key = cursor.prev() if has_later_key else cursor.last()
+        if not has_earlier_key:
             return None
-        self._verify_key(found := bytes(cursor.key()), cursor.value())
+        found = bytes(cursor.key())
+        self._verify_key(found, cursor.value())
         if found >= key:
             raise self.damaged("its keys are out of order")
         return found
@@ -142,19 +186,23 @@ class Transaction:
             raise self.damaged(f"the key of {keys.describe(key)} fails its checksum")
 
     def _payload(self, key: bytes, value: memoryview) -> memoryview:
-        payload: memoryview | None = value
         if self.unmigrated is None or not self._lacks_trailer(key):
             payload = checksum.payload_of(key, value)
         elif key.startswith(keys.JOURNAL):
+            # In format 1, a journal entry ends in a CRC of its own.
             payload = value[:-CRC_BYTES] if checksum.has_crc(value) else None
+        else:
+            payload = value
         if payload is None:
             raise self.damaged(f"{keys.describe(key)} fails its checksum")
         return payload
 
     def _lacks_trailer(self, key: bytes) -> bool:
-        return self.is_format_1 or (
-            self.unmigrated is not None and key >= self.unmigrated and key.startswith(LARGE_VALUES)
-        )
+        if self.is_format_1:
+            return True
+        if self.unmigrated is None:
+            return False
+        return key >= self.unmigrated and key.startswith(LARGE_VALUES)
 
     def _parse(self, key: bytes, value: memoryview) -> Any:
         try:

@@ -6,28 +6,35 @@ import math
 import os
 import shutil
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from ri_stream.durable import publish, sync
 from ri_stream.errors import StoreError
-from ri_stream.store import documents, metadata, retention
+from ri_stream.store import change_log, documents, metadata, retention
 from ri_stream.store.commit import Commit
+from ri_stream.store.direct import require_local_ids
+from ri_stream.store.editing import undecided
 from ri_stream.store.environment import DATA_FILE, Environment
 from ri_stream.store.ledger import Author
 from ri_stream.store.locks import writer_lock
 from ri_stream.store.lsm.compaction import Compactor
 from ri_stream.store.migration import migrate
-from ri_stream.store.model import Batch, Edit
+from ri_stream.store.model import Batch, Edit, Reject
 from ri_stream.store.policy import NEW_POLICY, Policy, StorageOptions
 from ri_stream.store.store import Store, is_index
+from ri_stream.store.timeline import clock
+from ri_stream.store.truncations import Truncation, Verdict
+from ri_stream.store.versions import Versions, without_text
 from ri_stream.sums.settings import Settings
 
 # The vocabulary reveals the text, so other users of the machine may not look.
 DIRECTORY_MODE = 0o750
 SCRATCH = ".creating"
 EXPIRIES_A_COMMIT = 10_000
+# A writer with nothing to commit looks at the clock this often, in milliseconds.
+CLOCK_INTERVAL = 10_000
 
 
 class Writer:
@@ -41,31 +48,40 @@ class Writer:
         daemon: bool = False,
     ) -> None:
         """Opens the index, which must have the given settings, or creates it with them."""
-        path, settings, storage = Path(path), settings or {}, storage or StorageOptions()
+        path = Path(path)
+        settings = settings or {}
+        storage = storage or StorageOptions()
         if path.is_file():
             raise StoreError(f"{path} is a file, and an index is a directory.", "Check --index.")
+        # Wrong settings are refused before a directory is made.
         wanted = None if is_index(path) else new_settings(settings, storage)
-        self._author, self._committing = author or Author(), threading.RLock()
+        self._author = author or Author()
+        self._committing = threading.RLock()
+        self._clock_read_at: int | None = None
+
         with contextlib.ExitStack() as undo:
             path.mkdir(DIRECTORY_MODE, parents=True, exist_ok=True)
             undo.enter_context(writer_lock(path, "daemon" if daemon else "command"))
             shutil.rmtree(path / SCRATCH, ignore_errors=True)
             if wanted and not is_index(path):
                 _create(path, wanted, storage.applied_to(NEW_POLICY))
+
             self.store = undo.enter_context(Store(path, writable=True))
             if daemon:
                 self.store.environment.verify_pages()
-            if not wanted or wanted != self.store.settings:
+            if wanted != self.store.settings:
                 self.store.require(settings)
             with self.store.read() as state:
-                self._timeline, stored = state.timeline, state.policy
-                self._policy = storage.applied_to(stored)
+                self._timeline = state.timeline
+                stored_policy = state.policy
+                self._policy = storage.applied_to(stored_policy)
                 retention.require_consent(state, self._policy.retention, storage.shorten_retention)
             migrate(self.store)
+
             self._compactor = Compactor(self.store)
             undo.callback(self._compactor.close)
-            if self._policy != stored:
-                self._change_policy(stored)
+            if self._policy != stored_policy:
+                self._change_policy(stored_policy)
             # The last writer may have left some of the upkeep undone.
             self._has_expired_documents = self._timeline.cutoff is not None
             self._compactor.wake()
@@ -93,28 +109,26 @@ class Writer:
         with self._committing:
             self.store.environment.require_in_place()
             self._compactor.wait_if_behind()
-            period, timeline = self.store.settings.period, self._timeline
-            if batches or timeline.retaining(period, self._policy.retention) != timeline:
-                self._write(Commit(self.store.settings, self._policy, timeline, batches))
+            if batches or self._has_time_passed():
+                commit = Commit(self.store.settings, self._policy, self._timeline, batches)
+                if truncations := commit.truncations():
+                    commit.rejects += self._truncate_stored(truncations)
+                    commit.timeline = self._timeline
+                self._write(commit)
             # Faster than documents arrive, but a large period must not hold up ingest.
             edits = sum(len(batch.edits) for batch in batches)
             self._delete_expired_documents(EXPIRIES_A_COMMIT + 2 * edits)
 
     def forget(self, ids: Sequence[str]) -> list[str]:
         """Deletes documents, and returns the ids that it did not know."""
+        names = list(dict.fromkeys(ids))
         with self._committing:
             with self.store.read() as state:
-                known = {name: None for name in ids if state.document(name)}
-                for name in known:
-                    if documents.is_from_kafka(documents.load(state.txn, name)):
-                        raise StoreError(
-                            f"The document {name!r} came from Kafka, and a replay would bring it"
-                            " back. Nothing was forgotten.",
-                            "Send a tombstone: ri-stream produce -b HOST:PORT -t TOPIC"
-                            " --tombstone ID",
-                        )
-            self.commit([Batch(edits=[Edit(name, None) for name in known])])
-        return [name for name in dict.fromkeys(ids) if name not in known]
+                known = {name for name in names if state.document(name)}
+                edits = [Edit(name, None) for name in names if name in known]
+                require_local_ids(state, edits)
+            self.commit([Batch(edits=edits)])
+        return [name for name in names if name not in known]
 
     def fold(self, *, only_if_due: bool = False) -> None:
         """Folds the journal now. No sum changes, but later reads are cheaper."""
@@ -143,6 +157,63 @@ class Writer:
             self._compactor.wake()
         self._timeline = commit.timeline
 
+    def _has_time_passed(self) -> bool:
+        """Whether the timeline must move on, although no sample has come."""
+        if self._policy.retention is None:
+            return False
+        now = clock()
+        if self._clock_read_at is not None and abs(now - self._clock_read_at) < CLOCK_INTERVAL:
+            return False
+        self._clock_read_at = now
+        with self.store.read() as state:
+            return retention.timeline_with(state, self._policy.retention) != self._timeline
+
+    def _truncate_stored(self, truncations: Sequence[Truncation]) -> list[Reject]:
+        """Deletes what truncations cover, ahead of the commit that holds them.
+
+        A table may be too large for one transaction. After a crash between two of these, the
+        source gives the truncation again. Returns a reject for what may or may not be covered.
+        """
+        rejects = []
+        untraced = 0
+        for stored in self._stored_in_steps():
+            covered = []
+            for name, versions in stored:
+                for version in versions:
+                    verdict = max(each.judge_earlier_arrival(version) for each in truncations)
+                    if verdict is Verdict.DELETE:
+                        covered.append(name)
+                    elif verdict is Verdict.UNDECIDED and version.is_local:
+                        untraced += 1
+                    elif verdict is Verdict.UNDECIDED:
+                        rejects.append(undecided(version))
+            if covered:
+                self._compactor.wait_if_behind()
+                settings = self.store.settings
+                self._write(
+                    Commit.of_sweep(settings, self._policy, self._timeline, covered, truncations)
+                )
+        if untraced:
+            detail = (
+                f"it truncates a table, and {untraced:,} documents from before format 3 do not say"
+                " which table they came from; they were kept"
+            )
+            rejects.append(Reject("truncation", 0, "truncate", detail))
+        return rejects
+
+    def _stored_in_steps(self) -> Iterator[list[tuple[str, Versions]]]:
+        """All documents, a transaction's worth at a time. The caller may write in between."""
+        start = ""
+        while True:
+            with self.store.environment.read() as txn:
+                found = documents.every(txn, start)
+                stored = list(itertools.islice(found, documents.DOCUMENTS_A_TRANSACTION))
+            if not stored:
+                return
+            yield stored
+            last_name, _ = stored[-1]
+            start = last_name + "\0"
+
     def _delete_expired_documents(self, enough: float) -> None:
         if self._has_expired_documents:
             is_done = retention.delete_expired_documents(self.store.environment, enough)
@@ -151,10 +222,17 @@ class Writer:
     def _change_policy(self, old: Policy) -> None:
         """Texts go first, so that after a crash the index does not claim to have none."""
         if old.keep_text and not self._policy.keep_text:
-            _delete_texts(self.store)
+            self._delete_texts()
         with self.store.environment.write() as txn:
             self._policy.write(txn)
             self._author.record_commit(txn)
+
+    def _delete_texts(self) -> None:
+        for stored in self._stored_in_steps():
+            rewrites = [(name, old, without_text(old)) for name, old in stored]
+            with self.store.environment.write() as txn:
+                documents.rewrite(txn, rewrites, self.store.settings.period is not None)
+                change_log.append(txn, [name for name, old, new in rewrites if old != new])
 
 
 def new_settings(given: Mapping[str, Any], storage: StorageOptions) -> Settings:
@@ -168,20 +246,13 @@ def _create(path: Path, settings: Settings, policy: Policy) -> None:
     """The data file appears with its header in it, so a crash leaves an index or none."""
     scratch = path / SCRATCH
     scratch.mkdir()
-    with contextlib.closing(Environment.open(scratch, writable=True)) as new, new.write() as txn:
-        metadata.put_header(txn, settings)
-        policy.write(txn)
-    publish(scratch / DATA_FILE, path / DATA_FILE)
-    shutil.rmtree(scratch)
+    try:
+        environment = Environment.open(scratch, writable=True)
+        with contextlib.closing(environment), environment.write() as txn:
+            metadata.start_index(txn, settings)
+            change_log.start(txn)
+            policy.write(txn)
+        publish(scratch / DATA_FILE, path / DATA_FILE)
+    finally:
+        shutil.rmtree(scratch)
     sync(path.absolute().parent)
-
-
-def _delete_texts(index: Store) -> None:
-    start: str | None = ""
-    while start is not None:
-        with index.environment.write() as txn:
-            limit = documents.DOCUMENTS_A_TRANSACTION
-            found = list(itertools.islice(documents.every(txn, start), limit))
-            rewrites = [(name, old, documents.without_text(old)) for name, old in found]
-            documents.store(txn, rewrites, index.settings.period is not None)
-        start = found[-1][0] + "\0" if found else None

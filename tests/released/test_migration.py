@@ -93,7 +93,7 @@ def test_its_first_writer_upgrades_it_under_a_reader_and_keeps_no_text_until_ask
         Writer(index).close()
         assert reader.status()["revision"] == revision
     assert_as_released(index)
-    assert command_json("check", index)["format"] == 2
+    assert command_json("check", index)["format"] == 3
     for keep_text, kept in (None, None), (True, b"New Text"):
         ri_stream.Index(index, keep_text=keep_text).put({"new": "New Text"})
         with Store(index) as reader, reader.read() as state:

@@ -1,7 +1,9 @@
 """Flips one bit of a stored key or value, and tries what a user would then do with the index."""
 
+import mmap
 import random
 import shutil
+import struct
 from collections import defaultdict
 
 import lmdb
@@ -12,8 +14,9 @@ from ri_stream.store.checksum import DamagedIndex
 from ri_stream.store.model import Batch, Edit, Position, Reject
 from ri_stream.store.operations import backup, merge
 from ri_stream.store.store import Store
-from tests.store.helpers import day, keyed, records, samples, write
+from tests.store.helpers import day, edits, filed_truncation, keyed, records, samples, write
 
+LEAF_PAGE = 2  # LMDB's flag
 MORE = [samples("one more sample", time=day(9)), Batch(edits=[Edit("d1", b"new", time=day(9))])]
 
 
@@ -78,7 +81,8 @@ def _build(path, compact):
             rejects[2:],
             {b"%d" % first: b"hash"},
         )
-        write(path, *batches, file, fold=fold, retention="30d")
+        deleting = edits(unknown=None), filed_truncation(1, "table")
+        write(path, *batches, file, *deleting, fold=fold, retention="30d")
     compact.mkdir()
     with lmdb.open(str(path), lib_version=0) as environment:
         environment.copy(str(compact), compact=True)
@@ -91,18 +95,30 @@ def _places(path, data):
     with lmdb.open(str(path), lib_version=0) as environment, environment.begin() as txn:
         for key, value in txn.cursor():
             kind = (key if key.startswith(b"m:") else key[:1]).decode()
-            key_at = data.find(key + value)
+            key_at = _in_leaf(data, key + value)
             value_at = key_at + len(key)
             if key_at < 0:
                 # A large value has pages of its own. Its key is followed by the first one's number.
                 value_at = data.index(value)
                 page = value_at // environment.stat()["psize"]
-                key_at = data.index(key + page.to_bytes(8, "little"))
+                key_at = _in_leaf(data, key + page.to_bytes(8, "little"))
             places[f"{kind} key"].append(range(key_at, key_at + len(key)))
             places[f"{kind} value"].append(range(value_at, value_at + len(value)))
     expected = {each.decode() for name, each in vars(keys).items() if _is_key(name, each)}
     assert {kind.split()[0] for kind in places} == expected
     return places
+
+
+def _in_leaf(data, wanted):
+    """Where a leaf page uses these bytes, or -1. Unused parts of pages may hold stale copies."""
+    at = data.find(wanted)
+    while at >= 0:
+        page = at - at % mmap.PAGESIZE
+        flags, _, first_used = struct.unpack_from("<3H", data, page + 10)
+        if flags == LEAF_PAGE and at - page >= first_used:
+            break
+        at = data.find(wanted, at + 1)
+    return at
 
 
 def _is_key(name, value):

@@ -35,6 +35,23 @@ def edits(time=None, **texts):
     return Batch(edits=[Edit(id, text and text.encode(), time=time) for id, text in texts.items()])
 
 
+def filed(written, time=None, table="", **texts):
+    """Edits from a file that was written at that time."""
+    batch = edits(time, **texts)
+    batch.edits = [edit._replace(table=table) for edit in batch.edits]
+    batch.written = written
+    return batch
+
+
+def filed_truncation(written, table):
+    return Batch(edits=[Edit.truncation(table)], written=written)
+
+
+def texts_of(path):
+    with Store(path) as store, store.read() as state:
+        return {name: tokens.decode() for name, tokens in state.documents()}
+
+
 def records(partition, start, *texts, shard=None, time=None, topic="t"):
     batch, source = samples(*texts, time=time), f"kafka:{topic}"
     batch.position, batch.start = Position(source, partition, start + len(texts), "id"), start
@@ -51,6 +68,12 @@ def keyed(partition, offset, timestamp, name, text, time=None, shard=None, log="
         options={source: {"id_from_key": True}},
         topics={source: StoredTopic(shard, has_ids=True)},
     )
+
+
+def keyed_truncation(partition, offset, timestamp, table="db.posts", **where):
+    batch = keyed(partition, offset, timestamp, "unused", None, **where)
+    batch.edits = [Edit.truncation(table, offset, timestamp)]
+    return batch
 
 
 def write(path, *batches, fold=False, retention=None, keep_text=None, **settings):

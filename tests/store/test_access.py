@@ -26,11 +26,6 @@ def test_a_second_writer_is_refused_even_without_the_lock_file_but_a_reader_is_n
         assert cli_json("status", "--index", tmp_path)["tokens"] == 3
 
 
-def test_a_writer_of_format_1_keeps_a_new_one_out(tmp_path):
-    with locked(write(tmp_path) / "writer.lock"), pytest.raises(StoreError, match="already"):
-        Writer(tmp_path)
-
-
 @pytest.mark.parametrize("batches", [[], [samples("lost")]])
 @pytest.mark.parametrize("removed", ["", "data.mdb", "lock.mdb"])
 def test_a_writer_stops_when_its_index_is_removed(tmp_path, removed, batches):

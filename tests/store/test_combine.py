@@ -15,7 +15,17 @@ from ri_stream.store.operations import draft, merge, split, subtract
 from ri_stream.store.writer import Writer
 from ri_stream.sums.settings import Settings
 from tests import reference
-from tests.store.helpers import backed_up, command, edits, keyed, records, samples, status, write
+from tests.store.helpers import (
+    backed_up,
+    command,
+    edits,
+    filed,
+    keyed,
+    records,
+    samples,
+    status,
+    write,
+)
 from tests.strategies import PRESETS
 
 
@@ -80,7 +90,7 @@ def test_merge_refuses_what_would_count_twice_and_leaves_nothing(tmp_path):
         ([parts[0], write(tmp_path / "again", records(1, 0, "a"))], "kafka:t:1"),
         ([one, write(tmp_path / "seeded", seed=9)], "seed is 9, not 0"),
         (
-            [write(tmp_path / "x", edits(a="x")), write(tmp_path / "y", edits(a="y"))],
+            [write(tmp_path / "x", filed(5, a="x")), write(tmp_path / "y", filed(5, a="y"))],
             "document 'a'",
         ),
     ]

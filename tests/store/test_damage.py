@@ -108,7 +108,7 @@ def test_a_writer_clears_no_run_while_a_listed_one_is_missing(tmp_path):
         (lambda txn: metadata.put_totals(txn, Totals(1, 3, 1)), "2 tokens in its periods"),
         (lambda txn: metadata.add_to_periods(txn, {0: Size(1)}), "2 samples in its periods"),
         (lambda txn: txn.put_json(keys.HELD, {"json": 1}), "0 held rejects"),
-        (lambda txn: txn.delete_range(keys.EXPIRY), "expiry time is missing"),
+        (lambda txn: txn.delete_range(keys.DOCUMENT_TIME), "expiry time is missing"),
     ],
 )
 def test_check_compares_an_index_with_its_own_totals(tmp_path, change, cause):

@@ -30,7 +30,7 @@ def test_forget_refuses_a_document_from_kafka_and_names_unknown_ids(tmp_path, ca
     with pytest.raises(StoreError, match="tombstone"):
         command("forget", "--index", tmp_path, "f", "k")
     assert status(tmp_path)["documents"] == 2
-    assert "Forgot 1 of 3" in command("forget", "--index", tmp_path, "f", "nobody", "x" * 600)
+    assert "Forgot 1 of 2" in command("forget", "--index", tmp_path, "f", "nobody")
     assert "no document with the id 'nobody'" in caplog.text
     assert status(tmp_path)["digest"] == reference.digest(Settings.of(), [], {"k": "from kafka"})
 

@@ -1,14 +1,17 @@
 """The law: whatever is done to an index, it equals the plain sum of what survives."""
 
 import itertools
+import os
+import random
 import shutil
 import tempfile
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 from unittest import mock
 
 import pytest
-from hypothesis import Phase, settings
+from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
@@ -19,17 +22,61 @@ from ri_stream.store.operations import backup, merge, split
 from ri_stream.store.policy import StorageOptions
 from ri_stream.store.writer import Writer
 from tests import reference
-from tests.store.helpers import DAY, daily_digest, day, edits, keyed, midnight, samples, write
+from tests.store.helpers import (
+    DAY,
+    daily_digest,
+    day,
+    edits,
+    filed,
+    filed_truncation,
+    keyed,
+    keyed_truncation,
+    midnight,
+    samples,
+    write,
+)
 from tests.strategies import TEXTS, as_table
 
 RETENTION_DAYS = 3
-LOCAL_IDS, KAFKA_IDS = st.sampled_from(["p", "q", "r"]), st.sampled_from(["1", "2"])
-PARTITIONS, AGES = st.integers(0, 2), st.integers(-1, 5)
+FAR_FUTURE = day(90_000)
+TRUNCATION = None  # in the place of an id
+DIRECT_IDS = st.sampled_from(["p", "q", "r"])
+KAFKA_IDS = st.sampled_from(["1", "2", "1", "2", TRUNCATION])
+FILE_IDS = st.sampled_from(["x", "y", "x", "y", TRUNCATION])
+PARTITIONS = st.integers(0, 2)
+AGES = st.integers(-1, 5)
 # How old a record is when it is sent, how old its text is then, its id and its text.
 RECORDS = st.lists(
     st.tuples(AGES, st.integers(0, 2), KAFKA_IDS, st.none() | TEXTS), min_size=1, max_size=4
 )
+# When a record's file was written, and its table, id and text.
+FILED = st.lists(
+    st.tuples(st.integers(1, 6), st.sampled_from("ab"), FILE_IDS, st.none() | TEXTS), max_size=4
+)
 LIVE_WORDS = ["a", "ca", "cat", "dog", "漢"]
+CONFIGURATIONS = [
+    ("wide", False),
+    ("samples", False),
+    ("window", False),
+    ("wide", True),
+    ("samples", True),
+]
+
+
+class Sent(NamedTuple):
+    """A record in a topic."""
+
+    timestamp: int
+    partition: int
+    log: int
+    offset: int
+    time: int
+    text: str | None
+
+    def is_before(self, other):
+        if (self.partition, self.log) == (other.partition, other.log):
+            return self.offset < other.offset
+        return self.timestamp < other.timestamp
 
 
 class CrashError(Exception):
@@ -41,12 +88,24 @@ class Life(RuleBasedStateMachine):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp())
         self.paths = (self.folder / str(number) for number in itertools.count())
-        self.preset, self.retention = preset, f"{RETENTION_DAYS}d" if has_periods else None
+        self.preset = preset
+        self.retention = f"{RETENTION_DAYS}d" if has_periods else None
         self.writer = Writer(next(self.paths), {"preset": preset}, StorageOptions(self.retention))
-        self.texts, self.local, self.last_records = [], {}, {}
+        # All that was sent.
+        self.texts = []
+        self.direct = {}
+        self.filed = []
+        self.last_records = {}
+        self.truncations = []
         self.times = {}  # the latest time of each sample that was ever sent
-        self.today, self.rejects = 0, 0
-        self.log, self.offsets = 0, [0] * 3
+        self.rejects = 0
+        self.today = 0
+        self.log = 0
+        self.offsets = [0] * 3
+        self.cutoff = 0
+        # A reader's copy of the documents, which it keeps current from the change log.
+        self.copy = {}
+        self.point = None
 
     def teardown(self):
         try:
@@ -56,6 +115,8 @@ class Life(RuleBasedStateMachine):
             shutil.rmtree(self.folder)
 
     def move_to(self, path):
+        if path != self.writer.store.path:
+            self.point = None
         self.writer.close()
         self.writer = Writer(path)
 
@@ -71,16 +132,29 @@ class Life(RuleBasedStateMachine):
 
     def from_kafka(self, partition, records, shard=None):
         for age, delay, name, text in records:
-            timestamp, time = day(self.today - age), day(self.today - age - delay)
-            versions = self.last_records.setdefault(name, {})
-            versions[partition] = timestamp, partition, time, text
-            if text:
-                self.seen(name, time)
+            timestamp = day(self.today - age)
+            time = day(self.today - age - delay)
             offset = self.offsets[partition]
             self.offsets[partition] += 1
-            yield keyed(
-                partition, offset, timestamp, name, text or None, time, shard, f"{self.log}"
-            )
+            sent = Sent(timestamp, partition, self.log, offset, time, text)
+            where = {"shard": shard, "log": str(self.log)}
+            if name is TRUNCATION:
+                self.truncations.append(sent)
+                yield keyed_truncation(partition, offset, timestamp, **where)
+                continue
+            self.last_records.setdefault(name, {})[partition] = sent
+            if text:
+                self.seen(name, time)
+            yield keyed(partition, offset, timestamp, name, text or None, time, **where)
+
+    def from_files(self, records):
+        """They are dated in the future, where they neither expire nor move the cut-off."""
+        for written, table, name, text in records:
+            self.filed.append((written, table, name, text))
+            if name is TRUNCATION:
+                yield filed_truncation(written, table)
+            else:
+                yield filed(written, FAR_FUTURE, table, **{name: text or None})
 
     def advance(self, partition, count, **contents):
         start, self.offsets[partition] = self.offsets[partition], self.offsets[partition] + count
@@ -96,20 +170,31 @@ class Life(RuleBasedStateMachine):
     def days_pass(self, days):
         self.today += days
         self.add(["a b"] * 10, 0)
+        with self.writer.store.read() as state:
+            if self.retention and len(self.times) <= 100:
+                assert state.cutoff is None or state.cutoff >= self.cutoff_on(day(self.today))
+                assert state.period_range()[0] >= self.cutoff_on(day(self.today))
 
-    @rule(changes=st.lists(st.tuples(LOCAL_IDS, st.none() | TEXTS), max_size=4), age=AGES)
+    def cutoff_on(self, time):
+        return midnight(time) - RETENTION_DAYS * DAY
+
+    @rule(records=FILED)
+    def read_files(self, records):
+        self.writer.commit(list(self.from_files(records)))
+
+    @rule(changes=st.lists(st.tuples(DIRECT_IDS, st.none() | TEXTS), max_size=4), age=AGES)
     def put_replace_or_blank(self, changes, age):
         time = day(self.today - age)
         self.writer.commit([edits(time, **{name: text or None}) for name, text in changes])
         for name, text in changes:
-            self.local[name] = time, text
+            self.direct[name] = time, text
             if text:
                 self.seen(name, time)
 
-    @rule(name=LOCAL_IDS)
+    @rule(name=DIRECT_IDS)
     def forget(self, name):
         assert self.writer.forget([name]) == ([] if name in self.survivors()[1] else [name])
-        self.local.pop(name, None)
+        self.direct.pop(name, None)
 
     @rule(partition=PARTITIONS, records=RECORDS)
     def consume(self, partition, records):
@@ -158,11 +243,18 @@ class Life(RuleBasedStateMachine):
         backup(self.writer.store, path := next(self.paths))
         self.move_to(path)
 
-    @rule(texts=st.lists(TEXTS, max_size=2), age=AGES, partition=PARTITIONS, records=RECORDS)
-    def merge_with_another(self, texts, age, partition, records):
-        batches = self.plain(texts, age), *self.from_kafka(partition, records)
+    @rule(
+        texts=st.lists(TEXTS, max_size=2),
+        age=AGES,
+        partition=PARTITIONS,
+        records=RECORDS,
+        files=FILED,
+    )
+    def merge_with_another(self, texts, age, partition, records, files):
+        batches = [self.plain(texts, age), *self.from_kafka(partition, records)]
+        batches += self.from_files(files)
         other = write(next(self.paths), *batches, preset=self.preset, retention=self.retention)
-        merge(path := next(self.paths), [other, self.writer.store.path])
+        merge(path := next(self.paths), [self.writer.store.path, other], in_order=True)
         self.move_to(path)
 
     @rule(shards=st.integers(1, 3), partition=PARTITIONS, records=RECORDS)
@@ -178,18 +270,61 @@ class Life(RuleBasedStateMachine):
         self.move_to(path)
 
     def survivors(self):
-        latest = sorted(self.times.values())[-10:]
-        is_cut = self.retention and len(latest) == 10
-        cutoff = midnight(latest[0]) - RETENTION_DAYS * DAY if is_cut else 0
-        winners = {name: max(found.values())[2:] for name, found in self.last_records.items()}
-        documents = (self.local | winners).items()
+        documents = self.direct | self.winners_of_files() | self.winners_of_topic()
+        cutoff = self.cutoff
         return (
             [(time, text) for time, text in self.texts if time >= cutoff],
-            {name: (time, text) for name, (time, text) in documents if text and time >= cutoff},
+            {name: (at, text) for name, (at, text) in documents.items() if text and at >= cutoff},
         )
+
+    def winners_of_files(self):
+        """What one reader would hold who read all the records in the order of their writing."""
+        held = {}
+        for _, table, name, text in sorted(self.filed, key=lambda record: record[0]):
+            if name is TRUNCATION:
+                held = {name: found for name, found in held.items() if found[0] != table}
+            else:
+                held[name] = table, text
+        return {name: (FAR_FUTURE, text) for name, (_, text) in held.items()}
+
+    def winners_of_topic(self):
+        winners = {name: max(found.values()) for name, found in self.last_records.items()}
+        return {
+            name: (sent.time, sent.text)
+            for name, sent in winners.items()
+            if not any(map(sent.is_before, self.truncations))
+        }
+
+    def follow_the_cutoff(self, state):
+        """It never moves back, and never past what the tenth-latest sample allows."""
+        cutoff = state.cutoff or 0
+        assert cutoff >= self.cutoff
+        if cutoff:
+            assert cutoff <= self.cutoff_on(sorted(self.times.values())[-10])
+        self.cutoff = cutoff
+
+    @invariant()
+    def a_copy_keeps_up_through_the_change_log(self):
+        with self.writer.store.read() as state:
+            held = {document.id: document for document in state.all_documents()}
+            if self.point is None:
+                self.copy = held
+                self.point = state.change_point
+                return
+            changes = state.changes_since(self.point)
+            for name in changes.ids:
+                self.copy.pop(name, None)
+            self.copy.update(state.documents_of(changes.ids))
+            self.point = changes.point
+            assert self.copy == held
+            if self.retention:
+                by_time = sorted(held.values(), key=lambda each: (each.time, each.id))
+                assert list(state.documents_by_time()) == by_time
 
     @invariant()
     def equals_the_reference(self):
+        with self.writer.store.read() as state:
+            self.follow_the_cutoff(state)
         dated_texts, dated_documents = self.survivors()
         texts = [text for _, text in dated_texts]
         documents = {name: text for name, (_, text) in dated_documents.items()}
@@ -207,7 +342,7 @@ class Life(RuleBasedStateMachine):
             }
             tokens = sum(count for count, _ in expected.values())
             assert state.totals.size == (len(texts) + len(documents), tokens, len(documents))
-            assert state.rejected() == ({"json": self.rejects} if self.rejects else {})
+            assert state.rejected().get("json", 0) == self.rejects
 
     def check_counts_of_samples(self, state, texts):
         fields = (words for text in texts for words in reference.fields(state.settings, text))
@@ -215,16 +350,42 @@ class Life(RuleBasedStateMachine):
         assert dict(itertools.chain(*found)) == Counter(w for words in fields for w in set(words))
 
 
-@pytest.mark.parametrize(
-    ("preset", "has_periods"),
-    [("wide", False), ("samples", False), ("window", False), ("wide", True), ("samples", True)],
-)
-def test_an_index_is_the_sum_of_what_survives(preset, has_periods, monkeypatch):
+@pytest.fixture
+def small_limits(monkeypatch):
     monkeypatch.setattr("ri_stream.sums.rows.BLOCK_BYTES", 120)
     monkeypatch.setattr("ri_stream.store.lsm.summation.MAX_OPEN_RUNS", 4)
     monkeypatch.setattr("ri_stream.store.lsm.rollups.ROLLUP_PERIODS", 2)
     monkeypatch.setattr("ri_stream.store.lsm.rollups.MIN_PERIODS", 4)
+    monkeypatch.setattr("ri_stream.store.documents.DOCUMENTS_A_TRANSACTION", 2)
+    monkeypatch.setattr("ri_stream.store.cutoff.HANDFUL", 10)
+
+
+@pytest.mark.parametrize(("preset", "has_periods"), CONFIGURATIONS)
+def test_an_index_is_the_sum_of_what_survives(preset, has_periods, small_limits):
     run_state_machine_as_test(
         lambda: Life(preset, has_periods),
         settings=settings(max_examples=8, stateful_step_count=25, phases=[Phase.generate]),
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("has_periods", [False, True])
+def test_the_law_holds_for_fresh_examples(has_periods, small_limits):
+    chosen = int(os.environ.get("LAW_SEED") or random.SystemRandom().randrange(2**32))
+    examples = int(os.environ.get("LAW_EXAMPLES", "40"))
+    print(f"To repeat this run, set LAW_SEED={chosen}")
+    preset = random.Random(chosen).choice(["wide", "samples", "window"])
+
+    @seed(chosen)
+    def life():
+        return Life(preset, has_periods)
+
+    run_state_machine_as_test(
+        life,
+        settings=settings(
+            derandomize=False,
+            max_examples=examples,
+            stateful_step_count=30,
+            phases=[Phase.generate],
+        ),
     )

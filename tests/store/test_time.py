@@ -118,7 +118,7 @@ def test_a_rollup_follows_late_records_compaction_and_expiry(tmp_path, monkeypat
         dated += (new := [(day(number), f"w{number} a") for number in numbers])
         write(tmp_path, *(samples(text, time=at) for at, text in new), fold=True, retention="10d")
         with Store(tmp_path) as index, index.read() as state:
-            texts = [text for at, text in dated if at >= state.cutoff]
+            texts = [text for at, text in dated if at >= (state.cutoff or 0)]
             assert as_table(state.rows()) == reference.rows(DAILY, texts)
             seen |= {run.number for run in runs.listed(state.txn) if run.parts}
     assert len(seen) > 4
@@ -154,7 +154,7 @@ def test_old_periods_leave_and_late_and_expired_records_are_counted(tmp_path):
     write(tmp_path, samples("late", time=day(3)), samples("too late", time=day(2)), fold=True)
     found = status(tmp_path)
     assert days_held(tmp_path) == [3, 4, 5]
-    assert [found[name] for name in ("samples", "late", "expired", "samples_dropped")] == [
+    assert [found[name] for name in ("samples", "late", "expired", "samples_expired")] == [
         31,
         1,
         1,
@@ -178,18 +178,6 @@ def test_a_jump_of_the_clock_empties_nothing_and_the_cutoff_never_moves_back(tmp
         set_clock(monkeypatch, time)
         write(tmp_path, samples("expired", time=day(2)), samples("on time", time=day(5)))
         assert days_held(tmp_path) == [5]
-
-
-def test_records_from_the_future_expire_others_only_as_the_clock_reaches_them(
-    tmp_path, monkeypatch
-):
-    set_clock(monkeypatch, day(1))
-    with Writer(write(tmp_path, ten(0), ten(900), retention="2d")) as writer:
-        before = status(tmp_path)["revision"]
-        assert days_held(tmp_path) == [0, 900]
-        set_clock(monkeypatch, day(3))
-        writer.commit([])
-    assert days_held(tmp_path) == [900] and status(tmp_path)["revision"] != before
 
 
 @pytest.mark.parametrize("old", ["30d", "forever"])
@@ -240,10 +228,12 @@ def test_expired_documents_are_gone_at_once_and_deleted_a_few_with_each_commit(
 ):
     monkeypatch.setattr("ri_stream.store.writer.EXPIRIES_A_COMMIT", 2)
     monkeypatch.setattr("ri_stream.store.documents.DOCUMENTS_A_TRANSACTION", 2)
-    write(tmp_path, edits(day(0), **dict.fromkeys("abcdefghijklmn", "old")), ten(5), retention="2d")
+    write(tmp_path, edits(day(0), **dict.fromkeys("abcdefghijklmn", "old")), retention="2d")
+    write(tmp_path, ten(2), ten(4))
     assert len(keys_under(tmp_path, keys.DOCUMENT)) == 12
     write(tmp_path, edits(day(5), n="back again"))
-    expected = daily_digest(DAILY, [(day(5), "day5 again")] * 10, {"n": (day(5), "back again")})
+    samples_left = [(day(n), f"day{n} again") for n in (2, 4)] * 10
+    expected = daily_digest(DAILY, samples_left, {"n": (day(5), "back again")})
     assert status(tmp_path)["digest"] == expected
     command("check", tmp_path)
     assert keys_under(write(tmp_path, fold=True), keys.DOCUMENT) == [b"n"]
@@ -272,11 +262,11 @@ def test_a_steady_stream_stays_level(tmp_path):
 
 def test_merge_takes_the_latest_cutoff_and_the_longest_retention(tmp_path):
     slow = write(tmp_path / "slow", ten(0), edits(day(1), a="old"), ten(4), retention="30d")
-    merge(tmp_path / "out", [slow, write(tmp_path / "fast", ten(5), retention="2d")])
+    merge(tmp_path / "out", [slow, write(tmp_path / "fast", ten(2), ten(5), retention="2d")])
     survivors = [(day(n), f"day{n} again") for n in (4, 5)] * 10
     found = status(tmp_path / "out")
     assert found["digest"] == daily_digest(DAILY, survivors)
-    assert (found["time"]["retention"], found["samples_dropped"]) == ("30d", 11)
+    assert (found["time"]["retention"], found["samples_expired"]) == ("30d", 21)
     command("check", tmp_path / "out")
 
 

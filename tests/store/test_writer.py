@@ -110,7 +110,7 @@ def test_a_newer_format_is_refused_and_left_alone(tmp_path):
     with Writer(tmp_path) as writer, writer.store.environment.write() as txn:
         txn.put_json(keys.HEADER, {"format": keys.FORMAT_VERSION + 1})
     before = (tmp_path / "data.mdb").read_bytes()
-    with pytest.raises(StoreError, match=r"format version 3.*Upgrade"):
+    with pytest.raises(StoreError, match=r"format version 4.*Upgrade"):
         Writer(tmp_path)
     assert (tmp_path / "data.mdb").read_bytes() == before
 

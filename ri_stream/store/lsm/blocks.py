@@ -14,7 +14,7 @@ SIZES = struct.Struct("<II")  # a block's rows, and the bytes of its words
 
 
 class BadChecksum(Exception):
-    pass
+    """The caller knows the index and the run, and turns this into a message."""
 
 
 def pack(block: Block) -> bytes:
@@ -56,19 +56,24 @@ class PackedBlock:
     def rows_of(self, words: list[bytes]) -> list[Block]:
         """A block for each of these words that is here."""
         found = list(self._locate(words))
-        cells = _verified(self._cells) if found else self._cells
+        if not found:
+            return []
+        cells = _verified(self._cells)
         return [self._row(word, row, cells) for word, row in found]
 
     def _locate(self, words: list[bytes]) -> Iterator[tuple[bytes, int]]:
         """Those of these sorted words that are here, each with its row."""
         if len(words) == 1:
-            if (at := (b"\n" + self._words).find(b"\n%b\n" % words[0])) >= 0:
-                yield words[0], self._words.count(b"\n", 0, at)
+            # A search of the bytes is quicker than splitting them into words.
+            (word,) = words
+            at = (b"\n" + self._words).find(b"\n%b\n" % word)
+            if at >= 0:
+                yield word, self._words.count(b"\n", 0, at)
             return
         listed = self._words.split(b"\n")[:-1]
         for word in words:
             row = bisect.bisect_left(listed, word)
-            if listed[row : row + 1] == [word]:
+            if row < len(listed) and listed[row] == word:
                 yield word, row
 
     def _row(self, word: bytes, row: int, cells: memoryview) -> Block:

@@ -30,19 +30,21 @@ COMPACTION_BYTES = 32 << 20
 class Compactor:
     """Folds and compacts, each in a thread of its own, so that commits go on meanwhile."""
 
-    def __init__(self, index: Store) -> None:
-        self._settings, self._environment = index.settings, index.environment
+    def __init__(self, store: Store) -> None:
         self.on_fold: Callable[[float], None] = lambda seconds: None
-        self.journal_tokens = self._weight = 0
-        self._counting, self._stop = threading.Lock(), threading.Event()
+        self.journal_tokens = 0
+        self._settings = store.settings
+        self._environment = store.environment
+        self._weight = 0  # of the journal
+        self._counting = threading.Lock()
+        self._stop = threading.Event()
         with self._environment.read() as txn:
             leftovers = runs.unlisted(txn)
             last_run = max((run.number for run in runs.listed(txn)), default=0)
             heads = {entry.number: entry.head for entry in journal.read(txn)}
         if leftovers:
             self._environment.verify_pages()
-            with self._environment.write() as txn:
-                runs.replace(txn, leftovers, [])
+            self._replace(leftovers, [])
         self._count(1, heads.values())
         # Those that the last fold added to. A rollup of them would soon be outdated.
         self._busy_periods: set[int | None] = set()
@@ -91,7 +93,9 @@ class Compactor:
                 self.journal_tokens += sign * head.tokens
 
     def _fold_if_due(self) -> bool:
-        return self._delete_expired_entries() or (self._is_behind(1) and self._fold())
+        if self._delete_expired_entries():
+            return True
+        return self._is_behind(1) and self._fold()
 
     def _fold(self) -> bool:
         if self._delete_expired_entries():
@@ -99,7 +103,8 @@ class Compactor:
         began = time.perf_counter()
         # 1. Read the oldest entries.
         with self._environment.read() as txn:
-            if not (group := next(journal.groups(journal.read(txn)), [])):
+            group = next(journal.groups(journal.read(txn)), None)
+            if group is None:
                 return False
             heads = {entry.key: entry.head for entry in group}
             new = accumulate(self._settings, ((each.period, each.unpack()) for each in group))
@@ -115,8 +120,9 @@ class Compactor:
     def _delete_expired_entries(self) -> bool:
         with self._environment.read() as txn:
             cutoff = Timeline.read(txn).cutoff
-            expired = () if cutoff is None else journal.read(txn, None, cutoff)
-            heads = {entry.key: entry.head for entry in expired}
+            if cutoff is None:
+                return False
+            heads = {entry.key: entry.head for entry in journal.read(txn, None, cutoff)}
         if heads:
             self._swap(heads, [])
         return bool(heads)
@@ -129,22 +135,39 @@ class Compactor:
         self._count(-1, entries.values())
 
     def _compact(self) -> bool:
-        environment, dimensions = self._environment, self._settings.dimensions
-        with environment.read() as txn:
-            listed, cutoff = runs.listed(txn), Timeline.read(txn).cutoff
-        old = [run for run in listed if cutoff is not None and (run.period or 0) < cutoff]
-        if old:
-            new = []
-        elif chosen := _first_few(due_compactions(run for run in listed if not run.parts)):
-            old = list(itertools.chain(*chosen))
-            new = self._write(add_stored(environment, each, dimensions) for each in chosen)
-        elif chosen := _first_few(rollups.due(listed, self._busy_periods)):
-            new = self._write(roll_up(environment, each, dimensions) for each in chosen)
-        else:
+        """Takes one step of the most urgent kind. Returns whether there was any to take."""
+        with self._environment.read() as txn:
+            listed = runs.listed(txn)
+            cutoff = Timeline.read(txn).cutoff
+        return self._delete_expired(listed, cutoff) or self._add_up(listed) or self._roll_up(listed)
+
+    def _delete_expired(self, listed: Sequence[Run], cutoff: int | None) -> bool:
+        if cutoff is None:
             return False
-        with environment.write() as txn:
+        expired = [run for run in listed if (run.period or 0) < cutoff]
+        if expired:
+            self._replace(expired, [])
+        return bool(expired)
+
+    def _add_up(self, listed: Sequence[Run]) -> bool:
+        jobs = _first_few(due_compactions(run for run in listed if not run.parts))
+        if jobs:
+            dimensions = self._settings.dimensions
+            new = self._write(add_stored(self._environment, job, dimensions) for job in jobs)
+            self._replace(list(itertools.chain(*jobs)), new)
+        return bool(jobs)
+
+    def _roll_up(self, listed: Sequence[Run]) -> bool:
+        jobs = _first_few(rollups.due(listed, self._busy_periods))
+        if jobs:
+            dimensions = self._settings.dimensions
+            new = self._write(roll_up(self._environment, job, dimensions) for job in jobs)
+            self._replace([], new)
+        return bool(jobs)
+
+    def _replace(self, old: Sequence[Run], new: Sequence[Run]) -> None:
+        with self._environment.write() as txn:
             runs.replace(txn, old, new)
-        return True
 
     def _write(self, new: Iterable[NewRun]) -> list[Run]:
         def until_stopped(blocks: Iterable[Block]) -> Iterator[Block]:
@@ -158,9 +181,10 @@ class Compactor:
 
 
 def due_compactions(listed: Iterable[Run]) -> Iterator[list[Run]]:
-    """In each period and table, the most of the smallest runs whose largest is half at most.
+    """The groups of runs that are worth adding up, one at most for each period and table.
 
-    So a row is rewritten once for each doubling of its period at most, and few runs are left.
+    A group is as many of the smallest runs as leaves its largest at most half of its size. So a
+    row is rewritten only when its run has doubled, and few runs are left.
     """
     alike: dict[tuple[int | None, int], list[Run]] = defaultdict(list)
     for run in sorted(listed, key=lambda run: run.size):
@@ -173,9 +197,12 @@ def due_compactions(listed: Iterable[Run]) -> Iterator[list[Run]]:
 
 
 def _first_few(jobs: Iterable[list[Run]]) -> list[list[Run]]:
-    taken, size = [], 0
+    """As many as fit one compaction."""
+    taken = []
+    size = 0
     for job in jobs:
         taken.append(job)
-        if (size := size + sum(run.size for run in job)) >= COMPACTION_BYTES:
+        size += sum(run.size for run in job)
+        if size >= COMPACTION_BYTES:
             break
     return taken

@@ -24,10 +24,10 @@ class Head(NamedTuple):
     sign: int
     weight: int
     samples: int
-    contexts: int
-    ids: int
-    id_bytes: int
-    word_bytes: int
+    contexts: int  # the number of samples' hashes
+    ids: int  # the number of tokens, with a 0 after each sample
+    id_bytes: int  # the size of each
+    word_bytes: int  # the size of the vocabulary
 
     @property
     def tokens(self) -> int:
@@ -54,19 +54,20 @@ class JournalEntry(NamedTuple):
     def counts(self, words: Iterable[bytes]) -> dict[bytes, int]:
         """With the entry's sign."""
         tokens = self.unpack().tokens
-        found = self.head.sign * np.bincount(tokens.ids)
-        counts = dict(zip(tokens.vocabulary.to_bytes().split(b"\n"), found.tolist(), strict=False))
+        by_id = self.head.sign * np.bincount(tokens.ids)
+        vocabulary = tokens.vocabulary.to_bytes().split(b"\n")
+        counts = dict(zip(vocabulary, by_id.tolist(), strict=False))
         return {word: counts[word] for word in counts.keys() & words}
 
     def unpack(self) -> Contribution:
         """A copy, which outlives the transaction."""
-        data, head = self.data, self.head
+        data = self.data
+        head = self.head
         contexts = np.frombuffer(data, np.int64, head.contexts, HEAD.size).copy()
         ids = np.frombuffer(data, f"u{head.id_bytes}", head.ids, HEAD.size + contexts.nbytes)
         vocabulary = Vocabulary.of(bytes(data[-head.word_bytes :]))
-        return Contribution(
-            head.sign, Tokens(vocabulary, ids.astype(np.int32), head.samples), contexts
-        )
+        tokens = Tokens(vocabulary, ids.astype(np.int32), head.samples)
+        return Contribution(head.sign, tokens, contexts)
 
 
 def pack(settings: Settings, contribution: Contribution) -> bytes:
@@ -74,9 +75,14 @@ def pack(settings: Settings, contribution: Contribution) -> bytes:
     ids = tokens.ids.astype(np.min_scalar_type(len(tokens.vocabulary)))
     words = tokens.vocabulary.to_bytes()
     head = Head(
-        contribution.sign, max(contribution.weight(settings), MIN_WEIGHT), tokens.samples,
-        len(contribution.contexts), len(ids), ids.itemsize, len(words),
-    )  # fmt: skip
+        sign=contribution.sign,
+        weight=max(contribution.weight(settings), MIN_WEIGHT),
+        samples=tokens.samples,
+        contexts=len(contribution.contexts),
+        ids=len(ids),
+        id_bytes=ids.itemsize,
+        word_bytes=len(words),
+    )
     return b"".join([HEAD.pack(*head), contribution.contexts.data, ids.data, words])
 
 
@@ -84,9 +90,9 @@ def read(
     txn: Transaction, since: int | None = None, until: int | None = None
 ) -> Iterator[JournalEntry]:
     """By period, and within a period oldest first."""
-    for key, data in txn.items(keys.JOURNAL, keys.time(since), keys.time(until) or None):
+    for key, data in txn.items(keys.JOURNAL, keys.time(since), keys.time_limit(until)):
         period = keys.time_of(key) if len(key) > keys.NUMBER_BYTES else None
-        yield JournalEntry(period, data, int.from_bytes(key[-keys.NUMBER_BYTES :], "big"))
+        yield JournalEntry(period, data, keys.number_of(key[-keys.NUMBER_BYTES :]))
 
 
 def groups(entries: Iterable[JournalEntry]) -> Iterator[list[JournalEntry]]:
@@ -98,6 +104,7 @@ def groups(entries: Iterable[JournalEntry]) -> Iterator[list[JournalEntry]]:
         weight += entry.head.weight
         if weight >= FOLD_WEIGHT:
             yield group
-            group, weight = [], 0
+            group = []
+            weight = 0
     if group:
         yield group

@@ -33,10 +33,14 @@ def due(listed: Sequence[Run], busy: Container[int | None] = ()) -> Iterator[lis
     by_period = sorted((run for run in listed if not run.parts), key=_table_and_period)
     for _, of_table in itertools.groupby(by_period, lambda run: run.table):
         periods = [list(runs) for _, runs in itertools.groupby(of_table, _table_and_period)]
+        if len(periods) < MIN_PERIODS:
+            continue
         streak: list[list[Run]] = []
-        for runs in periods[:-ROLLUP_PERIODS] if len(periods) >= MIN_PERIODS else ():
-            is_free = runs[0].period not in busy and covered.isdisjoint(run.number for run in runs)
-            streak = [*streak, runs] if is_free else []
+        for runs in periods[:-ROLLUP_PERIODS]:
+            if runs[0].period in busy or any(run.number in covered for run in runs):
+                streak = []
+                continue
+            streak.append(runs)
             if len(streak) == ROLLUP_PERIODS:
                 yield list(itertools.chain(*streak))
                 streak = []

@@ -48,20 +48,27 @@ def listed(txn: Transaction) -> list[Run]:
 
 
 def replace(txn: Transaction, old: Sequence[Run], new: Sequence[Run]) -> None:
-    before, gone = listed(txn), {run.number for run in old}
+    """Deletes the old runs, with the rollups that hold any of them, and lists the new."""
+    before = listed(txn)
+    gone = {run.number for run in old}
     outdated = [run for run in before if not gone.isdisjoint(run.parts)]
     for run in *old, *outdated:
         txn.delete_range(run.prefix)
         gone.add(run.number)
-    kept = [run for run in (*before, *new) if (run.size or run.parts) and run.number not in gone]
-    txn.put_json(keys.RUNS, kept)
+    kept = [run for run in (*before, *new) if run.number not in gone]
+    # An empty rollup stays, to show that its parts need not be added up again.
+    txn.put_json(keys.RUNS, [run for run in kept if run.size or run.parts])
 
 
 def unlisted(txn: Transaction) -> list[Run]:
-    """What a crash left of runs that were being written."""
-    missing, found, number = {run.number for run in listed(txn) if run.size}, [], 0
+    """What a crash left of runs that were being written. Raises if a listed run is missing."""
+    missing = {run.number for run in listed(txn) if run.size}
+    found = []
+    number = 0
+    # Each turn skips to the first block of the next run.
     while first := next(txn.items(keys.ROWS, keys.number(number)), None):
-        number = int.from_bytes(first[0][: keys.NUMBER_BYTES], "big")
+        key, _ = first
+        number = keys.number_of(key)
         if number not in missing:
             found.append(Run(number, 0))
         missing.discard(number)
@@ -73,8 +80,9 @@ def unlisted(txn: Transaction) -> list[Run]:
 
 def write(environment: Environment, numbers: Iterator[int], new: Iterable[NewRun]) -> list[Run]:
     """Small runs share a transaction."""
-    written, waiting_bytes = [], 0
+    written = []
     waiting: list[tuple[bytes, bytes]] = []
+    waiting_bytes = 0
 
     def flush() -> None:
         with environment.write() as txn:
@@ -82,12 +90,14 @@ def write(environment: Environment, numbers: Iterator[int], new: Iterable[NewRun
         waiting.clear()
 
     for period, table, blocks, parts in new:
-        run, size = Run(next(numbers), 0, period, table, parts), 0
+        run = Run(next(numbers), 0, period, table, parts)
+        size = 0
         for block in rebatch(blocks):
-            last_word = block.utf8[:-1].tobytes().rpartition(b"\n")[2]
+            _, _, last_word = block.utf8[:-1].tobytes().rpartition(b"\n")
             waiting.append((run.prefix + last_word, pack(block)))
             size += block.size
-            if (waiting_bytes := waiting_bytes + block.size) >= TRANSACTION_BYTES:
+            waiting_bytes += block.size
+            if waiting_bytes >= TRANSACTION_BYTES:
                 flush()
                 waiting_bytes = 0
         written.append(run._replace(size=size))
@@ -108,12 +118,16 @@ def read(txn: Transaction, run: Run, *, cells: bool = True) -> Iterator[Block]:
 
 def read_in_steps(environment: Environment, run: Run) -> Iterator[Block]:
     """Without a long transaction, for a reader who knows that the run stays."""
-    start, size = b"", 0
+    start = b""
+    size = 0
     while size < run.size:
         with environment.read() as txn, _naming_damage(txn, run):
-            if not (found := next(txn.items(run.prefix, start), None)):
+            found = next(txn.items(run.prefix, start), None)
+            if found is None:
                 raise txn.damaged(f"a part of run {run.number} is missing")
-            start, block = found[0] + b"\0", PackedBlock(found[1]).whole()
+            last_word, value = found
+            block = PackedBlock(value).whole()
+        start = last_word + b"\0"
         size += block.size
         yield block
 
@@ -136,9 +150,14 @@ def counts(txn: Transaction, run: Run, words: list[bytes]) -> dict[bytes, int]:
 def _blocks_with(
     txn: Transaction, run: Run, words: list[bytes]
 ) -> Iterator[tuple[PackedBlock, list[bytes]]]:
-    while words and (found := next(txn.items(run.prefix, words[0]), None)):
-        end = bisect.bisect_right(words, found[0])
-        yield PackedBlock(found[1]), words[:end]
+    """Each block that may hold some of these sorted words, and those words."""
+    while words:
+        found = next(txn.items(run.prefix, words[0]), None)
+        if found is None:
+            return
+        last_word, value = found
+        end = bisect.bisect_right(words, last_word)
+        yield PackedBlock(value), words[:end]
         words = words[end:]
 
 

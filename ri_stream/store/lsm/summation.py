@@ -1,6 +1,7 @@
 """Turns journal entries into runs, and adds any number of runs in bounded memory."""
 
 import itertools
+import math
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -38,12 +39,17 @@ def accumulate(
             parts.append(NewRun(period, RunTable.SAMPLE_COUNTS, [sums.sample_counts()]))
         return parts
 
+    def summed(part: NewRun) -> NewRun:
+        return part._replace(blocks=list(part.blocks))
+
     parts = itertools.chain.from_iterable(ordered_map(parts_of, list(periods)))
-    done = work_ahead(lambda part: part._replace(blocks=list(part.blocks)), parts, PARTS_AHEAD)
-    return (
-        NewRun(*run, itertools.chain.from_iterable(part.blocks for part in some))
-        for run, some in itertools.groupby(done, lambda part: (part.period, part.table))
-    )
+    return _joined(work_ahead(summed, parts, PARTS_AHEAD))
+
+
+def _joined(parts: Iterable[NewRun]) -> Iterator[NewRun]:
+    """One run of each series of parts that have the same period and table."""
+    for (period, table), some in itertools.groupby(parts, lambda part: (part.period, part.table)):
+        yield NewRun(period, table, itertools.chain.from_iterable(part.blocks for part in some))
 
 
 def add_stored(environment: Environment, stored: Sequence[Run], dimensions: int) -> NewRun:
@@ -62,7 +68,7 @@ def add_all(runs: Sequence[Iterable[Block]], dimensions: int) -> Iterator[Block]
     if len(runs) <= MAX_OPEN_RUNS:
         yield from add_runs(runs, dimensions)
         return
-    groups = -(-len(runs) // MAX_OPEN_RUNS)
+    groups = math.ceil(len(runs) / MAX_OPEN_RUNS)
     cuts = itertools.pairwise(len(runs) * group // groups for group in range(groups + 1))
     with tempfile.SpooledTemporaryFile(SPOOL_MEMORY_BYTES) as spool:
         sums = [_spooled(spool, add_runs(runs[first:end], dimensions)) for first, end in cuts]
@@ -72,8 +78,13 @@ def add_all(runs: Sequence[Iterable[Block]], dimensions: int) -> Iterator[Block]
 def _spooled(spool: IO[bytes], blocks: Iterable[Block]) -> Iterator[Block]:
     """Writes the blocks now, and reads them when they are asked for."""
 
-    def read(place: tuple[int, int]) -> Block:
-        spool.seek(place[0])
-        return PackedBlock(memoryview(spool.read(place[1]))).whole()
+    def read(start: int, size: int) -> Block:
+        spool.seek(start)
+        return PackedBlock(memoryview(spool.read(size))).whole()
 
-    return map(read, [(spool.tell(), spool.write(pack(block))) for block in rebatch(blocks)])
+    places = []
+    for block in rebatch(blocks):
+        start = spool.tell()
+        size = spool.write(pack(block))
+        places.append((start, size))
+    return itertools.starmap(read, places)

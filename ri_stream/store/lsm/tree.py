@@ -28,8 +28,9 @@ class LsmTree(NamedTuple):
     @classmethod
     def read(cls, txn: Transaction, settings: Settings) -> "LsmTree":
         listed = sorted(runs.listed(txn), key=_period)
-        plain, rolled = [r for r in listed if not r.parts], [r for r in listed if r.parts]
-        return cls(txn, settings, plain, list(journal.read(txn)), rolled)
+        plain = [run for run in listed if not run.parts]
+        rolled_up = [run for run in listed if run.parts]
+        return cls(txn, settings, plain, list(journal.read(txn)), rolled_up)
 
     def between(self, since: int | None, until: int | None) -> "LsmTree":
         return LsmTree(
@@ -41,7 +42,9 @@ class LsmTree(NamedTuple):
         )
 
     def periods(self) -> list[int | None]:
-        return [*sorted({*map(_period, self.runs), *map(_period, self.entries)})]
+        starts = {_period(run) for run in self.runs}
+        starts.update(_period(entry) for entry in self.entries)
+        return [*sorted(starts)]
 
     def rows(self) -> Iterator[Block]:
         return self._sum(RunTable.ROWS, lambda run: runs.read(self.txn, run), Accumulation.blocks)
@@ -74,15 +77,20 @@ class LsmTree(NamedTuple):
 
     def counts_of(self, words: list[bytes]) -> Iterator[dict[bytes, int]]:
         """What each run and entry adds to the counts of these words, which are sorted."""
-        yield from (runs.counts(self.txn, run, words) for run in self._cheapest(RunTable.ROWS))
-        yield from (entry.counts(words) for entry in self.entries)
+        for run in self._cheapest(RunTable.ROWS):
+            yield runs.counts(self.txn, run, words)
+        for entry in self.entries:
+            yield entry.counts(words)
 
     def unmerged_counts(self, table: int) -> Iterator[Block]:
         """The blocks of one run after another, and then those of the journal, without cells."""
         for run in self._cheapest(table):
             yield from runs.read(self.txn, run, cells=False)
         recent = self._replace(runs=[], rollups=[])
-        yield from recent.counts() if table == RunTable.ROWS else recent.sample_counts()
+        if table == RunTable.ROWS:
+            yield from recent.counts()
+        else:
+            yield from recent.sample_counts()
 
     def history(self, word: bytes) -> Iterator[tuple[int, Block]]:
         """A word's row in each period that has it."""
@@ -91,12 +99,14 @@ class LsmTree(NamedTuple):
             if run.table == RunTable.ROWS:
                 found[_period(run)] += runs.find(self.txn, run, [word])
         for period, entries in itertools.groupby(self.entries, _period):
-            found[period] += self._replace(runs=[], entries=list(entries)).find([word])
+            journal_only = self._replace(runs=[], entries=list(entries))
+            found[period] += journal_only.find([word])
         for period, rows in sorted(found.items()):
-            total = (
-                rows if len(rows) < 2 else add_all([[r] for r in rows], self.settings.dimensions)
-            )
-            yield from ((period, row) for row in total if len(row))
+            if len(rows) > 1:
+                rows = list(add_all([[row] for row in rows], self.settings.dimensions))
+            for row in rows:
+                if len(row):
+                    yield period, row
 
     def _cheapest(self, table: int) -> list[Run]:
         return rollups.cheapest([run for run in self.runs if run.table == table], self.rollups)
@@ -109,7 +119,8 @@ class LsmTree(NamedTuple):
     ) -> Iterator[Block]:
         terms = [of_run(run) for run in self._cheapest(table)]
         for group in journal.groups(self.entries):
-            terms.append(of_journal(Accumulation(self.settings, [each.unpack() for each in group])))
+            sums = Accumulation(self.settings, [entry.unpack() for entry in group])
+            terms.append(of_journal(sums))
         return add_all(terms, self.settings.dimensions)
 
 

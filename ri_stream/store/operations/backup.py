@@ -9,17 +9,18 @@ from ri_stream.store.operations.draft import drafting, new_directory
 from ri_stream.store.store import Store
 
 
-def backup(index: Store, out: Path, progress: Progress = silent) -> None:
+def backup(store: Store, out: Path, progress: Progress = silent) -> None:
     """The sum is written into a new file, so nothing of a deleted document comes along."""
-    index.environment.verify_pages()
+    store.environment.verify_pages()
     with (
-        index.read() as state,
+        store.read() as state,
         new_directory(out) as directory,
-        drafting(directory, [index], state.policy, state.timeline, index.uuid) as draft,
+        drafting(directory, [store], state.policy, state.timeline, store.uuid) as draft,
     ):
         for name, versions in documents.every(state.txn):
             draft.add_document(name, documents.without_stale(state.txn, versions), [versions])
         draft.add_sums([(1, state)], progress)
         draft.copy_sources(state)
+        draft.copy_deletions(state)
         draft.copy(state, keys.REVISION, keys.LEDGER, keys.REJECT)
-        space_files.copy(index.path, [directory], state)
+        space_files.copy(store.path, [directory], state)

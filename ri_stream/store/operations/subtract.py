@@ -5,11 +5,13 @@ from pathlib import Path
 from ri_stream.errors import StoreError
 from ri_stream.progress import Progress, silent
 from ri_stream.store import documents, ledger, metadata
+from ri_stream.store.ids import FILE
 from ri_stream.store.ledger import COMMITS, Coverage
 from ri_stream.store.operations import space_files
 from ri_stream.store.operations.draft import Draft, drafting, new_directory, reading
 from ri_stream.store.operations.merge import require_same_settings
 from ri_stream.store.state import State
+from ri_stream.store.versions import contribute_alike
 
 
 def subtract(out: Path, later: Path, earlier: Path, progress: Progress = silent) -> None:
@@ -17,14 +19,14 @@ def subtract(out: Path, later: Path, earlier: Path, progress: Progress = silent)
         require_same_settings(new, old)
         arrived = _subtract_ledgers(after, before, is_same_index=new.uuid == old.uuid)
         _require_only_growth(after, before)
-        policy = after.policy
         with (
             new_directory(out) as directory,
-            drafting(directory, [new, old], policy, after.timeline) as draft,
+            drafting(directory, [new, old], after.policy, after.timeline) as draft,
         ):
             _subtract_documents(draft, after, before)
             draft.add_sums([(1, after), (-1, before)], progress)
             draft.copy_sources(after)
+            draft.copy_deletions(after)
             with draft.write() as txn:
                 for origin, coverage in arrived.items():
                     ledger.record(txn, origin, coverage)
@@ -35,30 +37,40 @@ def subtract(out: Path, later: Path, earlier: Path, progress: Progress = silent)
 
 
 def _subtract_ledgers(after: State, before: State, is_same_index: bool) -> dict[str, Coverage]:
-    now, then, empty = ledger.read(after.txn), ledger.read(before.txn), Coverage()
-    # Retention forgets files. The commits that counted them are still compared.
-    then = {at: each for at, each in then.items() if at in now or not at.startswith("file:")}
-    has_more = any(ledger.without(then[at].counted, now.get(at, empty).counted) for at in then)
+    now = ledger.read(after.txn)
+    then = {}
+    for origin, coverage in ledger.read(before.txn).items():
+        # Retention forgets files. The commits that counted them are still compared.
+        if origin in now or not origin.startswith(FILE):
+            then[origin] = coverage
+
+    has_more = any(
+        ledger.without(coverage.counted, now.get(origin, Coverage()).counted)
+        for origin, coverage in then.items()
+    )
     # Merges of the same shards have UUIDs of their own. Their writers show that they are related.
-    is_related = is_same_index or any(at.startswith(COMMITS) and then[at].counted for at in then)
+    is_related = is_same_index or any(
+        origin.startswith(COMMITS) and coverage.counted for origin, coverage in then.items()
+    )
     if has_more or not is_related:
         raise StoreError(
             f"{before.txn.path} is not an earlier state of {after.txn.path}.",
             "Give two backups of one index, the later one first.",
         )
-    return {
-        origin: Coverage(
-            ledger.without(each.counted, then.get(origin, empty).counted),
-            ledger.without(each.lost, then.get(origin, empty).lost),
-        )
-        for origin, each in now.items()
-    }
+
+    arrived = {}
+    for origin, coverage in now.items():
+        known = then.get(origin, Coverage())
+        counted = ledger.without(coverage.counted, known.counted)
+        arrived[origin] = Coverage(counted, ledger.without(coverage.lost, known.lost))
+    return arrived
 
 
 def _require_only_growth(after: State, before: State) -> None:
-    if after.totals.samples_dropped != before.totals.samples_dropped or (
-        after.cutoff is not None and before.span(None, after.cutoff).totals.samples
-    ):
+    has_expired = after.totals.samples_expired != before.totals.samples_expired
+    if after.cutoff is not None and before.span(None, after.cutoff).totals.samples:
+        has_expired = True
+    if has_expired:
         raise StoreError(
             "Periods expired between the two states, so their difference is not the index of any"
             " text.",
@@ -66,7 +78,7 @@ def _require_only_growth(after: State, before: State) -> None:
         )
     for old in before.all_documents():
         new = after.document(old.id)
-        if not documents.is_same(after.settings, old, new):
+        if not contribute_alike(after.settings, old, new):
             raise StoreError(
                 f"The document {old.id!r} was replaced or deleted between the two states, so their"
                 " difference is not the index of any text.",
