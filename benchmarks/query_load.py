@@ -104,7 +104,7 @@ def cost_to_ingest(broker, ready, words, lines):
     backlog, source = ready.with_name("backlog.txt"), from_kafka(broker, "backlog")
     backlog.write_text("".join(lines), "utf-8")
     cli("produce", *source, "--create-topic", 4, backlog)
-    samples, failed, alone = Snapshot(ready).manifest["samples"] + len(lines), 0, None
+    samples, failed, alone = Snapshot(ready).info.samples + len(lines), 0, None
     loads = ("no", 0, 0), ("paced", CLIENTS, PAUSE), ("unpaced", CLIENTS, 0), ("no", 0, 0)
     for kind, count, pause in loads:
         index = shutil.copytree(ready, ready.with_name("copy"))

@@ -96,7 +96,7 @@ def test_a_restored_backup_keeps_the_space_and_no_erased_word(tmp_path):
     files = [path for path in (tmp_path / "copy").rglob("*") if path.is_file()]
     assert not any(b"zyzzyva" in path.read_bytes() for path in files)
     second = ri_stream.Index(tmp_path / "copy").snapshot()
-    assert (second.manifest["space"], second.vector_size) == (first.manifest["space"], 4)
+    assert (second.space, second.vector_size) == (first.space, 4)
 
 
 def test_a_span_has_its_own_snapshot_in_the_same_space(tmp_path):
@@ -105,9 +105,9 @@ def test_a_span_has_its_own_snapshot_in_the_same_space(tmp_path):
     index.add(["the car needs fuel", "the bus needs fuel"] * 5, times="2020")
     whole, span = index.snapshot(), index.snapshot(tmp_path / "span", since=date(2020, 1, 1))
     assert ("cat" in span, "car" in span) == (False, True)
-    assert span.manifest["space"] == whole.manifest["space"]
-    assert index.snapshot(new_space=True).manifest["space"] != whole.manifest["space"]
-    assert index.snapshot(align_to=whole).manifest["space"] == whole.manifest["space"]
+    assert span.space == whole.space
+    assert index.snapshot(new_space=True).space != whole.space
+    assert index.snapshot(align_to=whole).space == whole.space
 
 
 def test_a_slow_add_holds_up_only_other_writes_to_its_own_index(tmp_path):

@@ -1,6 +1,5 @@
 """Opens a snapshot for queries."""
 
-import dataclasses
 import functools
 import os
 from collections.abc import Iterable, Sequence
@@ -63,7 +62,6 @@ class Snapshot(WordVectors):
         self.files, self.name, self.thresholded = state
         self.path = self.files.path
         self.info = self.files.info
-        self.manifest = dataclasses.asdict(self.info)
         self.settings = Settings(**self.info.settings)
         self.min_count = self.info.options.min_count
         self.space = self.info.space

@@ -38,9 +38,7 @@ def test_snapshots_follow_changes_and_only_changes_and_are_pruned(tmp_path):
         daemon.snapshots.pin(first[-1])
         for samples in (52, 53):
             append(text, ["more"])
-            daemon.wait_for(
-                lambda n=samples: Snapshot(daemon.snapshots.index).manifest["samples"] == n
-            )
+            daemon.wait_for(lambda n=samples: Snapshot(daemon.snapshots.index).info.samples == n)
         await_a_skipped_run(daemon)
         pinned, *others = daemon.snapshots.names()
         assert pinned == first[-1] and len(others) == 1
@@ -84,7 +82,7 @@ def test_end_of_standard_input_brings_a_snapshot_and_the_daemon_goes_on_serving(
             daemon.await_snapshots(1)
             pipe.write("the end")
         daemon.await_snapshots(2)
-        assert Snapshot(tmp_path / "index").manifest["samples"] == 51
+        assert Snapshot(tmp_path / "index").info.samples == 51
         assert daemon.get("/healthz")[0] == 200
         daemon.stop()
 

@@ -71,7 +71,7 @@ def test_an_answer_fits_its_schema_and_names_its_snapshot(api, spec, corpus, pat
     assert response.status_code == 200 and response.json()
     check_schema(spec, described, response)
     assert response.headers["Ri-Stream-Snapshot"] == corpus.newer
-    assert response.headers["Ri-Stream-Space"] == Snapshot(corpus.path).manifest["space"]
+    assert response.headers["Ri-Stream-Space"] == Snapshot(corpus.path).space
     sent = {name for name in response.headers if name.startswith("ri-stream")}
     assert sent <= set(map(str.lower, described["headers"]))
 

@@ -91,7 +91,7 @@ def test_terms_are_capped_and_the_frequent_ones_stay(tmp_path, monkeypatch):
     monkeypatch.setattr(lsi_spool, "BLOCK_BYTES", 300)
     texts = {f"{n:03}": f"serial{n} {'odd' if n % 2 else 'even'}" for n in range(300)}
     snapshot = snapshot_of(tmp_path / "index", texts)
-    assert snapshot.manifest["documents"]["terms"] == 20
+    assert snapshot.info.documents.terms == 20
     assert {int(id) % 2 for id in ids(search(snapshot, "odd", 150))} == {1}
 
 
@@ -112,7 +112,7 @@ def test_lone_document_is_found_and_one_without_words_is_like_none(tmp_path):
 
 def test_documents_without_terms_do_not_fail_the_snapshot(tmp_path):
     snapshot = snapshot_of(tmp_path / "index", GARAGE, document_min_count=99)
-    assert snapshot.manifest["documents"] == {"count": 8, "terms": 0, "rank": 200}
+    assert vars(snapshot.info.documents) == {"count": 8, "terms": 0, "rank": 200}
     with pytest.raises(NotSearchable, match="No word"):
         search(snapshot, "car", by="cosine")
     assert set(ids(search(snapshot, "car"))) == {"car", "both"}
