@@ -64,24 +64,26 @@ def split_words(text):
     return words
 
 
-def tokenise(text, tokenizer="standard", truncate=0, language=None):
+def tokenise(text, tokenizer="standard", truncate=0, language=None, version=2):
     if tokenizer == "items":
         items = "".join(" " if char <= " " and char != "\x1e" else char for char in text).split(" ")
         items = [item.lstrip("\x1e").replace("\x1e", " ") for item in items]
         return [item for item in items if 0 < len(item.encode()) <= 256]
     if tokenizer == "standard":
-        words = reference_standard.terms(text, kind, language)
+        words = reference_standard.terms(text, kind, language, version)
     elif tokenizer == "words":
         words = split_words(normalize(text))
     else:
         words = "".join(" " if kind(char) == "space" else char for char in normalize(text)).split()
-    return [word[: truncate or None] for word in words if len(word) <= 64]
+    words = [word for word in words if len(word) <= 64]
+    words = [reference_standard.respell(word, language, version) for word in words]
+    return [word[: truncate or None] for word in words]
 
 
 def fields(settings, text):
     """The tokens of each field that has any."""
     texts = [text] if isinstance(text, str) else [part.decode() for part in text.split(b"\xff")]
-    rules = settings.tokenizer, settings.truncate, settings.language
+    rules = settings.tokenizer, settings.truncate, settings.language, settings.tokenizer_version
     return [words for part in texts if (words := tokenise(part, *rules))]
 
 
@@ -177,6 +179,8 @@ def stored_tokens(settings, text):
 def settings_json(settings):
     named = dataclasses.asdict(settings)
     unset = [name for name in ("period", "language", "phrases") if not named[name]]
+    if settings.tokenizer_version == 1:
+        unset.append("tokenizer_version")
     return json.dumps({name: named[name] for name in named if name not in unset}, sort_keys=True)
 
 

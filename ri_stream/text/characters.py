@@ -1,82 +1,44 @@
-"""Character classes from one pinned Unicode version, and normalisation.
-
-Unicode promises that NFKC and case pairs never change for an assigned character. So leaving
-alone what version 14.0 had not assigned makes the result the same on every Python.
-"""
+"""The kind of each character, from Unicode 14.0, so that it is the same on every Python."""
 
 import functools
-import itertools
 import json
-import re
-import unicodedata
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-
-# Python sorts a run of marks in quadratic time. A word with this many is dropped in any case.
-MAX_MARKS = 128
-_HAS_SPECIAL = re.compile(f"[UI]|M{{{MAX_MARKS}}}")
-_PIECES = re.compile(f"(U+)|(M{{{MAX_MARKS},}})")
-
-
-# Arabic tatweel and vowel marks, and Hebrew points and accents. Writers mostly leave them out.
-_OPTIONAL_MARKS = re.compile(
-    "[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7"
-    "\u0610-\u061a\u0640\u064b-\u065f\u0670\u06d6-\u06dc\u06df-\u06e4\u06e7\u06e8\u06ea-\u06ed]"
-)
 
 
 @functools.cache
 def unicode_data(name: str = "unicode") -> dict[str, Any]:
-    data: dict[str, Any] = json.loads(Path(__file__).with_name(f"{name}.json").read_bytes())
+    """One of the tables that scripts/unicode_table.py wrote."""
+    path = Path(__file__).with_name(f"{name}.json")
+    data: dict[str, Any] = json.loads(path.read_bytes())
     return data
 
 
 @functools.cache
 def kind_table() -> str:
+    """The kind of every code point, as a table for `str.translate`."""
     runs = unicode_data()["kinds"]
-    return "".join(map(str.__mul__, runs["values"], runs["lengths"]))
+    pairs = zip(runs["values"], runs["lengths"], strict=True)
+    return "".join(kind * length for kind, length in pairs)
 
 
 def kinds_of(text: str) -> str:
-    """A letter for each character.
+    """A letter for each character, so that a regular expression can match kinds.
 
-    Letter, Mark, Digit, stands Alone, Quote (the apostrophe), Space, Invisible, Unassigned, Other.
+    L is a letter, M a combining mark and D a digit. A is a Han or Hiragana character, which is a
+    word alone. Q is the apostrophe, S a space or control character, I an invisible character,
+    U an unassigned one, and O any other.
     """
     return text.translate(kind_table())
 
 
-def casefold(text: str) -> str:
-    """The normal form of the `words` and `whitespace` tokenisers."""
-    text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
-    return text.replace("\u2019", "'").replace("\u2018", "'")
+def characters_between(first: str, last: str) -> str:
+    """Both ends are included."""
+    return "".join(chr(point) for point in range(ord(first), ord(last) + 1))
 
 
-def lowercase(text: str) -> str:
-    """The normal form of the `standard` tokeniser, which keeps a word's spelling."""
-    # NFKC would make letters of the first two, and split a word at the third.
-    text = text.replace("™", " ").replace("℠", " ").replace("´", "'")
-    # Python's rule for a final sigma rests on Unicode properties that may change.
-    text = unicodedata.normalize("NFKC", text).replace("Σ", "σ").lower()
-    text = text.replace("i\u0307", "i").replace("ı\u0307", "i")
-    text = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKC", text))
-    return text.replace("\u2019", "'").replace("\u2018", "'").replace("׳", "'").replace("״", '"')
+def normalize(text: str) -> str:
+    """The normal form of the `words` tokeniser."""
+    from ri_stream.text.normal_forms import CASEFOLDED
 
-
-def normalize(text: str, fold: Callable[[str], str] = casefold) -> str:
-    """The normal form, without invisible characters."""
-    if text.isascii():
-        return text.lower()
-    kinds = kinds_of(text)
-    if not _HAS_SPECIAL.search(kinds):
-        return fold(text)
-    text = "".join(itertools.compress(text, map("I".__ne__, kinds)))
-    pieces, done = [], 0
-    for match in _PIECES.finditer(kinds.replace("I", "")):
-        start, end = match.span()
-        if match[1]:
-            pieces += [fold(text[done:start]), text[start:end]]
-        else:
-            pieces.append(fold(text[done : start + MAX_MARKS]))
-        done = end
-    return "".join(pieces) + fold(text[done:])
+    return CASEFOLDED.apply(text)

@@ -1,21 +1,25 @@
 """Rewrites, in Python, only the parts of a batch that the scanner cannot read by itself.
 
-Kernels find them: the fields that may hold markup, and the chunks between spaces that need
-normalising as a whole or a rule of the standard tokeniser. Clean text has few of either.
+Kernels find those parts: the fields that may hold markup, and the chunks between spaces that need
+normalising as a whole or a rule of the standard tokeniser. Clean text has few of either. A kernel
+may find too much, which costs only time, but it must miss nothing.
 """
 
 import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from ri_stream.native.arrays import I32, I64, U8
 from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import bytes_between, get, load64, put, trailing_zeros
-from ri_stream.text.markup import MARKUP_CHARACTERS, visible_text
+from ri_stream.text.markup import Markup, visible_text
+from ri_stream.text.normal_forms import NormalForm
 from ri_stream.text.scan_table import (
     APOSTROPHE,
     END_OF_TEXT,
+    FIRST_NON_ASCII,
     SPACE_BYTE,
     STABILITY_SHIFT,
     TEXT_PADDING,
@@ -29,126 +33,216 @@ from ri_stream.text.scan_table import (
 from ri_stream.text.standard import SPECIAL_ASCII
 
 SPANS_AT_ONCE = 4096
-MARKUP_BYTES, SPECIAL_BYTES = tuple(MARKUP_CHARACTERS.encode()), tuple(f"{SPECIAL_ASCII}'".encode())
-FULL_STOP, SLASH, COLON, PLUS, QUOTE = b'./:+"'
+SPECIAL_BYTES = tuple(SPECIAL_ASCII.encode())
+FULL_STOP, SLASH, COLON, PLUS, QUOTE, HASH, AMPERSAND = b'./:+"#&'
 LETTER_W = tuple(b"Ww")
+# The bit that makes an ASCII letter small.
+CASE_BIT = 0x20
+# The first bytes, in UTF-8, of the Hebrew letters and of the Chinese and Japanese characters.
 HEBREW_LEAD_BYTE = 0xD7
-NET, WWW = (int.from_bytes(word, "little") for word in (b"net", b"www"))
+FIRST_CJK_LEAD_BYTE = 0xE3
+NET = int.from_bytes(b"net", "little")
+WWW = int.from_bytes(b"www", "little")
 # A bit for each letter that can follow an elision, by its place in the alphabet.
 VOWELS = sum(1 << (letter & 31) for letter in b"aeiouyh")
 # The most bytes between a link's first slash and the full stop or colon before it.
 LINK_REACH = 5
+# No byte is this low, so a span that ends at such a separator is a whole field.
+NO_SEPARATOR = -1
 
 
-def strip_markup(text: bytes) -> bytes:
-    return _rewrite(
-        text,
-        lambda array, at, spans: _find_markup(array, at, spans),
-        lambda field: visible_text(field.decode()).encode(),
-    )
+class MarkupStarts(NamedTuple):
+    """The first bytes of each kind of markup, up to eight of them."""
+
+    first_bytes: U8  # each one once
+    values: I64
+    masks: I64  # the bits of each value that must be equal
 
 
-def rewrite_chunks(text: bytes, tokenizer: str, rewritten: Callable[[bytes], bytes]) -> bytes:
-    table, is_standard = scan_table(tokenizer), tokenizer == "standard"
-    leads = _leads(tokenizer)
-    return _rewrite(
-        text,
-        lambda array, at, spans: _find_chunks(array, at, table, leads, is_standard, spans),
-        rewritten,
-    )
+def strip_markup(batch: bytes, rules: Markup) -> bytes:
+    starts = _markup_starts(rules)
+
+    def find(text: U8, at: int, spans: I64) -> int:
+        return _find_markup(text, at, starts, spans)
+
+    def rewrite(field: bytes) -> bytes:
+        return visible_text(field.decode(), rules).encode()
+
+    return _rewrite_spans(batch, find, rewrite)
 
 
-def _rewrite(
-    text: bytes, find: Callable[[U8, int, I64], int], rewritten: Callable[[bytes], bytes]
+def rewrite_chunks(
+    batch: bytes, tokenizer: str, form: NormalForm, rewrite: Callable[[bytes], bytes]
 ) -> bytes:
-    array, spans = np.frombuffer(text, np.uint8), np.empty(2 * SPANS_AT_ONCE, np.int64)
-    view, done = memoryview(text), 0
-    pieces: list[bytes | memoryview] = []
-    while size := find(array, done, spans):
-        first, edges = len(pieces), iter(spans[:size].tolist())
-        for start, end in zip(edges, edges, strict=True):
-            pieces += view[done:start], rewritten(text[start:end])
+    table = scan_table(tokenizer, form)
+    is_standard = tokenizer == "standard"
+    suspects = _suspect_bytes(form, is_standard)
+
+    def find(text: U8, at: int, spans: I64) -> int:
+        return _find_chunks(text, at, table, suspects, is_standard, spans)
+
+    return _rewrite_spans(batch, find, rewrite)
+
+
+def _rewrite_spans(
+    batch: bytes, find: Callable[[U8, int, I64], int], rewrite: Callable[[bytes], bytes]
+) -> bytes:
+    """`find` lists the start and end of each span after a place, and returns the list's length."""
+    text = np.frombuffer(batch, np.uint8)
+    spans = np.empty(2 * SPANS_AT_ONCE, np.int64)
+    pieces: list[bytes] = []
+    done = 0
+    while True:
+        size = find(text, done, spans)
+        first_new = len(pieces)
+        starts = spans[0:size:2].tolist()
+        ends = spans[1:size:2].tolist()
+        for start, end in zip(starts, ends, strict=True):
+            pieces.append(batch[done:start])
+            pieces.append(rewrite(batch[start:end]))
             done = end
         if size < len(spans):
             break
         # Many small pieces would take more memory than their text.
-        pieces[first:] = [b"".join(pieces[first:])]
-    return b"".join([*pieces, view[done:]]) if pieces else text
+        pieces[first_new:] = [b"".join(pieces[first_new:])]
+
+    if not pieces:
+        return batch
+    pieces.append(batch[done:])
+    return b"".join(pieces)
 
 
 @functools.cache
-def _leads(tokenizer: str) -> U8:
-    leads = unstable_lead_bytes(tokenizer).copy()
-    leads[list(SPECIAL_BYTES)] = tokenizer == "standard"
-    return leads
+def _markup_starts(rules: Markup) -> MarkupStarts:
+    starts = set()
+    for rule in rules:
+        for following in rule.followed_by:
+            starts.add((rule.marker + following).encode()[:8])
+
+    values = np.zeros((len(starts), 8), np.uint8)
+    masks = np.zeros((len(starts), 8), np.uint8)
+    for row, start in enumerate(starts):
+        for column, byte in enumerate(start):
+            is_letter = bytes([byte]).isalpha()
+            masks[row, column] = 0xFF ^ CASE_BIT if is_letter else 0xFF
+            values[row, column] = byte & masks[row, column]
+    return MarkupStarts(np.unique(values[:, 0]), values.view(np.int64), masks.view(np.int64))
+
+
+@functools.cache
+def _suspect_bytes(form: NormalForm, is_standard: bool) -> U8:
+    """A 1 for each byte that starts a character which needs a closer look."""
+    suspects = unstable_lead_bytes(form)
+    if is_standard:
+        suspects[list(SPECIAL_BYTES)] = 1
+    return suspects
 
 
 @kernel
-def _find_markup(text: U8, at: int, spans: I64) -> int:
-    """Lists the start and end of each field that may hold markup. Returns the numbers written."""
-    found = 0
-    while at < len(text) - TEXT_PADDING and found < len(spans):
-        marks = bytes_among(text, at, MARKUP_BYTES)
-        if not marks:
+def _find_markup(text: U8, at: int, starts: MarkupStarts, spans: I64) -> int:
+    """Lists the start and end of each field that may hold markup. Returns the list's length."""
+    size = 0
+    while at < len(text) - TEXT_PADDING and size < len(spans):
+        candidates = 0
+        for number in range(len(starts.first_bytes)):
+            byte = get(starts.first_bytes, number)
+            candidates |= bytes_between(text, at, byte, byte)
+        if not candidates:
             at += 64
             continue
-        at += trailing_zeros(marks) + 1
-        if get(text, at) != SPACE_BYTE:
-            at = _add_span(text, at - 1, -1, spans, found)
-            found += 2
-    return found
+        at += trailing_zeros(candidates)
+        if _may_start_markup(text, at, starts):
+            at = _add_span(text, at, NO_SEPARATOR, spans, size)
+            size += 2
+        else:
+            at += 1
+    return size
+
+
+@inline
+def _may_start_markup(text: U8, at: int, starts: MarkupStarts) -> bool:
+    following = get(text, at + 1)
+    # No markup has a space after its first character.
+    if following == SPACE_BYTE:
+        return False
+    # Hashtags are common, and only one beside a Chinese or Japanese character can end a topic.
+    if get(text, at) == HASH:
+        before = get(text, max(at - 1, 0))
+        return FIRST_NON_ASCII <= before < END_OF_TEXT or following >= FIRST_CJK_LEAD_BYTE
+    eight_bytes = load64(text, at)
+    matches = 0
+    for number in range(len(starts.values)):
+        if eight_bytes & get(starts.masks, number) == get(starts.values, number):
+            matches += 1
+    return matches > 0
 
 
 @kernel
-def _find_chunks(text: U8, at: int, table: I32, leads: U8, is_standard: int, spans: I64) -> int:
-    """The same for chunks. `leads` has a 1 for each byte that needs a closer look."""
-    found = previous = 0
-    while at < len(text) - TEXT_PADDING and found < len(spans):
-        plain = _count_plain_ascii(text, at, is_standard) if get(text, at) < 0x80 else 0
-        if plain:
-            at += plain
-            previous = 0
-            continue
-        if not _any_of_eight(text, at, leads):
+def _find_chunks(text: U8, at: int, table: I32, suspects: U8, is_standard: int, spans: I64) -> int:
+    """Lists the start and end of each chunk that may need rewriting. Returns the list's length."""
+    size = 0
+    previous_stability = 0  # of the character just before `at`
+    while at < len(text) - TEXT_PADDING and size < len(spans):
+        # Skip to the next suspect: by up to 64 bytes in ASCII, then by eight, then by one.
+        if get(text, at) < FIRST_NON_ASCII:
+            plain = _count_plain_ascii(text, at, is_standard)
+            if plain:
+                at += plain
+                previous_stability = 0
+                continue
+        if not _has_suspect_in_eight(text, at, suspects):
             at += 8
-            previous = 0
+            previous_stability = 0
             continue
-        while not get(leads, get(text, at)):
+        while not get(suspects, get(text, at)):
             at += 1
-            previous = 0
-        entry, size = look_up(text, at, table)
+            previous_stability = 0
+
+        entry, width = look_up(text, at, table)
         stability = entry >> STABILITY_SHIFT
-        if stability + previous < UNSTABLE and not (
-            is_standard and _may_start_rule(text, at, size, entry)
-        ):
-            at += size
-            previous = stability
-            continue
-        at = _add_span(text, at, SPACE_BYTE, spans, found)
-        found += 2
-        previous = 0
-    return found
+        # Two characters that are each stable only alone add up to unstable.
+        is_unstable = stability + previous_stability >= UNSTABLE
+        if is_unstable or (is_standard and _may_start_rule(text, at, width, entry)):
+            at = _add_span(text, at, SPACE_BYTE, spans, size)
+            size += 2
+            previous_stability = 0
+        else:
+            at += width
+            previous_stability = stability
+    return size
 
 
 @inline
 def _count_plain_ascii(text: U8, at: int, is_standard: int) -> int:
     """How many of the next 64 bytes are ASCII at which no rule starts."""
-    marks = bytes_between(text, at, 0x80, END_OF_TEXT - 1)
+    stops = bytes_between(text, at, FIRST_NON_ASCII, END_OF_TEXT - 1)
     if is_standard:
+        stops |= bytes_among(text, at, SPECIAL_BYTES)
         # Most full stops end a sentence. One before a space matters only after www.
-        marks |= bytes_among(text, at, SPECIAL_BYTES)
         before_space = bytes_among(text, at + 1, (SPACE_BYTE,))
         sentence_ends = bytes_among(text, at, (FULL_STOP,)) & before_space
-        marks &= ~sentence_ends | bytes_among(text, at, LETTER_W) << 1 | 1
-    return trailing_zeros(marks)
+        # The byte before the first one is not seen here, and may be a w.
+        after_w = (bytes_among(text, at, LETTER_W) << 1) | 1
+        stops &= ~sentence_ends | after_w
+    return trailing_zeros(stops)
 
 
 @inline
-def _may_start_rule(text: U8, at: int, size: int, entry: int) -> bool:
+def _has_suspect_in_eight(text: U8, at: int, suspects: U8) -> int:
+    found = 0
+    for step in range(8):
+        found |= get(suspects, get(text, at + step))
+    return found
+
+
+@inline
+def _may_start_rule(text: U8, at: int, width: int, entry: int) -> bool:
     """Whether a link, tag, mention, elision or name such as C++ may be at this character."""
-    byte, following = get(text, at), get(text, at + size)
+    byte = get(text, at)
+    following = get(text, at + width)
     if kind_of(entry) == APOSTROPHE:
-        return following >= 0x80 or VOWELS >> (following & 31) & 1 == 1
+        is_vowel = (VOWELS >> (following & 31)) & 1 == 1
+        return is_vowel or following >= FIRST_NON_ASCII
     if byte == FULL_STOP:
         return _three_letters(text, at + 1) == NET or _three_letters(text, max(at - 3, 0)) == WWW
     if byte == SLASH:
@@ -158,32 +252,31 @@ def _may_start_rule(text: U8, at: int, size: int, entry: int) -> bool:
         return False
     if byte == PLUS:
         return following == PLUS
+    if byte == AMPERSAND:
+        return following > SPACE_BYTE
     if byte == QUOTE:
         return HEBREW_LEAD_BYTE <= following < END_OF_TEXT
-    return byte < 0x80
+    return byte < FIRST_NON_ASCII
 
 
 @inline
 def _three_letters(text: U8, at: int) -> int:
-    return load64(text, at) & 0xFFFFFF | 0x202020
+    """Three bytes as a number, with letters in lower case."""
+    return (load64(text, at) & 0xFFFFFF) | 0x202020
 
 
 @inline
-def _add_span(text: U8, at: int, separator: int, spans: I64, found: int) -> int:
-    """The span about `at` ends at a field's edges, and at bytes up to `separator`."""
+def _add_span(text: U8, at: int, separator: int, spans: I64, size: int) -> int:
+    """Lists the span around `at`, and returns its end.
+
+    The span reaches to the edges of its field, or to the nearest bytes up to `separator`.
+    """
     start = at
-    while start and separator < get(text, start - 1) < END_OF_TEXT:
+    while start > 0 and separator < get(text, start - 1) < END_OF_TEXT:
         start -= 1
-    while separator < get(text, at) < END_OF_TEXT:
-        at += 1
-    put(spans, found, start)
-    put(spans, found + 1, at)
-    return at
-
-
-@inline
-def _any_of_eight(text: U8, at: int, flags: U8) -> int:
-    found = 0
-    for step in range(8):
-        found |= get(flags, get(text, at + step))
-    return found
+    end = at
+    while separator < get(text, end) < END_OF_TEXT:
+        end += 1
+    put(spans, size, start)
+    put(spans, size + 1, end)
+    return end

@@ -1,4 +1,8 @@
-"""Turns UTF-8 into word ids."""
+"""Turns a batch of UTF-8 into word ids.
+
+The scanner reads about a hundred words at a time into a small buffer, in their normal form, and
+then looks all of them up in a hash table.
+"""
 
 import itertools
 from collections.abc import Sequence
@@ -13,6 +17,7 @@ from ri_stream.text.scan_table import (
     ALONE,
     END_OF_FIELD,
     END_OF_TEXT,
+    FIRST_NON_ASCII,
     SPACE_BYTE,
     TEXT_PADDING,
     VERBATIM,
@@ -22,7 +27,7 @@ from ri_stream.text.scan_table import (
 from ri_stream.text.scan_words import (
     ITEM_SPACE,
     MAX_PLAIN_WORDS,
-    Group,
+    PendingWords,
     Rules,
     read_plain_words,
     read_verbatim,
@@ -34,6 +39,7 @@ from ri_stream.text.word_ids import WORDS_AT_ONCE, WordIdTable, assign_ids
 MAX_TOKEN_BYTES = 256
 # A field break in a document's stored tokens, which are valid UTF-8.
 STORED_BREAK = b"\x1f"
+TABLE_IS_FULL = -1
 
 
 @dataclass(frozen=True)
@@ -59,16 +65,28 @@ class Tokens:
 
     def joined(self) -> list[bytes]:
         """Each text's tokens, with a space between them, as a document is stored."""
-        utf8, starts = self.vocabulary.utf8.copy(), self.vocabulary.starts
-        utf8[utf8 == SPACE_BYTE] = ITEM_SPACE
-        out = np.empty(_joined_size(self.ids, starts) + PADDING, np.uint8)
-        fields = out[: _join(self.ids, utf8, starts, out)].tobytes().split(b"\n")[:-1]
+        fields = self._joined_fields()
         if not len(self.breaks):
             return fields
-        ends = np.flatnonzero(~np.isin(np.flatnonzero(self.ids == 0), self.breaks)) + 1
-        separator = b" %b " % STORED_BREAK
-        spans = itertools.pairwise([0, *ends.tolist()])
-        return [separator.join(filter(None, fields[start:end])) for start, end in spans]
+
+        field_ends = np.flatnonzero(self.ids == 0)
+        ends_text = ~np.isin(field_ends, self.breaks)
+        # The number of each text's first field, and the number of all the fields.
+        edges = [0, *(np.flatnonzero(ends_text) + 1).tolist()]
+        separator = b" " + STORED_BREAK + b" "
+        texts = []
+        for first, end in itertools.pairwise(edges):
+            fields_with_tokens = filter(None, fields[first:end])
+            texts.append(separator.join(fields_with_tokens))
+        return texts
+
+    def _joined_fields(self) -> list[bytes]:
+        utf8 = self.vocabulary.utf8.copy()
+        utf8[utf8 == SPACE_BYTE] = ITEM_SPACE
+        starts = self.vocabulary.starts
+        lines = np.empty(_joined_size(self.ids, starts) + PADDING, np.uint8)
+        size = _join(self.ids, utf8, starts, lines)
+        return lines[:size].tobytes().split(b"\n")[:-1]
 
 
 def concatenate(texts: Sequence[bytes]) -> bytes:
@@ -78,57 +96,80 @@ def concatenate(texts: Sequence[bytes]) -> bytes:
 
 def scan(concatenated: bytes, samples: int, rules: Rules) -> Tokens:
     text = np.frombuffer(concatenated, np.uint8)
-    ids, totals = np.empty(len(text), np.int32), np.zeros(2, np.int64)
-    group = Group(
-        np.empty((WORDS_AT_ONCE + 4) * (MAX_TOKEN_BYTES + 1) + PADDING, np.uint8),
-        np.zeros(WORDS_AT_ONCE + 1, np.int32),
+    ids = np.empty(len(text), np.int32)
+    totals = np.zeros(2, np.int64)
+    pending = PendingWords(
+        utf8=np.empty((WORDS_AT_ONCE + 4) * (MAX_TOKEN_BYTES + 1) + PADDING, np.uint8),
+        edges=np.zeros(WORDS_AT_ONCE + 1, np.int32),
     )
     # A short text has more new words for its size.
-    expected = max(len(text) // 64, min(len(text) // 16, 16_000))
-    table = WordIdTable.allocate(expected, 2 * len(text))
-    while (size := _scan(text, rules, group, table, ids, totals)) < 0:
-        table = WordIdTable.allocate(len(table.starts), 2 * len(text))
+    expected_words = max(len(text) // 64, min(len(text) // 16, 16_000))
+    while True:
+        table = WordIdTable.allocate(expected_words, 2 * len(text))
+        size = _scan(text, rules, pending, table, ids, totals)
+        if size != TABLE_IS_FULL:
+            break
+        # Start again, with a table of twice the size.
+        expected_words = len(table.starts)
+
     words, dropped = totals.tolist()
-    tokens = Tokens(table.vocabulary(words), ids[:size], samples, dropped)
-    if not len(rules.table):
-        utf8 = tokens.vocabulary.utf8
-        utf8[utf8 == ITEM_SPACE] = SPACE_BYTE
-    if END_OF_FIELD in concatenated:
-        is_break = text[text >= END_OF_TEXT] == END_OF_FIELD
-        return replace(tokens, breaks=np.flatnonzero(tokens.ids == 0)[is_break])
-    return tokens
+    vocabulary = table.vocabulary(words)
+    is_verbatim = len(rules.table) == 0
+    if is_verbatim:
+        vocabulary.utf8[vocabulary.utf8 == ITEM_SPACE] = SPACE_BYTE
+    tokens = Tokens(vocabulary, ids[:size], samples, dropped)
+    if END_OF_FIELD not in concatenated:
+        return tokens
+    end_bytes = text[text >= END_OF_TEXT]
+    end_places = np.flatnonzero(tokens.ids == 0)
+    return replace(tokens, breaks=end_places[end_bytes == END_OF_FIELD])
 
 
 @kernel
-def _scan(text: U8, rules: Rules, group: Group, table: WordIdTable, ids: I32, totals: I64) -> int:
-    """Returns how many ids it wrote, or -1 if the table is too small."""
-    at = size = words = dropped = 0
-    while at < len(text) - TEXT_PADDING:
+def _scan(
+    text: U8, rules: Rules, pending: PendingWords, table: WordIdTable, ids: I32, totals: I64
+) -> int:
+    """Returns how many ids it wrote, or TABLE_IS_FULL.
+
+    `totals` gets the number of distinct words, and the number of tokens that were too long.
+    """
+    text_end = len(text) - TEXT_PADDING
+    at = 0
+    size = 0
+    words = 0
+    dropped = 0
+    while at < text_end:
         if words + WORDS_AT_ONCE > len(table.starts) - 2:
-            return -1
-        found = 0
-        while found < WORDS_AT_ONCE - MAX_PLAIN_WORDS and at < len(text) - TEXT_PADDING:
-            if len(rules.table) and get(text, at) < 0x80:
+            return TABLE_IS_FULL
+
+        count = 0  # of the pending words
+        while count < WORDS_AT_ONCE - MAX_PLAIN_WORDS and at < text_end:
+            if len(rules.table) and get(text, at) < FIRST_NON_ASCII:
                 before = at
-                at, found = read_plain_words(text, at, rules, group, found)
+                at, count = read_plain_words(text, at, rules, pending, count)
                 if at > before:
                     continue
-            start = end = get(group.edges, found)
+
+            start = get(pending.edges, count)
             if get(text, at) >= END_OF_TEXT:
+                # The end of a field is the empty word.
                 at += 1
+                end = start
             else:
-                at, end, length = _read_any_word(text, at, rules, group.utf8, start)
+                at, end, length = _read_any_word(text, at, rules, pending.utf8, start)
                 if length == 0:
                     continue
-                at += get(text, at) == SPACE_BYTE
+                if get(text, at) == SPACE_BYTE:
+                    at += 1
                 if length > rules.max_characters or end - start > MAX_TOKEN_BYTES:
                     dropped += 1
                     continue
-            put(group.utf8, end, NEWLINE)
-            found += 1
-            put(group.edges, found, end + 1)
-        words = assign_ids(group.utf8, group.edges, table, words, ids[size : size + found])
-        size += found
+            put(pending.utf8, end, NEWLINE)
+            count += 1
+            put(pending.edges, count, end + 1)
+
+        words = assign_ids(pending.utf8, pending.edges, table, words, ids[size : size + count])
+        size += count
     totals[0] = words
     totals[1] = dropped
     return size
@@ -143,9 +184,9 @@ def _read_any_word(text: U8, at: int, rules: Rules, out: U8, end: int) -> tuple[
         return read_verbatim(text, at, rules, out, end)
     if get(text, at) == VERBATIM:
         return read_verbatim(text, at + 1, rules, out, end)
-    entry, step = look_up(text, at, rules.table)
+    entry, width = look_up(text, at, rules.table)
     if kind_of(entry) < ALONE:
-        return at + step, end, 0
+        return at + width, end, 0
     return read_word(text, at, rules, out, end)
 
 
@@ -153,25 +194,28 @@ def _read_any_word(text: U8, at: int, rules: Rules, out: U8, end: int) -> tuple[
 def _joined_size(ids: I32, starts: I32) -> int:
     size = 0
     for at in range(len(ids)):
-        size += get(starts, get(ids, at) + 1) - get(starts, get(ids, at))
+        word = get(ids, at)
+        size += get(starts, word + 1) - get(starts, word)
     return size
 
 
 @kernel
 def _join(ids: I32, utf8: U8, starts: I32, out: U8) -> int:
-    """A line for each text."""
+    """Writes a line for each field, with spaces between its words. Returns the size."""
     end = 0
     for at in range(len(ids)):
         word = get(ids, at)
         start = get(starts, word)
         size = get(starts, word + 1) - start
-        if word == 0 and at and get(ids, at - 1):
+        # The empty word is only a newline, which replaces the space after the last word.
+        if word == 0 and at > 0 and get(ids, at - 1) != 0:
             end -= 1
+        # Most words are short, and two fixed copies are faster than one of any size.
         store64(out, end, load64(utf8, start))
         store64(out, end + 8, load64(utf8, start + 8))
         if size > 16:
             copy_bytes(out, end, utf8, start, size)
         end += size
-        if word:
+        if word != 0:
             put(out, end - 1, SPACE_BYTE)
     return end

@@ -5,19 +5,20 @@ import functools
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ri_stream.text import standard
-from ri_stream.text.characters import casefold, kinds_of, lowercase, normalize
-from ri_stream.text.markup import visible_text
+from ri_stream.text.characters import kinds_of
+from ri_stream.text.languages import Language
+from ri_stream.text.normal_forms import CASEFOLDED, JOINER, NON_JOINER, NormalForm
 from ri_stream.text.rewriting import rewrite_chunks, strip_markup
 from ri_stream.text.scan import MAX_TOKEN_BYTES, STORED_BREAK, Tokens, concatenate, scan
 from ri_stream.text.scan_table import END_OF_FIELD, VERBATIM, scan_table
 from ri_stream.text.scan_words import ITEM_SPACE, Rules
-from ri_stream.text.segmentation import warn_if_unsegmented
+from ri_stream.text.segmentation import split_unspaced, warn_if_unsegmented
+from ri_stream.text.standard import NEWEST_VERSION, VERSIONS, StandardRules
 
 TOKENIZERS = ("standard", "words", "whitespace", "items")
 # Separates the fields of one sample. No window or phrase crosses it. It is never in UTF-8.
@@ -25,23 +26,33 @@ FIELD_BREAK = bytes([END_OF_FIELD])
 MAX_TOKEN_CHARACTERS = 64
 # Normalising multiplies a text's bytes by at most this, which U+FDFA reaches.
 MAX_EXPANSION = 11
-CACHED_CHUNKS, MAX_CACHED_BYTES = 1 << 15, 64
+# How many rewritten chunks are remembered, and the size of the largest.
+CACHED_CHUNKS = 1 << 15
+MAX_CACHED_BYTES = 64
+# A long text is measured in pieces of this size, so that its normal form is never held whole.
 CHARACTERS_AT_ONCE = 1 << 18
+# How far from the token before it a token is looked for, so that `spans` takes linear time.
+MAX_TOKEN_DISTANCE = 1024
 
 # Patterns over the kinds of a text's characters.
 _WORD = {
     "words": re.compile("(?:L[LM]*+(?:QL[LM]*+)*+|D[DM]*+)++|AM*+"),
     "whitespace": re.compile("[^S]+"),
 }
+# Patterns over the text itself.
 _ITEM = re.compile(f"[^\0- ](?:[^\0- ]|{ITEM_SPACE:c})*+")
 _CHUNK = re.compile("[^\0- ]+")
 _SEPARATOR = re.compile("[\0- ]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
+_NO_LANGUAGE = Language()
+
 
 class TokenizerSettings(Protocol):
     @property
     def tokenizer(self) -> str: ...
+    @property
+    def tokenizer_version(self) -> int: ...
     @property
     def truncate(self) -> int: ...
     @property
@@ -54,119 +65,222 @@ class TokenSpan(NamedTuple):
     end: int
 
 
+def newest_version(kind: str) -> int:
+    """Only the standard tokeniser has more than one version."""
+    return NEWEST_VERSION if kind == "standard" else 1
+
+
 @dataclass(frozen=True)
 class Tokenizer:
     kind: str = "standard"
     truncate: int = 0
     language: str | None = None
+    version: int = 0  # 0 stands for the newest
+
+    def __post_init__(self) -> None:
+        if not self.version:
+            object.__setattr__(self, "version", newest_version(self.kind))
 
     @classmethod
     def of(cls, settings: TokenizerSettings) -> "Tokenizer":
-        return cls(settings.tokenizer, settings.truncate, settings.language)
+        return cls(
+            settings.tokenizer, settings.truncate, settings.language, settings.tokenizer_version
+        )
 
     def words(self, text: str | bytes) -> list[str]:
-        """
+        """A text's tokens, as ingest counts them.
+
         >>> Tokenizer().words("Don’t STOP: ﬁne C++, हिन्दी, 漢字 https://t.co/x")
         ["don't", 'stop', 'fine', 'c++', 'हिन्दी', '漢', '字']
         """
-        return [word for field in self._visible_fields(text) for word in self._kept_words(field)]
+        words = []
+        for field in self._visible_fields(text):
+            words += self._finished(self._within_limit(self._split(field)))
+        return words
+
+    def query_words(self, text: str, is_known: Callable[[str], bool]) -> list[str]:
+        """As `words`, but unspaced Chinese, Japanese or Thai is split into the known words."""
+        if text.isascii() or self.kind == "items":
+            return self.words(text)
+
+        def has_known_token(word: str) -> bool:
+            return is_known(self._finished([word])[0])
+
+        words = []
+        for field in self._visible_fields(text):
+            for token in self._split(field):
+                words += split_unspaced(token, has_known_token)
+        return self._finished(self._within_limit(words))
 
     def scan(self, texts: Sequence[bytes]) -> Tokens:
-        """The same words, as ids. Each text is valid UTF-8, but for FIELD_BREAK."""
-        text = concatenate(texts)
+        """The same tokens as `words`, as ids. Each text is valid UTF-8, but for FIELD_BREAK."""
+        batch = concatenate(texts)
         if self.kind == "items":
-            rules = Rules(np.empty(0, np.int32), MAX_TOKEN_BYTES, MAX_TOKEN_BYTES, False)
-            return scan(text.replace(STORED_BREAK, FIELD_BREAK), len(texts), rules)
-        warn_if_unsegmented(text)
+            return _scan_verbatim(batch.replace(STORED_BREAK, FIELD_BREAK), len(texts))
+
+        warn_if_unsegmented(batch)
         is_standard = self.kind == "standard"
         if is_standard:
-            text = strip_markup(text)
-            for old, new in standard.replacements(self.language).items():
-                text = text.replace(old.encode(), new.encode())
-        text = rewrite_chunks(text, self.kind, _rewriter(self.kind, self.language))
-        keep = self.truncate or MAX_TOKEN_CHARACTERS
-        rules = Rules(scan_table(self.kind), keep, MAX_TOKEN_CHARACTERS, is_standard)
-        return scan(text, len(texts), rules)
+            for markup in self._standard.markup:
+                batch = strip_markup(batch, markup)
+            batch = self._language.prepare_batch(batch)
+        batch = rewrite_chunks(batch, self.kind, self._normal_form, _chunk_rewriter(self))
+
+        table = scan_table(self.kind, self._normal_form)
+        rules = Rules(table, MAX_TOKEN_CHARACTERS, MAX_TOKEN_CHARACTERS, is_standard)
+        if self._language.respells:
+            return self._with_finished_vocabulary(scan(batch, len(texts), rules))
+        if self.truncate:
+            rules = rules._replace(keep=self.truncate)
+        return scan(batch, len(texts), rules)
 
     def normalize(self, text: str) -> str:
         """The text in the case and the Unicode form of this tokeniser's words."""
         if self.kind == "items":
             return text
-        return normalize(self._localized(text), lowercase if self.kind == "standard" else casefold)
+        return self._normal_form.apply(self._language.prepare(text))
 
     def exceeds(self, text: bytes, limit: int) -> bool:
         """Whether a text has more than `limit` bytes, as it is or once it is normalised."""
-        if not limit // MAX_EXPANSION < len(text) <= limit or (text.isascii() and b"&" not in text):
-            return len(text) > limit
+        if len(text) > limit:
+            return True
+        if len(text) <= limit // MAX_EXPANSION:
+            return False
+        if text.isascii() and b"&" not in text:
+            return False
+
         visible = "\n".join(self._visible_fields(text))
-        starts = range(0, len(visible), CHARACTERS_AT_ONCE)
-        pieces = (self.normalize(visible[at : at + CHARACTERS_AT_ONCE]) for at in starts)
-        return any(size > limit for size in itertools.accumulate(len(p.encode()) for p in pieces))
+        size = 0
+        for start in range(0, len(visible), CHARACTERS_AT_ONCE):
+            piece = visible[start : start + CHARACTERS_AT_ONCE]
+            size += len(self.normalize(piece).encode())
+            if size > limit:
+                return True
+        return False
 
     def spans(self, text: str | bytes) -> tuple[str, list[TokenSpan]]:
         """The text as a reader sees it, a line for each field, and each token's place in it."""
         visible = "\n".join(self._visible_fields(text))
-        chunks = (_ITEM if self.kind == "items" else _CHUNK).finditer(visible)
-        spans = [span for chunk in chunks for span in self._locate(chunk[0], chunk.start())]
+        pattern = _ITEM if self.kind == "items" else _CHUNK
+        spans: list[TokenSpan] = []
+        for chunk in pattern.finditer(self._language.with_affixes_joined(visible)):
+            spans += self._locate(chunk[0], chunk.start())
         return visible.replace(chr(ITEM_SPACE), " "), spans
 
-    def _locate(self, chunk: str, offset: int) -> Iterator[TokenSpan]:
-        """A token that normalising has changed beyond finding gets the rest of its chunk."""
-        if chunk.isascii():
-            pieces: Sequence[str] = self.normalize(chunk)
-        else:
-            pieces = [self.normalize(character) for character in chunk]
-        searched = "".join(pieces).replace("ς", "σ")
-        starts = list(itertools.accumulate(map(len, pieces), initial=0))
-        done = 0
-        for word in self._kept_words(chunk):
-            found = searched.find(word.replace("ς", "σ"), done, done + 1024)
-            start, end = (found, found + len(word)) if found >= 0 else (done, len(searched))
-            first, last = (bisect.bisect_right(starts, at) - 1 for at in (start, end))
-            yield TokenSpan(word, offset + first, offset + min(max(last, first + 1), len(chunk)))
-            done = end if found >= 0 else done
+    @property
+    def _standard(self) -> StandardRules:
+        return VERSIONS[self.version]
+
+    @property
+    def _normal_form(self) -> NormalForm:
+        return self._standard.normal_form if self.kind == "standard" else CASEFOLDED
+
+    @property
+    def _language(self) -> Language:
+        if self.language is None:
+            return _NO_LANGUAGE
+        return self._standard.languages.get(self.language, _NO_LANGUAGE)
 
     def _visible_fields(self, text: str | bytes) -> list[str]:
         encoded = encode_text(text) if isinstance(text, str) else text
         fields = [field.decode() for field in encoded.split(FIELD_BREAK)]
-        return list(map(visible_text, fields)) if self.kind == "standard" else fields
+        if self.kind != "standard":
+            return fields
+        return [self._standard.visible_text(field) for field in fields]
 
-    def _localized(self, text: str) -> str:
-        for old, new in standard.replacements(self.language).items():
-            text = text.replace(old, new)
-        return text
-
-    def _kept_words(self, text: str) -> list[str]:
+    def _split(self, text: str) -> Iterable[str]:
+        """The words of a text without markup, of any length."""
         if self.kind == "items":
-            items = (item.replace(chr(ITEM_SPACE), " ") for item in _ITEM.findall(text))
-            return [item for item in items if len(item.encode()) <= MAX_TOKEN_BYTES]
+            return [item.replace(chr(ITEM_SPACE), " ") for item in _ITEM.findall(text)]
         if self.kind == "standard":
-            words: Iterable[str] = standard.terms(self._localized(text), self.language)
+            language = self._language
+            return self._standard.terms(language.prepare(text), language)
+        text = CASEFOLDED.apply(text)
+        matches = _WORD[self.kind].finditer(kinds_of(text))
+        return [text[match.start() : match.end()] for match in matches]
+
+    def _within_limit(self, words: Iterable[str]) -> list[str]:
+        if self.kind == "items":
+            return [item for item in words if len(item.encode()) <= MAX_TOKEN_BYTES]
+        return [word for word in words if len(word) <= MAX_TOKEN_CHARACTERS]
+
+    def _finished(self, words: list[str]) -> list[str]:
+        """The last steps, which make one token of each word."""
+        if words and self._language.respells:
+            lines = "\n" + "\n".join(words) + "\n"
+            words = self._language.respell(lines)[1:-1].split("\n")
+        if self.truncate:
+            words = [word[: self.truncate] for word in words]
+        return words
+
+    def _with_finished_vocabulary(self, tokens: Tokens) -> Tokens:
+        """Takes the last steps once for each distinct word. Words that become equal get one id."""
+        lines = self._language.respell(tokens.vocabulary.to_bytes().decode())
+        if self.truncate:
+            lines = "\n".join(word[: self.truncate] for word in lines.split("\n"))
+        finished = _scan_verbatim(concatenate([lines.encode()]), 1)
+        # The list ends with a 0, which is also the new id of the empty word 0.
+        new_ids = np.roll(finished.ids, 1)
+        return replace(tokens, vocabulary=finished.vocabulary, ids=new_ids[tokens.ids])
+
+    def _rewrite_chunk(self, chunk: bytes) -> bytes:
+        """Puts a chunk in a form that the scanner can read a character at a time."""
+        text = chunk.decode()
+        if self.kind != "standard":
+            return CASEFOLDED.apply(text).encode()
+        standard = self._standard
+        plain = standard.plain_form(text)
+        if plain is not None:
+            return plain.encode()
+        terms = bytearray()
+        for term in standard.terms(text, self._language):
+            terms += b"%c%b " % (VERBATIM, term.encode())
+        return bytes(terms)
+
+    def _locate(self, chunk: str, offset: int) -> Iterator[TokenSpan]:
+        """Finds each token in the normal form of its chunk, and maps that place back."""
+        if chunk.isascii():
+            normalized: Sequence[str] = self.normalize(chunk)
         else:
-            text = normalize(text)
-            matches = _WORD[self.kind].finditer(kinds_of(text))
-            words = (text[slice(*match.span())] for match in matches)
-        return [
-            word[: self.truncate or None] for word in words if len(word) <= MAX_TOKEN_CHARACTERS
-        ]
+            normalized = [self.normalize(character) for character in chunk]
+        searched = "".join(normalized).replace("ς", "σ")
+        # Where each character of the chunk begins in `searched`.
+        starts = list(itertools.accumulate(map(len, normalized), initial=0))
+
+        words = self._within_limit(self._split(chunk))
+        done = 0
+        for word, token in zip(words, self._finished(words), strict=True):
+            wanted = word[: self.truncate or None].replace("ς", "σ")
+            if wanted not in searched[done : done + MAX_TOKEN_DISTANCE]:
+                # A joiner is invisible when it is normalised alone.
+                wanted = wanted.replace(NON_JOINER, "").replace(JOINER, "")
+            start = searched.find(wanted, done, done + MAX_TOKEN_DISTANCE)
+            if start >= 0:
+                end = done = start + len(wanted)
+            else:
+                # Normalising has changed the word beyond finding, so it gets the rest of the chunk.
+                start, end = done, len(searched)
+            first = bisect.bisect_right(starts, start) - 1
+            last = bisect.bisect_right(starts, end) - 1
+            last = min(max(last, first + 1), len(chunk))
+            yield TokenSpan(token, offset + first, offset + last)
 
 
 @functools.cache
-def _rewriter(kind: str, language: str | None) -> Callable[[bytes], bytes]:
-    """Puts a chunk in a form that the scanner can read a character at a time."""
-
-    def rewrite(chunk: bytes) -> bytes:
-        if kind != "standard":
-            return normalize(chunk.decode()).encode()
-        if (plain := standard.plain_form(chunk.decode())) is not None:
-            return plain.encode()
-        out = bytearray()
-        for term in standard.terms(chunk.decode(), language):
-            out += b"%c%b " % (VERBATIM, term.encode())
-        return bytes(out)
-
+def _chunk_rewriter(tokenizer: Tokenizer) -> Callable[[bytes], bytes]:
+    """`Tokenizer._rewrite_chunk`, with a cache for short chunks, which recur."""
+    rewrite = tokenizer._rewrite_chunk
     cached = functools.lru_cache(CACHED_CHUNKS)(rewrite)
-    return lambda chunk: cached(chunk) if len(chunk) <= MAX_CACHED_BYTES else rewrite(chunk)
+
+    def rewriter(chunk: bytes) -> bytes:
+        return cached(chunk) if len(chunk) <= MAX_CACHED_BYTES else rewrite(chunk)
+
+    return rewriter
+
+
+def _scan_verbatim(batch: bytes, samples: int) -> Tokens:
+    no_table = np.empty(0, np.int32)
+    return scan(batch, samples, Rules(no_table, MAX_TOKEN_BYTES, MAX_TOKEN_BYTES, False))
 
 
 # Reads a document's stored tokens back, exactly.
@@ -187,7 +301,8 @@ def encode_text(text: str) -> bytes:
 
 def join_items(items: Iterable[str]) -> bytes:
     """A list of tokens or items as one sample. The `items` tokeniser keeps each one whole."""
-    return encode_text(" ".join(_SEPARATOR.sub(chr(ITEM_SPACE), item.strip()) for item in items))
+    whole_items = [_SEPARATOR.sub(chr(ITEM_SPACE), item.strip()) for item in items]
+    return encode_text(" ".join(whole_items))
 
 
 def join_phrase(words: Sequence[str]) -> str:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from ri_stream.errors import UsageError
 from ri_stream.sums.settings import Settings
 from ri_stream.sums.vectors import EITHER, LEFT, SAMPLE, index_vectors
+from ri_stream.text.tokens import Tokenizer
 from tests import reference
 from tests.strategies import SETTINGS
 
@@ -56,6 +57,7 @@ def test_similar_contexts_spread_evenly_over_the_columns():
         ({"period": "minute"}, "period cannot be 'minute'"),
         ({"language": "turkish"}, "two-letter code"),
         ({"language": "tr", "tokenizer": "words"}, "no rules for languages"),
+        ({"tokenizer": "words", "tokenizer_version": 2}, "has no version 2"),
         ({"preset": "items", "truncate": 8}, "never truncated"),
         ({"preset": "samples", "phrases": ["a b"]}, "Phrases need words and a window"),
         ({"phrases": ["new_york"]}, "None of the phrases has two words"),
@@ -77,10 +79,22 @@ def test_settings_that_are_not_set_stay_out_of_the_digest():
     full = Settings.of(period="day", language="tr", phrases=["Işık Yılı"])
     assert Settings(**json.loads(json.dumps(full.as_dict()))) == full
     assert full.phrases == ("ışık yılı",)
-    assert Settings().differences(full) == (
+    assert Settings.of().differences(full) == (
         "language is unset, not tr, period is unset, not day,"
         " the phrases differ in 1, such as 'ışık yılı'"
     )
+
+
+def test_stored_settings_keep_their_tokenizer_and_new_ones_get_the_newest():
+    stored = Settings.of(tokenizer_version=1).as_dict()
+    assert "tokenizer_version" not in stored
+    old, new = Settings(**stored), Settings.of(tokenizer="standard")
+    assert Tokenizer.of(old).words("R&D") == ["r", "d"]
+    assert Tokenizer.of(new).words("R&D") == ["r&d"]
+    assert Settings(**new.as_dict()) == new
+    assert not old.differences({"tokenizer": "standard"})
+    assert "version 2, not 1 (--tokenizer-version" in new.differences(old)
+    assert "tokenizer_version" not in Settings.of("items").as_dict()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from ri_stream.text import characters
 from ri_stream.text.merging import merge_vocabularies
+from ri_stream.text.standard import VERSIONS
 from ri_stream.text.tokens import STORED, Tokenizer
 from tests import reference
 
@@ -24,10 +25,22 @@ PIECES = [
     " ", " ", ".", "net", "Net", "NET", "www", "com", "http", "://",
     "l", "qu", "dell", "e", "é", "C", "Ab", "1", "000", "++", "צה", "ל", "كت", "\u0640", "\u0650",
     "\u0307", "👩", "🏽", "\u200d", "🇫", "\u20e3", "❤", "x" * 30, "mailto:",
+    "&", "&", "=", "·", "ŀ", "\u200c", "ب", "ر", "۴", "٫", "٬", "²", "½", "º", "①", "№", "ㅋ", "ㅠ",
+    "ﾻ", "ำ", "\u0e4d", "\u0e49", "า", "ന്", "්", "ර", "Ꭰ", "ѐ", "ș",
+]  # fmt: skip
+LINK_PIECES = [
+    "http://", "www.", "a.com/", *"?[]|/:.aA1 ", "[::1]", "я", "ก", "é", "«", "।", "漢", "ب",
 ]  # fmt: skip
 TOKENIZERS = st.builds(
     Tokenizer, st.sampled_from(["words", "whitespace"]), st.sampled_from([0, 3])
 ) | st.just(Tokenizer("items"))
+
+
+def without_markup(tokenizer, text):
+    """The reference knows nothing of markup, which random text sometimes holds."""
+    if tokenizer.kind != "standard":
+        return text
+    return VERSIONS[tokenizer.version].visible_text(text)
 
 
 def scanned(tokenizer, texts):
@@ -75,32 +88,48 @@ def test_ascii_is_read_alike_wherever_the_scanners_64_bytes_end(kind, truncate):
         "".join(chance.choice(chance.choice([words, others])) for _ in range(chance.randrange(90)))
         for _ in range(600)
     ]
-    expected = [reference.tokenise(text, kind, truncate) for text in texts]
+    expected = [
+        reference.tokenise(without_markup(tokenizer, text), kind, truncate) for text in texts
+    ]
     assert scanned(tokenizer, texts) == expected
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize(
-    "tokenizer",
-    [Tokenizer(), Tokenizer(truncate=3), Tokenizer(language="tr"), Tokenizer(language="it")],
+    ("pieces", "truncate", "language"),
+    [
+        (PIECES, 0, None),
+        (PIECES, 3, "it"),
+        (PIECES, 0, "tr"),
+        (PIECES, 3, "ru"),
+        (LINK_PIECES, 0, None),
+    ],
+    ids=["plain", "it", "tr", "ru", "links"],
 )
-def test_the_standard_tokeniser_agrees_with_the_reference(tokenizer):
+def test_the_standard_tokeniser_agrees_with_the_reference(pieces, truncate, language, version):
+    tokenizer = Tokenizer("standard", truncate, language, version)
     chance = random.Random(repr(tokenizer))
     texts = [
-        "".join(chance.choices(chance.sample(PIECES, 8), k=chance.randrange(12)))
-        for _ in range(10_000)
+        "".join(chance.choices(chance.sample(pieces, 8), k=chance.randrange(12)))
+        for _ in range(5_000)
     ]
     for text, found in zip(texts, scanned(tokenizer, texts), strict=True):
-        expected = reference.tokenise(text, "standard", tokenizer.truncate, tokenizer.language)
+        expected = reference.tokenise(
+            without_markup(tokenizer, text), "standard", truncate, language, version
+        )
         assert (tokenizer.words(text), found) == (expected, expected), ascii(text)
 
 
-@pytest.mark.parametrize("kind", ["words", "whitespace", "standard"])
-def test_every_character_scans_as_in_the_reference_and_reads_back(kind):
+@pytest.mark.parametrize(
+    ("kind", "version"), [("words", 1), ("whitespace", 1), ("standard", 1), ("standard", 2)]
+)
+@pytest.mark.slow
+def test_every_character_scans_as_in_the_reference_and_reads_back(kind, version):
     shuffled = random.Random(1).sample(ASSIGNED, len(ASSIGNED))
     texts = [" ".join(f"e{char}" for char in ASSIGNED), " ".join(ASSIGNED)]
     texts += ["".join(shuffled[at : at + 9]) for at in range(0, len(shuffled), 9)]
-    found = scanned(Tokenizer(kind), texts)
-    assert found == [reference.tokenise(text, kind) for text in texts]
+    found = scanned(Tokenizer(kind, version=version), texts)
+    assert found == [reference.tokenise(text, kind, version=version) for text in texts]
     assert scanned(STORED, [" ".join(words) for words in found]) == found
 
 
@@ -121,7 +150,11 @@ def test_merged_vocabularies_are_sorted_and_keep_every_word(batches):
 
 @pytest.mark.parametrize(
     ("name", "checksum"),
-    [("unicode", "aee3eddc601a53b4"), ("unicode-standard", "3aae46c55bab84c5")],
+    [
+        ("unicode", "aee3eddc601a53b4"),
+        ("unicode-standard", "3aae46c55bab84c5"),
+        ("unicode-standard-2", "960806b350a230cf"),
+    ],
 )
 def test_the_character_classes_never_change(name, checksum):
     table = Path(characters.__file__).with_name(f"{name}.json").read_bytes()
