@@ -172,6 +172,8 @@ class Commit:
             editor.truncate_stored(*self._sweep)
         else:
             editor.apply(self._new_versions, self._pieces)
+        kept = (edit.fields for batch in self._batches for edit in batch.edits if edit.fields)
+        metadata.add_field_names(txn, set(itertools.chain.from_iterable(kept)))
         self.rejects += editor.rejects
         self.has_changed_contents |= editor.has_changed_contents
         return editor

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import msgpack
 
 from ri_stream.store import keys, metadata
+from ri_stream.store.model import Document
 from ri_stream.store.transaction import Transaction
 from ri_stream.store.versions import Version, Versions, winner
 
@@ -36,6 +37,22 @@ def load_all(txn: Transaction, names: Iterable[str]) -> dict[str, Versions]:
     return {key[1:].decode(): _unpack(value) for key, value in found}
 
 
+def load_winners(txn: Transaction, names: Iterable[str]) -> list[Document]:
+    """The documents of those ids that have one, also if they have expired."""
+    found = []
+    make = Document._make  # quicker than the constructor
+    for key, value in txn.get_all([keys.DOCUMENT + name.encode() for name in names]):
+        stored = msgpack.unpackb(value)
+        # Nearly every document has one version in the present format, which needs no `Version`.
+        if len(stored) == 1 and len(stored[0]) == len(Version._fields):
+            _, _, _, _, tokens, time, title, link, text, fields, _ = stored[0]
+            if tokens is not None:
+                found.append(make((key[1:].decode(), tokens, time, title, link, text, fields)))
+        elif counted := winner([Version(*version) for version in stored]):
+            found.append(counted.as_document(key[1:].decode()))
+    return found
+
+
 def every(txn: Transaction, start: str = "") -> Iterator[tuple[str, Versions]]:
     """In the order of the ids' bytes."""
     for name, value in txn.items(keys.DOCUMENT, start.encode()):
@@ -47,7 +64,20 @@ def by_time(
 ) -> Iterator[tuple[int, str]]:
     """The times and ids that `time_keys` has put under a prefix, the earliest first."""
     for rest, _ in txn.items(prefix, keys.time(since), keys.time_limit(until)):
-        yield keys.time_of(rest), rest[keys.NUMBER_BYTES :].decode()
+        yield _time_and_id(rest)
+
+
+def from_place(txn: Transaction, time: int, name: str) -> Iterator[tuple[int, str]]:
+    """The documents' times and ids from this one on."""
+    for rest, _ in txn.items(keys.DOCUMENT_TIME, keys.time(time) + name.encode()):
+        yield _time_and_id(rest)
+
+
+def before_place(txn: Transaction, time: int, name: str) -> Iterator[tuple[int, str]]:
+    """The documents' times and ids before this one, the latest first."""
+    return map(
+        _time_and_id, txn.keys_backwards(keys.DOCUMENT_TIME, keys.time(time) + name.encode())
+    )
 
 
 def rewrite(txn: Transaction, rewrites: Sequence[Rewrite], has_periods: bool) -> None:
@@ -99,6 +129,10 @@ def without_stale(txn: Transaction, versions: Versions, kept: Version | None = N
 def _is_log_current(txn: Transaction, version: Version) -> bool:
     position, _ = metadata.stream(txn, str(version.stream))
     return position is None or position.origin == version.origin
+
+
+def _time_and_id(rest: bytes) -> tuple[int, str]:
+    return keys.time_of(rest), rest[keys.NUMBER_BYTES :].decode()
 
 
 def _unpack(value: memoryview) -> Versions:

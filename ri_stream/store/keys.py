@@ -10,6 +10,7 @@ FORMAT = b"m:header"  # plain JSON, so that every release can tell a format that
 HEADER = b"m:index"
 CHANGE_LOG = b"m:changes"
 DELETIONS = b"m:deletions"
+FIELD_NAMES = b"m:fields"
 HELD = b"m:held"
 MIGRATION = b"m:migration"
 POLICY = b"m:policy"
@@ -36,9 +37,22 @@ TRUNCATION = b"u"  # + hashed origin and table
 REJECT = b"x"  # + number
 
 NUMBER_BYTES = 8
+MIN_TIME = -(1 << 63)
+MAX_TIME = (1 << 63) - 1
 _TIME_BIAS = 1 << 63  # so that times before 1970 sort first
 
-_RECORDS = CHANGE_LOG, DELETIONS, HELD, MIGRATION, POLICY, REVISION, RUNS, TIMELINE, TOTALS
+_RECORDS = (
+    CHANGE_LOG,
+    DELETIONS,
+    FIELD_NAMES,
+    HELD,
+    MIGRATION,
+    POLICY,
+    REVISION,
+    RUNS,
+    TIMELINE,
+    TOTALS,
+)
 _DESCRIPTIONS = {
     CHANGE: "an entry of the change log",
     DOCUMENT: "a document",

@@ -69,6 +69,16 @@ def add_to_periods(txn: Transaction, changes: Mapping[int, Size]) -> None:
             txn.delete(key)
 
 
+def field_names(txn: Transaction) -> set[str]:
+    return set(txn.get_json(keys.FIELD_NAMES, []))
+
+
+def add_field_names(txn: Transaction, names: set[str]) -> None:
+    known = field_names(txn)
+    if not names <= known:
+        txn.put_json(keys.FIELD_NAMES, sorted(known | names))
+
+
 # Streams.
 
 

@@ -240,11 +240,15 @@ class State:
 
     def documents_of(self, names: Iterable[str]) -> dict[str, Document]:
         """Those of these ids that have a document. For many ids it is quicker than `document`."""
-        found = {}
-        for name, versions in documents.load_all(self.txn, names).items():
-            if document := self._counted(name, versions):
-                found[name] = document
-        return found
+        found = documents.load_winners(self.txn, names)
+        since, until = self._bounds
+        if since is not None or until is not None:
+            found = [each for each in found if _is_within(each.time, since, until)]
+        return {document.id: document for document in found}
+
+    def kept_field_names(self) -> set[str]:
+        """The name of every field that a document has ever been stored with."""
+        return metadata.field_names(self.txn)
 
     def all_documents(self) -> Iterator[Document]:
         """In the order of the ids' bytes."""
@@ -262,20 +266,40 @@ class State:
 
         The times are not rounded to periods, but the index must have periods.
         """
-        self._require_periods()
-        first, end = self._bounds
-        since = later(first, since)
-        until = _earlier(end, until)
-        # Format 2 lists a document from several partitions only under its earliest time.
-        if self.txn.format < 3 and metadata.topics(self.txn):
-            within = (each for each in self.all_documents() if _is_within(each.time, since, until))
-            yield from sorted(within, key=lambda document: document.time or 0)
-            return
-        for time, name in documents.by_time(self.txn, keys.DOCUMENT_TIME, since, until):
+        start = None if since is None else (since, "")
+        for time, name in self.ids_by_time(start):
+            if until is not None and time >= until:
+                return
             document = self.document(name)
-            # It may also be listed under the time of a version that does not count.
             if document and document.time == time:
                 yield document
+
+    def ids_by_time(
+        self, start: tuple[int, str] | None = None, reverse: bool = False
+    ) -> Iterator[tuple[int, str]]:
+        """The times and ids from `start` on; with `reverse`, those before it, the latest first.
+
+        It reads no document. An id may also be listed under the time of a version that does not
+        count, so compare each time with its document's.
+        """
+        self._require_periods()
+        since, until = self._bounds
+        first = (keys.MIN_TIME if since is None else since, "")
+        end = (keys.MAX_TIME if until is None else until, "")
+        if start and reverse:
+            end = min(end, start)
+        elif start:
+            first = max(first, start)
+
+        # Format 2 lists a document from several partitions only under its earliest time.
+        if self.txn.format < 3 and metadata.topics(self.txn):
+            places = ((each.time or 0, each.id) for each in self.all_documents())
+            return iter(sorted((at for at in places if first <= at < end), reverse=reverse))
+        if reverse:
+            listed = documents.before_place(self.txn, *end)
+            return itertools.takewhile(lambda place: place >= first, listed)
+        listed = documents.from_place(self.txn, *first)
+        return itertools.takewhile(lambda place: place < end, listed)
 
     @property
     def change_point(self) -> str:

@@ -87,6 +87,20 @@ class Transaction:
                 return
             yield rest, self._payload(key, value)
 
+    def keys_backwards(self, prefix: bytes, before: bytes) -> Iterator[bytes]:
+        """What follows the prefix in each key that sorts before `prefix + before`, last first."""
+        key = self._key_before(prefix + before)
+        if key is None:
+            return
+        cursor = self._handle.cursor()
+        cursor.set_key(key)
+        for view, value in cursor.iterprev():
+            key = bytes(view)
+            self._verify_key(key, value)
+            if not key.startswith(prefix):
+                return
+            yield key[len(prefix) :]
+
     def json_items(
         self, prefix: bytes, start: bytes = b"", before: bytes | None = None
     ) -> Iterator[tuple[bytes, Any]]:

@@ -73,7 +73,8 @@ def _build(path, compact):
         batches[-1].edits = [Edit("gone", None, first + 11, day(9))]
         rejects = [Reject("file:a", first + line, "json", "it is not JSON") for line in range(3)]
         documents = [
-            Edit(f"d{first + n}", text().encode(), 0, 0, day(n), "Title") for n in range(8)
+            Edit(f"d{first + n}", text().encode(), 0, 0, day(n), "Title", None, {"f": ["v"]})
+            for n in range(8)
         ]
         file = Batch(Position("file:a", None, first + 12), first, edits=documents)
         file.rejects, file.held, file.file_state = (

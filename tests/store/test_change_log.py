@@ -79,6 +79,10 @@ def test_documents_of_a_span_come_in_the_order_of_their_times(tmp_path):
         assert ids(None, None) == ["z", "a", "b", "k"]
         assert ids(day(1) + 2, day(3)) == ["a", "b"]
         assert ids(day(3), None) == ["k"]
+        assert list(state.ids_by_time((day(2), "b"))) == [(day(2), "b"), (day(3), "k")]
+        earlier = state.span(day(1), None).ids_by_time((day(2), "b"), reverse=True)
+        assert [name for _, name in earlier] == ["a", "z"]
+        assert next(state.ids_by_time(reverse=True)) == (day(3), "k")
         assert [each.id for each in state.span(None, day(1)).documents_by_time()] == ["z"]
 
 

@@ -126,6 +126,8 @@ def test_kept_fields_travel_outside_the_digest(tmp_path):
     assert status(live)["digest"] == status(write(tmp_path / "bare", edits(a="text")))["digest"]
     with Store(backed_up(live, tmp_path / "copy")) as store, store.read() as state:
         assert state.document("a").fields == fields
+        assert state.documents_of(["a", "b"]) == {"a": state.document("a")}
+        assert state.kept_field_names() == {"country"}
 
 
 # Truncations.

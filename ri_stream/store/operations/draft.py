@@ -228,6 +228,9 @@ def drafting(
         draft = Draft(new, inputs[0].settings, policy, timeline)
         with draft.write() as txn:
             metadata.start_index(txn, draft.settings, identity)
+            for store in inputs:
+                with store.read() as state:
+                    metadata.add_field_names(txn, state.kept_field_names())
         yield draft
         draft.finish()
     sync(directory)
