@@ -10,7 +10,7 @@ from ri_stream.delivery.location import Location, parse_location
 from ri_stream.errors import UsageError
 from ri_stream.index.base import IndexBase, PathLike
 from ri_stream.progress import Progress, silent
-from ri_stream.sources.overlap import require_distinct_files
+from ri_stream.sources.files.merging import merge_indexes
 from ri_stream.store import operations
 from ri_stream.store.store import Store
 
@@ -83,9 +83,7 @@ class Copies(IndexBase):
             paths = [
                 stack.enter_context(fetched(_location_of(index), near=target)) for index in indexes
             ]
-            if not count_copies:
-                require_distinct_files(paths)
-            operations.merge(target, paths, progress, partial=partial)
+            merge_indexes(target, paths, progress, partial=partial, count_copies=count_copies)
         return cls.open(target)
 
     def split(self, shards: int, out: PathLike, progress: Progress = silent) -> list[Self]:

@@ -25,6 +25,8 @@ class IngestSummary:
     samples_added: int
     tokens_added: int
     samples_removed: int  # replaced or deleted
+    documents_replaced: int  # by a later text with the same id
+    outdated: int  # records that lost to a newer version of their id
     tokens_dropped: int  # for their length
     rejected: int
     filtered: int  # by --where
@@ -40,7 +42,9 @@ class IngestSummary:
             samples_added=change.samples_added,
             tokens_added=change.tokens_added,
             samples_removed=change.samples_removed,
-            tokens_dropped=change.dropped_tokens,
+            documents_replaced=change.documents_replaced,
+            outdated=change.outdated,
+            tokens_dropped=change.tokens_dropped,
             # A reject that was held for a file leaves when the file is corrected.
             rejected=max(after.rejected - before.rejected, 0),
             filtered=change.filtered,

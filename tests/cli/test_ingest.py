@@ -34,6 +34,7 @@ def test_the_summary_says_what_was_added_and_what_was_not(tmp_path, index):
     path = saved(tmp_path / "a.txt", b"one two three\n\xff\nfour " + b"x" * 65)
     summary = cli_json("ingest", "--index", index, path, "--skip-bad-records")
     assert summary == {
+        **{"documents_replaced": 0, "outdated": 0},
         **{"samples_added": 2, "tokens_added": 4, "samples_removed": 0, "tokens_dropped": 1},
         **{"rejected": 1, "filtered": 0, "expired": 0, "samples": 2, "tokens": 4, "complete": True},
     }

@@ -45,11 +45,14 @@ def _print(summary: IngestSummary, seconds: float) -> None:
         f" {summary.tokens:,} tokens."
     )
     if summary.samples_removed:
+        click.echo(f"Samples replaced or deleted: {summary.samples_removed:,}.")
+    if summary.documents_replaced:
         click.echo(
-            f"Samples replaced or deleted: {summary.samples_removed:,}. A record replaces the"
-            " document with its id. If the ids only number each file's rows, use --id-from-text or"
-            " no id."
+            f"Documents replaced by a later text with the same id: {summary.documents_replaced:,}."
+            " If the ids only number each file's rows, use --id-from-text."
         )
+    if summary.outdated:
+        click.echo(f"Records that lost to a newer version of their id: {summary.outdated:,}.")
     if summary.tokens_dropped:
         click.echo(f"Tokens dropped for their length: {summary.tokens_dropped:,}.")
     if summary.filtered:

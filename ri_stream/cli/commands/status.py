@@ -12,8 +12,8 @@ SHOWN_IF_ANY = {
     "filtered": "filtered",
     "late": "late",
     "expired": "expired on arrival",
-    "samples_dropped": "dropped by retention",
-    "dropped_tokens": "dropped tokens",
+    "samples_expired": "dropped by retention",
+    "tokens_dropped": "dropped tokens",
     "skipped_tombstones": "skipped tombstones",
 }
 

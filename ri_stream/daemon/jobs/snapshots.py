@@ -126,7 +126,7 @@ class SnapshotJob(Job[SnapshotResult]):
             self._resized_at = min(self._resized_at, now)
             return has_paused or now - self._resized_at > MAX_WAIT_SECONDS
         self._resized_at = math.inf
-        return has_paused and totals.samples_dropped > self._tried.totals.samples_dropped
+        return has_paused and totals.samples_expired > self._tried.totals.samples_expired
 
     @property
     def _has_too_little_text(self) -> bool:
