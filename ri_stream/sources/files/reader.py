@@ -230,4 +230,4 @@ class _ReadingPass:
     def _error_at(self, line: int, bad: BadRecord, can_skip: bool = True) -> InputError:
         reader = self._reader
         place = f"{reader.name}, {reader.unit} {line}"
-        return record_error(place, bad, reader.options, is_first=line == 1, can_skip=can_skip)
+        return record_error(place, bad, reader.options, can_skip)

@@ -28,6 +28,8 @@ _SCRIPT = re.compile(rb"\s*+%b(?=[\[{])" % SCRIPT_PREFIX)
 _NEXT = rb'(?:[^"\[\]{}%b]++|"(?:[^"\\]++|\\.)*+")*+(.?)'
 _NEXT_BETWEEN_VALUES = re.compile(_NEXT % b",;", re.DOTALL)
 _NEXT_IN_VALUE = re.compile(_NEXT % b"", re.DOTALL)
+# The commonest value, which is passed in one step: an object with nothing nested in it.
+_FLAT_OBJECT = re.compile(rb'\s*+(\{(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+\})(?:\s*+,)?', re.DOTALL)
 _REST_OF_STRING = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
 _KEY = re.compile(rb"(%b)\s*+:" % JSON_STRING, re.DOTALL)
 _NO_BREAKS = bytes.maketrans(b"\r\n", b"  ")
@@ -115,6 +117,10 @@ class JsonSplitter:
     def is_between_values(self) -> bool:
         return len(self._containers) == 1 and not self._depth and not self.is_in_string
 
+    @property
+    def _awaits_value(self) -> bool:
+        return not (self._depth or self._is_copying or self._containers[-1].path)
+
     def feed(self, chunk: bytes) -> bytes:
         """All that it adds to the output. A value may be huge, so its beginning is not held."""
         data = self._unscanned + chunk.translate(_NO_BREAKS)
@@ -126,6 +132,10 @@ class JsonSplitter:
                     break
                 self.is_in_string = False
                 at += 1
+                continue
+            if start == at and self._awaits_value and (flat := _FLAT_OBJECT.match(data, at)):
+                self._output += self._prefix, flat[1], self._suffix
+                start = at = flat.end()
                 continue
             match = (_NEXT_IN_VALUE if self._depth else _NEXT_BETWEEN_VALUES).match(data, at)
             assert match

@@ -31,15 +31,15 @@ _BY_REASON_AND_FORMAT = {
 
 
 def record_error(
-    place: str, bad: BadRecord, options: ReadOptions, *, is_first: bool, can_skip: bool
+    place: str, bad: BadRecord, options: ReadOptions, can_skip: bool
 ) -> InputError:
-    """`place` is the file and the line. `is_first` is true if no record came before it."""
+    """`place` is the file and the line."""
     remedy = _BY_REASON.get(bad.reason, "Correct it")
     remedy = _BY_REASON_AND_FORMAT.get((bad.reason, str(options.format)), remedy)
     sentences = [
         f"{remedy}, or add --skip-bad-records to leave it out." if can_skip else f"{remedy}."
     ]
-    if bad.reason in ("missing_field", "bad_time") and not is_first:
+    if bad.reason in ("missing_field", "bad_time"):
         sentences.append("Once a sample has counted, a new option needs --change-source-options.")
     if "--" in remedy:
         sentences.append(PREVIEW)

@@ -11,7 +11,8 @@ from ri_stream.sources.files.layouts import split_lines
 if TYPE_CHECKING:
     import _csv
 
-_LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\n|\r(?!\Z))")
+_LINE_END = rb"(?:\r\n|\n|\r(?!\Z))"  # A last CR may be half of a CRLF.
+_LINE = re.compile(rb"[^\r\n]*+%b" % _LINE_END)
 _BACKSLASH_ESCAPE = re.compile(r'\\([\\"])')
 
 # The escapes of PostgreSQL's COPY and of MySQL's exports.
@@ -64,6 +65,7 @@ class RowSplitter:
         """`first_rows` are given for TSV, to see whether it has quoting at all."""
         self._delimiter = delimiter
         self._width = width
+        self._plain_lines = _plain_lines_pattern(delimiter)
         self._first_rows = first_rows
         self._has_quoting: bool | None = True if first_rows is None else None
 
@@ -73,6 +75,11 @@ class RowSplitter:
         rows = []
         start = 0
         while start < len(data):
+            plain = self._plain_lines.match(data, start)
+            if plain:
+                rows += split_lines(plain[0], final=True)
+                start = plain.end()
+                continue
             end = self._end_of_row(data, start, final)
             if end is None:
                 break
@@ -133,6 +140,13 @@ class _QuotedLines:
             # Only a line with a quote can close a cell, so those before it come along.
             quote = self._data.find(b'"', start)
             self.end = _end_of_line(self._data, quote, self._final) if quote >= 0 else None
+
+
+def _plain_lines_pattern(delimiter: str) -> re.Pattern[bytes]:
+    """Matches the usual rows, many at once: those of one line, whose quotes are in order."""
+    escaped = re.escape(delimiter.encode())
+    cell = rb'(?:"[^"\r\n]*+(?:""[^"\r\n]*+)*+"|[^"\r\n%b]*+)' % escaped
+    return re.compile(rb"(?:%b(?:%b%b)*+%b)++" % (cell, escaped, cell, _LINE_END))
 
 
 def _has_quoting(rows: bytes, delimiter: str) -> bool:
