@@ -62,19 +62,21 @@ class BatchBuilder:
         if text is not None and (self._has_periods or "time" in parts):
             moment = parse_time(plain(parts.get("time", time)))
         sample = self._extractor.from_text(text, None, moment)
-        return Sample(sample.text, None, moment)
+        sample.time = moment  # A document keeps its time in an index without periods too.
+        return sample
 
     def _document(self, pair: object, time: object) -> Sample:
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise BadRecord("not_text", "it is not a pair of an id and a text")
         name, item = pair
         sample = self._sample(item, time)
-        sample = Sample(sample.text, checked_id(plain(name)), sample.time)
-        if not isinstance(item, Mapping):
-            return sample
-        title = label_of(plain(item.get("title")))
-        link = label_of(plain(item.get("link")))
-        return sample.with_labels(title, link)._replace(fields=_kept(item.get("fields")))
+        sample.id = checked_id(plain(name))
+        if isinstance(item, Mapping):
+            title = label_of(plain(item.get("title")))
+            link = label_of(plain(item.get("link")))
+            sample.set_labels(title, link)
+            sample.fields = _kept(item.get("fields"))
+        return sample
 
 
 def with_times(items: Iterable[Any], times: object) -> Iterator[tuple[Any, object]]:

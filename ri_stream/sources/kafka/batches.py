@@ -26,9 +26,17 @@ from ri_stream.sources.protocol import BATCH_BYTES
 PREFIX = struct.Struct(">qiib")
 # CRC, attributes, last offset's delta, first and largest timestamp, producer, (its state), count.
 HEADER = struct.Struct(">17xIhiqqq6xi")
-LENGTH_FROM, CHECKED_FROM = 12, 21
-CODEC, LOG_APPEND_TIME, TRANSACTIONAL, CONTROL = 0x07, 0x08, 0x10, 0x20
+MAGIC = 2  # the version of the format since Kafka 0.11
+LENGTH_FROM = 12  # A batch's length counts the bytes from here on.
+CHECKED_FROM = 21  # Its CRC covers the bytes from here on.
+# The bits of the attributes.
+CODEC = 0x07
+LOG_APPEND_TIME = 0x08
+TRANSACTIONAL = 0x10
+CONTROL = 0x20
 MAX_LEGACY_BYTES = 64 << 20  # kafka-python decompresses a batch of the old formats whole.
+WRONG_CHECKSUM = "its checksum is wrong"
+MALFORMED = "its records are malformed"
 DECOMPRESSION_ERRORS = (
     *(OSError, EOFError, RuntimeError, struct.error, zlib.error),
     *(snappy.UncompressError, zstandard.ZstdError),
@@ -76,10 +84,11 @@ def batch_consumer(cluster: Cluster) -> Any:
         receive_message_max_bytes=1 << 30,
         metrics_enabled=False,
     )
-    fetcher, parse = consumer._fetcher, consumer._fetcher._parse_fetched_data
+    fetcher = consumer._fetcher
+    parse = fetcher._parse_fetched_data
 
     def parse_as_batches(completed: Any) -> Any:
-        partition, data = completed.topic_partition, completed.partition_data
+        data = completed.partition_data
         try:
             part = parse(completed)
         except KafkaError:
@@ -87,6 +96,7 @@ def batch_consumer(cluster: Cluster) -> Any:
                 raise
         # An error is returned too, so that it names its partition and the others go on.
         if data.error_code:
+            partition = completed.topic_partition
             part = fetcher.PartitionRecords(completed.fetched_offset, partition, None)
         if part:
             part.record_iterator = _fetched(part, data)
@@ -104,10 +114,10 @@ def poll_batches(consumer: Any, seconds: float, linger: float = 0) -> list[Fetch
         return [each for some in by_partition.values() for each in some]
 
     fetched = poll(seconds)
-    is_behind = [each.batches[-1].end < each.end for each in fetched if each.batches]
-    if any(is_behind):
+    with_records = [each for each in fetched if each.batches]
+    if any(each.batches[-1].end < each.end for each in with_records):
         consumer._fetcher.send_fetches()  # to run while these records are decoded
-    elif is_behind and linger and consumer._fetcher.in_flight_fetches():
+    elif with_records and linger and consumer._fetcher.in_flight_fetches():
         # These may have waited through the last pause, and other brokers may be about to answer.
         time.sleep(linger)
         fetched += poll(0)
@@ -129,42 +139,66 @@ def _fetched(part: Any, data: Any) -> Iterator[Fetched]:
 
 def split_batches(data: bytes, aborted: Iterable[tuple[int, int]], end: int) -> list[RecordBatch]:
     """`aborted` has each aborted transaction's first offset and producer. The log ends at `end`."""
-    upcoming, aborting = sorted(aborted, reverse=True), set()
-    batches: list[RecordBatch] = []
-    view, at = memoryview(data), 0
-    while at + PREFIX.size <= len(data):
-        base, length, epoch, magic = PREFIX.unpack_from(data, at)
-        start, at = at, at + LENGTH_FROM + max(length, 0)
-        if at > len(data):
+    transactions = _AbortedTransactions(aborted)
+    batches = []
+    view = memoryview(data)
+    start = 0
+    while start + PREFIX.size <= len(data):
+        base, length, epoch, magic = PREFIX.unpack_from(data, start)
+        stop = start + LENGTH_FROM + max(length, 0)
+        if stop > len(data):
             break  # A broker cuts its answer at a number of bytes.
-        if magic != 2 or at - start < HEADER.size:
-            batches.append(_from_legacy(view[start:at], base, magic))
-            continue
-        crc, flags, last, first_time, last_time, producer, count = HEADER.unpack_from(data, start)
-        if crc32c(view[start + CHECKED_FROM : at]) != crc:
-            # The header's last offset may be part of the damage.
-            limit = PREFIX.unpack_from(data, at)[0] if at + PREFIX.size <= len(data) else end
-            after = max(base + 1, min(base + last + 1, limit))
-            batches.append(RecordBatch(base, after, damage="its checksum is wrong"))
-            continue
-        while upcoming and upcoming[-1][0] <= base + last:
-            aborting.add(upcoming.pop()[1])
-        if flags & CONTROL:
-            aborting.discard(producer)
-        if flags & CONTROL or (flags & TRANSACTIONAL and producer in aborting) or count <= 0:
-            batches.append(RecordBatch(base, base + last + 1, epoch))
-            continue
-        appended = bool(flags & LOG_APPEND_TIME)
-        body, stamp = view[start + HEADER.size : at], last_time if appended else first_time
-        batches.append(
-            RecordBatch(base, base + last + 1, epoch, count, body, flags & CODEC, stamp, appended)
-        )
+        if magic != MAGIC or stop - start < HEADER.size:
+            batch = _from_legacy(view[start:stop], base, magic)
+        else:
+            batch = _from_current(view[start:stop], base, epoch, transactions)
+            if batch.damage:
+                # The header's last offset may be part of the damage.
+                has_next = stop + PREFIX.size <= len(data)
+                next_base = PREFIX.unpack_from(data, stop)[0] if has_next else end
+                batch = batch._replace(end=max(base + 1, min(batch.end, next_base)))
+        batches.append(batch)
+        start = stop
     return batches
+
+
+class _AbortedTransactions:
+    """Follows which producers are inside an aborted transaction, as the batches pass."""
+
+    def __init__(self, aborted: Iterable[tuple[int, int]]) -> None:
+        self._upcoming = sorted(aborted, reverse=True)
+        self.producers: set[int] = set()
+
+    def begin_before(self, end: int) -> None:
+        while self._upcoming and self._upcoming[-1][0] < end:
+            _, producer = self._upcoming.pop()
+            self.producers.add(producer)
+
+
+def _from_current(
+    data: memoryview, base: int, epoch: int, aborted: _AbortedTransactions
+) -> RecordBatch:
+    crc, flags, last_delta, first_time, last_time, producer, count = HEADER.unpack_from(data)
+    end = base + last_delta + 1
+    if crc32c(data[CHECKED_FROM:]) != crc:
+        return RecordBatch(base, end, damage=WRONG_CHECKSUM)
+    aborted.begin_before(end)
+    if flags & CONTROL:
+        aborted.producers.discard(producer)  # A marker ends its producer's transaction.
+        return RecordBatch(base, end, epoch)
+    is_aborted = flags & TRANSACTIONAL and producer in aborted.producers
+    if is_aborted or count <= 0:
+        return RecordBatch(base, end, epoch)
+    has_append_time = bool(flags & LOG_APPEND_TIME)
+    timestamp = last_time if has_append_time else first_time
+    body = data[HEADER.size :]
+    return RecordBatch(base, end, epoch, count, body, flags & CODEC, timestamp, has_append_time)
 
 
 def decompressed(codec: int, body: Buffer) -> Any:
     """A binary file, so that memory does not depend on what the batch expands to."""
-    name, source = CODECS[codec] if codec < len(CODECS) else "", io.BytesIO(body)
+    name = CODECS[codec] if codec < len(CODECS) else ""
+    source = io.BytesIO(body)
     if name == "none":
         return source
     if name == "gzip":
@@ -181,24 +215,37 @@ def decompressed(codec: int, body: Buffer) -> Any:
 def _from_legacy(data: memoryview, last: int, magic: int) -> RecordBatch:
     """Converts a message of Kafka 0.10 or older. A wrapper has its last message's offset."""
     try:
-        old = LegacyRecordBatch(data, magic) if magic in (0, 1) else None
-        if not old or not old.validate_crc():
-            return RecordBatch(last, last + 1, damage="its checksum is wrong")
-        if old.compression_type and (magic or CODECS[old.compression_type] != "lz4"):
-            value = bytes(data[(old.KEY_OFFSET_V1 if magic else old.KEY_OFFSET_V0) + 8 :])
-            if decompressed(old.compression_type, value).read(MAX_LEGACY_BYTES + 1)[
-                MAX_LEGACY_BYTES:
-            ]:
-                return RecordBatch(last, last + 1, damage="it expands to over 64 MiB")
-        records = list(old)
-        base, builder = (
-            records[0].offset,
-            DefaultRecordBatchBuilder(2, 0, False, -1, -1, -1, 1 << 30),
-        )
+        message = LegacyRecordBatch(data, magic) if magic in (0, 1) else None
+        if not message or not message.validate_crc():
+            return RecordBatch(last, last + 1, damage=WRONG_CHECKSUM)
+        if _expands_too_far(message, data, magic):
+            return RecordBatch(last, last + 1, damage="it expands to over 64 MiB")
+        records = list(message)
+        base = records[0].offset
     except (*DECOMPRESSION_ERRORS, KafkaError, AssertionError, IndexError):
-        return RecordBatch(last, last + 1, damage="its records are malformed")
+        return RecordBatch(last, last + 1, damage=MALFORMED)
+    builder = DefaultRecordBatchBuilder(
+        magic=MAGIC,
+        compression_type=0,
+        is_transactional=False,
+        producer_id=-1,
+        producer_epoch=-1,
+        base_sequence=-1,
+        batch_size=1 << 30,
+    )
     for record in records:
-        stamp = -1 if record.timestamp is None else record.timestamp
-        builder.append(record.offset - base, stamp, record.key, record.value, [])
-    (new,) = split_batches(bytes(builder.build()), [], 0)
-    return new._replace(base=base, end=last + 1, epoch=-1)
+        timestamp = -1 if record.timestamp is None else record.timestamp
+        builder.append(record.offset - base, timestamp, record.key, record.value, [])
+    (converted,) = split_batches(bytes(builder.build()), [], 0)
+    return converted._replace(base=base, end=last + 1, epoch=-1)
+
+
+def _expands_too_far(message: Any, data: memoryview, magic: int) -> bool:
+    codec = message.compression_type
+    # Format 0 wrote LZ4 frames with a wrong checksum, which only kafka-python can read.
+    if not codec or (magic == 0 and CODECS[codec] == "lz4"):
+        return False
+    key_start = message.KEY_OFFSET_V1 if magic else message.KEY_OFFSET_V0
+    # A wrapper has no key, so its value follows the two sizes, of four bytes each.
+    value = bytes(data[key_start + 8 :])
+    return len(decompressed(codec, value).read(MAX_LEGACY_BYTES + 1)) > MAX_LEGACY_BYTES

@@ -230,10 +230,11 @@ class Partition:
         elif sample.filtered and self._first_filtered is None:
             self._first_filtered = record.offset
         if was_counted:
-            sample = sample._replace(filtered=False, skipped_tombstone=False)
+            sample.filtered = False
+            sample.skipped_tombstone = False
         prefix = self.topic.options.id_prefix
         if prefix and sample.id is not None:
-            sample = sample._replace(id=prefix + sample.id)
+            sample.id = prefix + sample.id
         sample.add_to(self._batch, record.offset, record.timestamp)
 
     def _decode(self, record: Record) -> list[Sample]:

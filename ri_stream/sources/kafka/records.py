@@ -10,7 +10,13 @@ from kafka.record.util import decode_varint
 from ri_stream.native.arrays import I64, U8
 from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import get, shift_right
-from ri_stream.sources.kafka.batches import DECOMPRESSION_ERRORS, Buffer, RecordBatch, decompressed
+from ri_stream.sources.kafka.batches import (
+    DECOMPRESSION_ERRORS,
+    MALFORMED,
+    Buffer,
+    RecordBatch,
+    decompressed,
+)
 from ri_stream.sources.records import MAX_RECORD_BYTES
 from ri_stream.sources.records.spans import Spans
 
@@ -20,7 +26,6 @@ HEAD_BYTES = 1024  # what is kept of a larger record, for its key
 SKIP_BYTES = 128 << 10  # The rest of such a record is passed in pieces of this size.
 CHUNK_BYTES = 1 << 20  # Small batches are parsed together, up to this size.
 WHOLE_BYTES = 4 << 20  # A batch that expands to more is read one record at a time.
-MALFORMED = "its records are malformed"
 
 TIME_HEADER = "ri-stream.time"  # a record's own time, in ISO 8601
 # Kafka's timestamps are milliseconds. Those that would lie in the first months of 1970 are

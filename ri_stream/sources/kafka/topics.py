@@ -58,7 +58,9 @@ class TopicState:
 
     @property
     def compacted(self) -> bool | None:
-        return "compact" in self.config.get("cleanup.policy", "") if self.config else None
+        if not self.config:
+            return None
+        return "compact" in self.config.get("cleanup.policy", "")
 
     @property
     def tombstone_seconds(self) -> float:
@@ -82,30 +84,44 @@ class TopicRecord(NamedTuple):
 def describe(cluster: Cluster, name: str, lookups: int = LOOKUPS) -> TopicState:
     now = time.time()
     with cluster.explaining(f"describe the topic {name}"):
-        for lookup in range(lookups):
-            time.sleep(lookup / 10)
-            (topic,) = cluster.admin.describe_topics([name])
-            if topic["error_code"] != errors.UnknownTopicOrPartitionError.errno:
-                break
-        else:
-            close = difflib.get_close_matches(name, cluster.admin.list_topics(), 1, 0.75)
-            raise NoSuchTopic(
-                f"The topic {name} does not exist in the cluster {cluster.view.cluster_id}.",
-                (f"Did you mean {close[0]}? " if close else "")
-                + "Correct its name or the broker's address, or create it, as `ri-stream produce"
-                " --create-topic N` does.",
-            )
-        if topic["error_code"]:
-            raise errors.for_code(topic["error_code"])()
+        topic = _look_up(cluster, name, lookups)
         config = _read_config(cluster, name, topic.get("authorized_operations") or ())
     leaders = {
-        each["partition_index"]: Leader(each["leader_id"], each.get("leader_epoch", -1))
-        for each in topic["partitions"]
-        if each["leader_id"] >= 0
+        partition["partition_index"]: Leader(
+            partition["leader_id"], partition.get("leader_epoch", -1)
+        )
+        for partition in topic["partitions"]
+        if partition["leader_id"] >= 0
     }
-    id = uuid.UUID(str(topic["topic_id"])) if topic.get("topic_id") else None
-    count = len(topic["partitions"])
-    return TopicState(name, cluster.view.cluster_id, id, count, leaders, config, now, {})
+    return TopicState(
+        name=name,
+        cluster_id=cluster.view.cluster_id,
+        uuid=uuid.UUID(str(topic["topic_id"])) if topic.get("topic_id") else None,
+        partitions=len(topic["partitions"]),
+        leaders=leaders,
+        config=config,
+        time=now,
+        offsets={},
+    )
+
+
+def _look_up(cluster: Cluster, name: str, lookups: int) -> Any:
+    for lookup in range(lookups):
+        time.sleep(lookup / 10)
+        (topic,) = cluster.admin.describe_topics([name])
+        if not topic["error_code"]:
+            return topic
+        if topic["error_code"] != errors.UnknownTopicOrPartitionError.errno:
+            raise errors.for_code(topic["error_code"])()
+    remedy = (
+        "Correct its name or the broker's address, or create it, as `ri-stream produce"
+        " --create-topic N` does."
+    )
+    similar = difflib.get_close_matches(name, cluster.admin.list_topics(), n=1, cutoff=0.75)
+    if similar:
+        remedy = f"Did you mean {similar[0]}? {remedy}"
+    cause = f"The topic {name} does not exist in the cluster {cluster.view.cluster_id}."
+    raise NoSuchTopic(cause, remedy)
 
 
 def _read_config(cluster: Cluster, name: str, allowed: Any) -> dict[str, str] | None:
@@ -124,37 +140,51 @@ def with_offsets(cluster: Cluster, topic: TopicState, partitions: range) -> Topi
     """Adds the offsets of those partitions that have a leader."""
     asked = [TopicPartition(topic.name, number) for number in partitions if number in topic.leaders]
     with cluster.explaining(f"list the offsets of {topic.name}"):
-        starts, ends = (
-            cluster.admin.list_partition_offsets(dict.fromkeys(asked, which), "read_committed")
-            for which in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
-        )
+        starts = _list_offsets(cluster, asked, OffsetSpec.EARLIEST)
+        ends = _list_offsets(cluster, asked, OffsetSpec.LATEST)
     offsets = {each.partition: (starts[each].offset, ends[each].offset) for each in asked}
     return replace(topic, offsets=offsets)
 
 
+def _list_offsets(cluster: Cluster, partitions: list[Any], which: Any) -> Any:
+    return cluster.admin.list_partition_offsets(dict.fromkeys(partitions, which), "read_committed")
+
+
 def epoch_ends(cluster: Cluster, topic: TopicState, epochs: Mapping[int, int]) -> dict[int, int]:
     """Where each partition's given leader epoch ends in the present leader's log (KIP-320)."""
-    entry, manager = OffsetForLeaderEpochRequest.OffsetForLeaderTopic, cluster.admin._manager
-    asked: dict[int, list[Any]] = {}
+    by_leader: dict[int, dict[int, int]] = {}
     for number, epoch in epochs.items():
-        node, current = topic.leaders[number]
-        asked.setdefault(node, []).append(
-            entry.OffsetForLeaderPartition(
-                partition=number, current_leader_epoch=current, leader_epoch=epoch
-            )
-        )
-    ends = {}
+        by_leader.setdefault(topic.leaders[number].node, {})[number] = epoch
+    ends: dict[int, int] = {}
     with cluster.explaining(f"check the leader epochs of {topic.name}"):
-        for node, partitions in asked.items():
-            topics = [entry(topic=topic.name, partitions=partitions)]
-            request = OffsetForLeaderEpochRequest(replica_id=-1, topics=topics)
-            # No client has a method for this request, and some hosted brokers lack it.
+        for node, own_epochs in by_leader.items():
+            # Some hosted brokers lack this request.
             with contextlib.suppress(errors.IncompatibleBrokerVersion):
-                for each in manager.run(manager.send, request, node).topics[0].partitions:
-                    if each.error_code:
-                        raise errors.for_code(each.error_code)()
-                    if each.end_offset >= 0:
-                        ends[each.partition] = each.end_offset
+                ends |= _ask_epoch_ends(cluster, node, topic, own_epochs)
+    return ends
+
+
+def _ask_epoch_ends(
+    cluster: Cluster, node: int, topic: TopicState, epochs: Mapping[int, int]
+) -> dict[int, int]:
+    """No client has a method for this request."""
+    topic_entry = OffsetForLeaderEpochRequest.OffsetForLeaderTopic
+    partitions = [
+        topic_entry.OffsetForLeaderPartition(
+            partition=number, current_leader_epoch=topic.leaders[number].epoch, leader_epoch=epoch
+        )
+        for number, epoch in epochs.items()
+    ]
+    topics = [topic_entry(topic=topic.name, partitions=partitions)]
+    request = OffsetForLeaderEpochRequest(replica_id=-1, topics=topics)
+    manager = cluster.admin._manager
+    response = manager.run(manager.send, request, node)
+    ends = {}
+    for answer in response.topics[0].partitions:
+        if answer.error_code:
+            raise errors.for_code(answer.error_code)()
+        if answer.end_offset >= 0:
+            ends[answer.partition] = answer.end_offset
     return ends
 
 
@@ -198,24 +228,32 @@ def read_topic(config: ClientConfig, name: str, timeout: float) -> Iterator[Topi
             if start < end
         }
         with cluster.explaining(f"read {name}"):
-            consumer = batch_consumer(cluster)
-            consumer.assign(list(unread))
-            for partition, offsets in unread.items():
-                consumer.seek(partition, offsets.start)
-            deadline = time.monotonic() + max(timeout, config.timeout)
-            while unread:
-                if time.monotonic() > deadline:
-                    raise errors.KafkaTimeoutError("no records arrive")
-                for partition, batches, _, error in poll_batches(consumer, 0.5):
-                    if error and not error.retriable:
-                        raise error
-                    if batches and partition in unread:
-                        yield from _records(partition, batches, unread[partition])
-                        deadline = time.monotonic() + max(timeout, config.timeout)
-                        unread[partition] = range(batches[-1].end, unread[partition].stop)
-                        if not unread[partition]:
-                            del unread[partition]
-                            consumer.pause(partition)
+            yield from _read_ranges(cluster, unread, max(timeout, config.timeout))
+
+
+def _read_ranges(
+    cluster: Cluster, unread: dict[Any, range], timeout: float
+) -> Iterator[TopicRecord]:
+    """It gives up if no record arrives for `timeout` seconds."""
+    consumer = batch_consumer(cluster)
+    consumer.assign(list(unread))
+    for partition, offsets in unread.items():
+        consumer.seek(partition, offsets.start)
+    deadline = time.monotonic() + timeout
+    while unread:
+        if time.monotonic() > deadline:
+            raise errors.KafkaTimeoutError("no records arrive")
+        for partition, batches, _, error in poll_batches(consumer, 0.5):
+            if error and not error.retriable:
+                raise error
+            if not batches or partition not in unread:
+                continue
+            yield from _records(partition, batches, unread[partition])
+            deadline = time.monotonic() + timeout
+            unread[partition] = range(batches[-1].end, unread[partition].stop)
+            if not unread[partition]:
+                del unread[partition]
+                consumer.pause(partition)
 
 
 def _records(partition: Any, batches: list[Any], offsets: range) -> Iterator[TopicRecord]:

@@ -13,7 +13,7 @@ from ri_stream.sources.records.events import ChangedRow, ChangeEvent, column_of
 from ri_stream.sources.records.extractor import Extractor, Origin
 from ri_stream.sources.records.feeds import Action
 from ri_stream.sources.records.fields import MISSING, UNAVAILABLE, Field, as_typed
-from ri_stream.sources.records.filters import FieldTest, Verdict, field_tests, verdict_of
+from ri_stream.sources.records.filters import Verdict, field_tests, verdict_of
 from ri_stream.sources.records.ids import id_of_field
 from ri_stream.sources.records.keys import KeyDecoder
 from ri_stream.sources.records.rejects import BadRecord
@@ -38,18 +38,22 @@ class ChangeReader:
         if event.action is Action.NOTHING:
             return []
         rows = event.rows()
-        table_tests = self._table_tests(event, rows)
         # Another table's row may have the id of one of our documents, so it deletes nothing.
-        if verdict_of(table_tests, (event.envelope, event.outer)) is Verdict.LEFT_OUT:
+        if self._tests and self._is_of_other_table(event, rows):
             return [Sample(None, filtered=True, is_delete_event=event.action is Action.DELETE)]
+        samples = []
         if event.action is Action.TRUNCATE:
-            samples = [self._truncation()]
+            samples.append(self._truncation())
         elif event.action is Action.DELETE:
-            samples = [self._deletion(event, row, origin) for row in rows]
+            for row in rows:
+                samples.append(self._deletion(event, row, origin))
         else:
-            samples = [sample for row in rows for sample in self._upsert(event, row, origin)]
+            for row in rows:
+                samples += self._upsert(event, row, origin)
         table = event.table()
-        return [sample._replace(table=table) for sample in samples]
+        for sample in samples:
+            sample.table = table
+        return samples
 
     def tombstone(self, origin: Origin) -> Sample:
         """For a Kafka record that has only a key."""
@@ -60,14 +64,14 @@ class ChangeReader:
             raise _unmatched("it is a tombstone, and its key does not hold the id", origin)
         return Sample(None, id)
 
-    def _table_tests(self, event: ChangeEvent, rows: list[ChangedRow]) -> list[FieldTest]:
-        """Those conditions of --where that pick a table, and not some of its rows."""
+    def _is_of_other_table(self, event: ChangeEvent, rows: list[ChangedRow]) -> bool:
+        """By those conditions of --where that pick a table, and not some of its rows."""
         tests = []
         for test in self._tests:
             names_table = test.field.name.removeprefix("payload.") in event.feed.table
             if names_table and not _is_column(test.field, event, rows):
                 tests.append(test)
-        return tests
+        return verdict_of(tests, (event.envelope, event.outer)) is Verdict.LEFT_OUT
 
     def _truncation(self) -> Sample:
         if not self._options.has_ids:
@@ -160,7 +164,7 @@ class ChangeReader:
 def _is_column(field: Field, event: ChangeEvent, rows: list[ChangedRow]) -> bool:
     if event.feed.row is None or not rows:
         return False
-    return field.find(rows[0]) is not MISSING
+    return field.find((rows[0].new, rows[0].old)) is not MISSING
 
 
 def _is_padding(value: Any) -> bool:

@@ -113,8 +113,7 @@ class Decoder:
         if type(record) is dict:
             event = event_of(record, outer, self._text_field)
             if event:
-                if self._shared:
-                    event = event._replace(shared=self._shared)
+                event.shared = self._shared
                 return self._changes.samples(event, origin)
         scopes = [record]
         if self._shared:

@@ -1,9 +1,10 @@
 """Recognises a change event by the table of feeds, and finds its rows."""
 
-import functools
 import itertools
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from ri_stream.sources.records.feeds import (
     A_MAP,
@@ -15,7 +16,7 @@ from ri_stream.sources.records.feeds import (
     Feed,
     outer_keys,
 )
-from ri_stream.sources.records.fields import MISSING, Field, Scopes, as_typed, unquoted
+from ri_stream.sources.records.fields import Scopes, as_typed, unquoted
 
 MAX_TABLE_CHARACTERS = 256
 
@@ -23,17 +24,15 @@ _MARKERS = frozenset(feed.required[0] for feed in FEEDS)
 # What may stand before a column's name, the longest first.
 _ROW_PREFIXES = sorted({f"{feed.row}." for feed in FEEDS if feed.row}, key=len, reverse=True)
 
-_field = functools.cache(Field)
 
-
-class ChangedRow(NamedTuple):
+class ChangedRow(Struct):
     """Each is None if the event does not give it."""
 
     new: Any
     old: Any
 
 
-class ChangeEvent(NamedTuple):
+class ChangeEvent(Struct):
     feed: Feed
     action: Action
     envelope: Mapping[str, Any]
@@ -60,10 +59,7 @@ class ChangeEvent(NamedTuple):
         """A name for its table, by which a truncate finds that table's documents."""
         parts = []
         for name in self.feed.table:
-            outer, _, inner = name.partition(".")
-            value = self.envelope.get(outer)
-            if inner:
-                value = value.get(inner) if type(value) is dict else None
+            value = _value_at(self.envelope, name)
             if value and type(value) is str:
                 parts.append(value)
         return ".".join(parts)[:MAX_TABLE_CHARACTERS] or "?"
@@ -73,7 +69,7 @@ class ChangeEvent(NamedTuple):
         if self.feed.row is None:
             return row, {"payload": row}
         placed = row
-        for key in reversed(_field(self.feed.row).path):
+        for key in reversed(self.feed.row.split(".")):
             placed = {key: placed}
         if type(self.envelope.get(self.feed.row)) is list:
             # Each of an event's rows answers to the name of the first, as in data.0.body.
@@ -85,10 +81,8 @@ class ChangeEvent(NamedTuple):
         return *self.row_scopes(row), self.envelope, self.shared, self.outer
 
     def _part(self, name: str | None) -> Any:
-        if name is None:
-            return None
-        value = _field(name).find([self.envelope])
-        return None if value is MISSING else unquoted(value)
+        value = _value_at(self.envelope, name) if name else None
+        return unquoted(value) if type(value) is str else value
 
 
 def event_of(
@@ -139,10 +133,19 @@ def _has_keys_of(feed: Feed, keys: Collection[str]) -> bool:
     return not feed.has_no_further_keys or outer_keys(feed).issuperset(keys)
 
 
+def _value_at(envelope: Mapping[str, Any], name: str) -> Any:
+    """For the names in a feed, which have one dot at most. None if it is missing."""
+    if "." not in name:
+        return envelope.get(name)
+    outer, _, inner = name.partition(".")
+    container = envelope.get(outer)
+    return container.get(inner) if type(container) is dict else None
+
+
 def _operation(feed: Feed, record: Mapping[str, Any]) -> str:
     words = []
     for name in feed.operation:
-        value = _field(name).find([record])
+        value = _value_at(record, name)
         word = A_MAP if type(value) is dict else as_typed(value) or ""
         words.append(word.strip().lower())
     return " ".join(words)

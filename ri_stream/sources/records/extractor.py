@@ -3,7 +3,9 @@
 import contextlib
 import logging
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from ri_stream.sources.options import ReadOptions
 from ri_stream.sources.records import connect
@@ -34,7 +36,7 @@ Time = int | str | None  # milliseconds, or text that is still to be parsed
 _TIME_FORMAT_OF_UNIT = {unit: TimeFormat(unit) for unit in connect.TIME_UNITS.values()}
 
 
-class Origin(NamedTuple):
+class Origin(Struct, frozen=True):
     """What a source knows of a record, apart from its value."""
 
     key: bytes | None = None
@@ -137,15 +139,14 @@ class Extractor:
         time = self._time_in(self._time, scopes) if self._time else origin.time
         sample = self.from_text(text, id, time)
         if self._title or self._link:
-            title = self._label(self._title, scopes)
-            sample = sample.with_labels(title, self._label(self._link, scopes))
+            sample.set_labels(self._label(self._title, scopes), self._label(self._link, scopes))
         if self._kept:
-            sample = sample._replace(fields=self._kept_values(scopes))
+            sample.fields = self._kept_values(scopes)
         if verdict is Verdict.UNKNOWN:
             if not (is_update and self._options.ids_name_rows):
                 raise _unavailable("a field of --where")
             # The field has not changed, so the document passes if it passed before.
-            return sample._replace(only_if_present=True)
+            sample.only_if_present = True
         return sample
 
     def _text_values(self, scopes: Scopes) -> list[Any]:
@@ -163,6 +164,8 @@ class Extractor:
         return [None if value is MISSING else value for value in values]
 
     def _joined_text(self, values: list[Any]) -> bytes | None:
+        if len(values) == 1:
+            return self._text(values[0], self._texts[0].name)
         texts = map(self._text, values, self._options.text_field)
         return FIELD_BREAK.join(filter(None, texts)) or None
 

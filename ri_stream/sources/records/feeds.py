@@ -24,7 +24,7 @@ A_MAP = "{}"  # stands for the value of an operation field that holds a map
 
 
 class Feed(NamedTuple):
-    """One kind of change event. All names but those of `required` may have dots."""
+    """One kind of change event. A name may have one dot, except in `required`."""
 
     # The outer keys that every event has. The first is the rarest in other records.
     required: tuple[str, ...]

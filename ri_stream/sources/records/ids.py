@@ -13,6 +13,7 @@ from ri_stream.sources.records.fields import without_bson_type
 from ri_stream.sources.records.rejects import MAX_ID_BYTES, BadRecord
 from ri_stream.sources.records.unavailable import TEXT_FORMS
 
+MAX_PLAIN_ID = 10**100  # A smaller whole number is an id without any further check.
 ENCODED_PREFIXES = (b"hex:", b"sha256:")
 # What databases, spreadsheets and programs write where a value is missing. Many rows share one,
 # and as an id it would make each of them replace the last.
@@ -57,8 +58,8 @@ def checked_id(value: object) -> str:
 
 def id_of_field(value: object) -> str:
     """As `checked_id`, but it also refuses what an export has made of a missing or long id."""
-    if type(value) is int:
-        return checked_id(value)
+    if type(value) is int and -MAX_PLAIN_ID < value < MAX_PLAIN_ID:
+        return str(value)
     id = checked_id(without_bson_type(value))
     if id in NULL_MARKERS:
         raise missing_id()
@@ -70,7 +71,7 @@ def id_of_field(value: object) -> str:
 def ids_of_fields(values: list[Any]) -> list[str]:
     """`id_of_field` of each value, but faster."""
     types = set(map(type, values))
-    if types == {int} and min(values) > -(10**100) and max(values) < 10**100:
+    if types == {int} and min(values) > -MAX_PLAIN_ID and max(values) < MAX_PLAIN_ID:
         return list(map(str, values))
     if types == {str} and _are_plain_ids(values):
         return values

@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from ri_stream.sources.records.fields import as_typed
 from ri_stream.sources.records.ids import id_of_text
 from ri_stream.sources.records.rejects import BadRecord
@@ -15,7 +17,7 @@ MAX_LINK_CHARACTERS = 2000
 MAX_KEPT_CHARACTERS = 16_384  # of all of a document's kept values
 
 
-class Sample(NamedTuple):
+class Sample(Struct):
     text: bytes | None  # UTF-8. None is no sample, and with an id it deletes that document.
     id: str | None = None
     time: int | None = None  # ms since 1970, with periods or --time-field
@@ -50,13 +52,10 @@ class Sample(NamedTuple):
         """Whether it says nothing, and so does not show that the options are right."""
         return self.text is None and self.id is None and not (self.filtered or self.truncates)
 
-    def with_labels(self, title: str | None, link: str | None) -> "Sample":
+    def set_labels(self, title: str | None, link: str | None) -> None:
         """A long title is cut. A long link is left out, since part of it would lead elsewhere."""
-        if title:
-            title = title[:MAX_TITLE_CHARACTERS]
-        if link and len(link) > MAX_LINK_CHARACTERS:
-            link = None
-        return self._replace(title=title, link=link)
+        self.title = title[:MAX_TITLE_CHARACTERS] if title else None
+        self.link = link if link and len(link) <= MAX_LINK_CHARACTERS else None
 
     def add_to(self, batch: Batch, offset: int = 0, timestamp: int = 0) -> None:
         if self.filtered:

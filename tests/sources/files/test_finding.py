@@ -56,7 +56,7 @@ def test_a_path_may_be_long_and_in_no_encoding(tmp_path):
 
 def test_samples_can_be_read_without_an_index(tmp_path):
     path = saved(tmp_path / "a.csv", "id,text\n7,one two\n8,\n")
-    assert [each[:2] for each in samples_in(path, id_field="id")] == [
+    assert [(each.text, each.id) for each in samples_in(path, id_field="id")] == [
         (b"one two", "7"),
         (None, "8"),
     ]

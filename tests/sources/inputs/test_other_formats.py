@@ -8,6 +8,7 @@ import pytest
 
 import ri_stream
 from ri_stream.errors import InputError
+from ri_stream.sources.records import Sample
 from tests.sources.files.reading import (
     append,
     digest_of,
@@ -110,7 +111,7 @@ def test_a_mailbox_gives_the_decoded_text_of_each_message(tmp_path):
     path = mailbox_of(tmp_path / "a.mbox", *messages)
     samples = samples_in(path, id_field="id", time_field="date", title_field="subject")
     assert [sample.text.decode().strip() for sample in samples] == list(map(str.strip, texts))
-    assert samples[1][1:4] == ("<1@example.org>", 1_772_366_400_000, "Café")
+    assert samples[1] == Sample(samples[1].text, "<1@example.org>", 1_772_366_400_000, "Café")
     assert texts_in(saved(tmp_path / "a.eml", bytes(messages[1]))) == [texts[1]]
 
 

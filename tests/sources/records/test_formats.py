@@ -30,7 +30,7 @@ def test_dots_reach_into_maps_unless_a_key_holds_them(format):
 @structured
 def test_a_number_and_its_digits_are_one_id(format):
     decoder = decoder_for(format, id_field="id")
-    assert {decoder.one(PACK[format]({"id": id, "text": "a"}))[1] for id in (42, 42.0, "42")} == {
+    assert {decoder.one(PACK[format]({"id": id, "text": "a"})).id for id in (42, 42.0, "42")} == {
         "42"
     }
 
@@ -52,7 +52,7 @@ def test_a_record_without_text_is_a_reject(format, fields, reason):
 @structured
 def test_32_levels_are_read_and_brackets_in_text_are_no_levels(format):
     value = PACK[format]({"text": "[{" * MAX_CONTAINERS, "more": nested(MAX_DEPTH - 1)})
-    assert decoder_for(format).one(value)[0] == b"[{" * MAX_CONTAINERS
+    assert decoder_for(format).one(value).text == b"[{" * MAX_CONTAINERS
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_a_broken_record_is_rejected_with_its_reason(format, value, reason):
 
 
 def test_a_record_may_be_16_mib_and_no_more():
-    assert decoder_for("text").one(b"a" * MAX_RECORD_BYTES)[0]
+    assert decoder_for("text").one(b"a" * MAX_RECORD_BYTES).text
     for format in ("text", *PACK):
         assert refusal(decoder_for(format), b"a" * (MAX_RECORD_BYTES + 1)).reason == "too_large"
 
@@ -148,7 +148,7 @@ def test_damage_gives_a_sample_or_a_reject_that_quotes_nothing(format, data):
     value = whole[:start] + data.draw(st.binary(max_size=4)) + whole[start + 1 :]
     decoder = decoder_for(format, id_field=None if format == "text" else "id")
     with contextlib.suppress(BadRecord):
-        assert decoder.one(value)[0].decode()
+        assert decoder.one(value).text.decode()
         return
     assert "secr" not in refusal(decoder, value).detail
 

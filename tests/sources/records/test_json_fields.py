@@ -105,7 +105,9 @@ def test_damaged_json_that_is_read_in_bulk_is_read_the_same_alone(options):
         rest = chance.choice([b"", b'"}', b'a"}']) * 40
         if samples := decoder.decode_all(followed_by(rest, value)):
             alone = decoder.one(value)
-            assert samples == tuple([each] if each is not None else [] for each in alone[:3])
+            assert samples == tuple(
+                [each] if each is not None else [] for each in (alone.text, alone.id, alone.time)
+            )
             accepted += 1
     assert accepted > 500
 

@@ -29,7 +29,9 @@ _NEXT = rb'(?:[^"\[\]{}%b]++|"(?:[^"\\]++|\\.)*+")*+(.?)'
 _NEXT_BETWEEN_VALUES = re.compile(_NEXT % b",;", re.DOTALL)
 _NEXT_IN_VALUE = re.compile(_NEXT % b"", re.DOTALL)
 # The commonest value, which is passed in one step: an object with nothing nested in it.
-_FLAT_OBJECT = re.compile(rb'\s*+(\{(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+\})(?:\s*+,)?', re.DOTALL)
+_FLAT_OBJECT = re.compile(
+    rb'\s*+(\{(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+\})(?:\s*+,)?', re.DOTALL
+)
 _REST_OF_STRING = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
 _KEY = re.compile(rb"(%b)\s*+:" % JSON_STRING, re.DOTALL)
 _NO_BREAKS = bytes.maketrans(b"\r\n", b"  ")

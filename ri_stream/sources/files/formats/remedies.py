@@ -30,9 +30,7 @@ _BY_REASON_AND_FORMAT = {
 }
 
 
-def record_error(
-    place: str, bad: BadRecord, options: ReadOptions, can_skip: bool
-) -> InputError:
+def record_error(place: str, bad: BadRecord, options: ReadOptions, can_skip: bool) -> InputError:
     """`place` is the file and the line."""
     remedy = _BY_REASON.get(bad.reason, "Correct it")
     remedy = _BY_REASON_AND_FORMAT.get((bad.reason, str(options.format)), remedy)
