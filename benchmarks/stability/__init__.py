@@ -1,0 +1,1 @@
+"""Whether stored vectors stay valid, over single steps and over a long life."""
