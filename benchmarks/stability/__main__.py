@@ -18,6 +18,7 @@ STEPS = {"steps": steps.movements, "cost": steps.cost}
 LIVES = {
     "retention": lives.retention,
     "growth": lives.growth,
+    "small": lives.small,
     "young": lives.young,
     "subject": lives.subject,
 }

@@ -44,6 +44,11 @@ def growth(data: Path) -> Life:
     return Life(_growing(corpora.wikipedia(data), factor=100, steps=20), [1, 11, 18])
 
 
+def small(data: Path) -> Life:
+    """From 100,000 words to ten million, in 7 steps."""
+    return Life(_growing(corpora.first_ten_million(data), factor=100, steps=7), [1, 4])
+
+
 def young(data: Path) -> Life:
     """From a thousand words to ten million, as under a new daemon. Snapshot 11 has a hundredth."""
     return Life(_growing(corpora.first_ten_million(data), factor=10_000, steps=20), [1, 11, 16])

@@ -10,7 +10,7 @@ import numpy as np
 
 from ri_stream.native.arrays import F64
 
-Z = 1.959964
+Z = 1.959964  # 95% of a normal distribution is within so many standard deviations
 RESAMPLES = 2_000
 
 
@@ -32,7 +32,8 @@ class EvaluationScore:
 def accuracy(name: str, kind: str, answers: Sequence[bool | None]) -> EvaluationScore:
     """The share of right answers, with Wilson's interval. None is an uncovered question."""
     total = len(answers)
-    right, covered = answers.count(True), total - answers.count(None)
+    right = answers.count(True)
+    covered = total - answers.count(None)
     if not covered:
         return EvaluationScore(name, kind, None, 0, total, overall=0.0)
     middle = (right + Z**2 / 2) / (covered + Z**2)
@@ -44,12 +45,13 @@ def accuracy(name: str, kind: str, answers: Sequence[bool | None]) -> Evaluation
 def correlation(name: str, kind: str, ours: F64, theirs: F64, total: int) -> EvaluationScore:
     """Spearman's ρ. The interval is Fisher's, with the variance (1 + ρ²/2) / (n - 3)."""
     covered = len(ours)
-    if covered < 3 or not np.ptp(ours) or not np.ptp(theirs):
+    if covered < 3 or np.ptp(ours) == 0 or np.ptp(theirs) == 0:
         return EvaluationScore(name, kind, None, covered, total)
     rho = float(np.corrcoef(_ranks(ours), _ranks(theirs))[0, 1])
     if covered == 3 or math.isclose(abs(rho), 1):
         return EvaluationScore(name, kind, rho, covered, total)
-    middle, margin = math.atanh(rho), Z * math.sqrt((1 + rho**2 / 2) / (covered - 3))
+    middle = math.atanh(rho)
+    margin = Z * math.sqrt((1 + rho**2 / 2) / (covered - 3))
     interval = (math.tanh(middle - margin), math.tanh(middle + margin))
     return EvaluationScore(name, kind, rho, covered, total, interval)
 
@@ -59,17 +61,22 @@ def mean(name: str, kind: str, values: Sequence[float], total: int) -> Evaluatio
     covered = len(values)
     if not covered:
         return EvaluationScore(name, kind, None, 0, total, overall=0.0)
-    random, drawn = np.random.default_rng(0), np.array(values)
-    means = [random.choice(drawn, covered).mean() for _ in range(RESAMPLES)]
+    score = sum(values) / covered
+    overall = sum(values) / total
+    interval = _bootstrap_interval(np.array(values)) if covered > 1 else None
+    return EvaluationScore(name, kind, score, covered, total, interval, overall)
+
+
+def _bootstrap_interval(values: F64) -> tuple[float, float]:
+    random = np.random.default_rng(0)
+    means = [random.choice(values, len(values)).mean() for _ in range(RESAMPLES)]
     low, high = np.quantile(means, [0.025, 0.975]).tolist()
-    interval = (low, high) if covered > 1 else None
-    return EvaluationScore(
-        name, kind, sum(values) / covered, covered, total, interval, sum(values) / total
-    )
+    return low, high
 
 
 def _ranks(values: F64) -> F64:
     """Equal values share the mean of their ranks."""
-    _, group, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    ranks: F64 = (np.cumsum(sizes) - (sizes - 1) / 2)[group]
-    return ranks
+    _, groups, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    last_ranks = np.cumsum(sizes)
+    mean_ranks: F64 = last_ranks - (sizes - 1) / 2
+    return mean_ranks[groups]

@@ -31,8 +31,11 @@ class Row:
         return Row(self.path, self.line, [self.cell(column) for column in columns])
 
     def number(self, column: int) -> float | None:
+        """It may have a decimal comma, full-width digits or a typographic minus."""
         text = unicodedata.normalize("NFKC", self.cell(column)).replace("−", "-")
-        return float(text.replace(",", ".")) if NUMBER.fullmatch(text) else None
+        if not NUMBER.fullmatch(text):
+            return None
+        return float(text.replace(",", "."))
 
     def columns_named(self, pattern: str) -> list[int]:
         """The columns whose heading matches, if this is a header. Only its letters count."""
@@ -46,9 +49,9 @@ def read_lines(path: Path) -> dict[int, str]:
         data = file.read(MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"{path} is over {MAX_FILE_BYTES >> 20} MiB.", "Give a test file.")
-    lines = dict(
-        enumerate(re.split("\r\n?|\n", data.decode(json.detect_encoding(data), "replace")), 1)
-    )
+    # Excel saves "Unicode text" as UTF-16.
+    text = data.decode(json.detect_encoding(data), "replace")
+    lines = dict(enumerate(re.split("\r\n?|\n", text), 1))
     for number, line in lines.items():
         if "\ufffd" in line or "\0" in line:
             raise Row(path, number, []).error("is not text in UTF-8", "Save it as UTF-8.")
@@ -58,24 +61,34 @@ def read_lines(path: Path) -> dict[int, str]:
 def read_rows(path: Path) -> list[Row]:
     """At least one row. Cells are stripped, and empty ones at a row's end are dropped."""
     lines = {at: line for at, line in read_lines(path).items() if not IGNORED.match(line.strip())}
-    separator = _separator([line for line in lines.values() if not line.startswith((":", '":'))])
+    # A line that starts with a colon names a section of analogies.
+    items = [line for line in lines.values() if not line.startswith((":", '":'))]
+    separator = _separator(items)
     try:
         table = {number: _cells(line, separator) for number, line in lines.items()}
     except csv.Error as error:
         raise InputError(f"{path} is not a table: {error}.", "Give a test file.") from None
-    # pandas and R write the rows' numbers in a first column without a heading.
-    first, *others = [cells[0] for cells in table.values() if cells] or [""]
-    start = int(not first and all(cell.isdigit() for cell in others))
-    rows = [Row(path, number, cells[start:]) for number, cells in table.items() if cells[start:]]
+    if _has_row_numbers(list(table.values())):
+        table = {number: cells[1:] for number, cells in table.items()}
+    rows = [Row(path, number, cells) for number, cells in table.items() if cells]
     if not rows:
         raise InputError(f"{path} is empty.", "Give a test with one item a line.")
     return rows
 
 
+def _has_row_numbers(table: list[list[str]]) -> bool:
+    """pandas and R write the rows' numbers in a first column without a heading."""
+    column = [cells[0] for cells in table if cells]
+    if not column or column[0]:
+        return False
+    return all(cell.isdigit() for cell in column[1:])
+
+
 def _separator(lines: list[str]) -> str | None:
     """Every kind of row has three cells or more. None stands for any run of spaces."""
     for separator in "\t;,":
-        if 2 * sum(line.count(separator) >= 2 for line in lines) > len(lines):
+        fitting = [line for line in lines if line.count(separator) >= 2]
+        if len(fitting) > len(lines) / 2:
             return separator
     return None
 

@@ -10,6 +10,7 @@ from ri_stream.evaluation.word_tests import Analogies, SimilarityTest, Synonyms
 
 KINDS = (Synonyms.kind, SimilarityTest.kind, Analogies.kind)
 
+# Patterns for the headings of columns, of which only the letters count.
 RATING = r"(mean|gold|human|average)?(score|sim|similarity|relatedness|rating)|simlex|humanmean"
 QUESTION = r"question|word|target|stem|prompt"
 RIGHT = r"(right|correct)?(answer|synonym)|right|correct|key"
@@ -34,36 +35,62 @@ def read_word_test(path: Path, kind: str | None = None) -> Synonyms | Similarity
 
 
 def _kind_of(path: Path, rows: list[Row]) -> str:
-    if any(row.cells[0].startswith(":") for row in rows):
+    first = rows[0]
+    if any(_is_section(row) for row in rows):
         return Analogies.kind
-    if _synonym_columns(rows[0]):
+    if _synonym_columns(first):
         return Synonyms.kind
-    if _analogy_columns(rows[0]):
+    if _analogy_columns(first):
         return Analogies.kind
-    if _numeric_columns(rows) or (
-        rows[0].columns_named(RATING) and rows[0].columns_named("word|w")
-    ):
+    has_similarity_header = first.columns_named(RATING) and first.columns_named("word|w")
+    if has_similarity_header or _numeric_columns(rows):
         return SimilarityTest.kind
-    if sum(bool(re.fullmatch(r"word ?\d", cell.lower())) for cell in rows[0].cells) > 1:
-        raise rows[0].error("names neither a score nor four words", "Add the missing column.")
-    width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
-    # Five cells are a synonym question, or an analogy beside its section, which then repeats.
-    has_sections = any(2 * len({row.cell(at) for row in rows}) <= len(rows) for at in (0, 4))
-    if width != 4 and not (width == 5 and has_sections):
+    numbered_words = [cell for cell in first.cells if re.fullmatch(r"word ?\d", cell.lower())]
+    if len(numbered_words) > 1:
+        raise first.error("names neither a score nor four words", "Add the missing column.")
+    if not _could_be_analogies(rows):
         return Synonyms.kind
+    return _kind_from_name(path)
+
+
+def _is_section(row: Row) -> bool:
+    return row.cells[0].startswith(":")
+
+
+def _could_be_analogies(rows: list[Row]) -> bool:
+    widths = Counter(len(row.cells) for row in rows)
+    usual_width, _ = widths.most_common(1)[0]
+    if usual_width != 5:
+        return usual_width == 4
+    # Five cells are a synonym question, or an analogy beside its section, which then repeats.
+    for column in (0, 4):
+        distinct = {row.cell(column) for row in rows}
+        if len(distinct) <= len(rows) / 2:
+            return True
+    return False
+
+
+def _kind_from_name(path: Path) -> str:
     name = path.name.lower()
-    if bool(re.search("synonym|toefl", name)) != ("analog" in name):
-        return Analogies.kind if "analog" in name else Synonyms.kind
-    raise InputError(
-        f"The lines of {path} could be analogies or synonym questions.",
-        "Give --kind analogies or --kind synonyms, or put one of these words in the file's name.",
-    )
+    says_synonyms = "synonym" in name or "toefl" in name
+    says_analogies = "analog" in name
+    if says_synonyms == says_analogies:
+        raise InputError(
+            f"The lines of {path} could be analogies or synonym questions.",
+            "Give --kind analogies or --kind synonyms, or put one of these words in the file's"
+            " name.",
+        )
+    return Analogies.kind if says_analogies else Synonyms.kind
 
 
 def _synonym_columns(header: Row) -> list[int]:
     """Those of the question, the right answer and the wrong ones, if this is such a header."""
-    question, right, wrong = map(header.columns_named, (QUESTION, RIGHT, WRONG))
-    return question + right + wrong if len(question) == len(right) == 1 and wrong else []
+    question = header.columns_named(QUESTION)
+    right = header.columns_named(RIGHT)
+    wrong = header.columns_named(WRONG)
+    if len(question) != 1 or len(right) != 1 or not wrong:
+        return []
+    return question + right + wrong
 
 
 def _analogy_columns(header: Row) -> list[int]:
@@ -71,7 +98,7 @@ def _analogy_columns(header: Row) -> list[int]:
     columns = [at for at in header.columns_named(ANALOGY_WORD) if header.cell(at)[:1].isalpha()]
     if len(columns) != 4:
         return []
-    # A spreadsheet may have them in any order.
+    # A spreadsheet may have them in any order. The answer comes last.
     answer = header.columns_named("target|answer|expected")
     return sorted(columns, key=lambda at: (at in answer, header.cell(at).lower()))
 
@@ -84,19 +111,29 @@ def _body(rows: list[Row], columns: list[int]) -> list[Row]:
 
 
 def _analogies(name: str, rows: list[Row]) -> Analogies:
-    if columns := _analogy_columns(rows[0]):
-        named = rows[0].columns_named(SECTION)
-        sections = [row.cell(named[0]) if named else "" for row in rows[1:]]
-        return Analogies(name, [*map(_four_words, _body(rows, columns))], sections)
-    section, questions, sections = "", [], []
+    columns = _analogy_columns(rows[0])
+    if columns:
+        return _analogies_with_header(name, rows, columns)
+    section = ""
+    questions = []
+    sections = []
     for row in rows:
-        if row.cells[0].startswith(":"):
+        if _is_section(row):
             section = " ".join(row.cells).lstrip(": ")
         else:
             questions.append(_four_words(row))
             sections.append(section)
     if not questions:
         raise rows[-1].error("has no analogies under it", "Add lines of four words.")
+    return Analogies(name, questions, sections)
+
+
+def _analogies_with_header(name: str, rows: list[Row], columns: list[int]) -> Analogies:
+    questions = [_four_words(row) for row in _body(rows, columns)]
+    sections = [""] * len(questions)
+    section_columns = rows[0].columns_named(SECTION)
+    if section_columns:
+        sections = [row.cell(section_columns[0]) for row in rows[1:]]
     return Analogies(name, questions, sections)
 
 
@@ -110,9 +147,14 @@ def _four_words(row: Row) -> list[str]:
 
 
 def _synonyms(name: str, rows: list[Row]) -> Synonyms:
-    columns, questions = _synonym_columns(rows[0]), []
-    for row in _body(rows, columns) if columns else rows:
-        word, right, wrong = row.cell(0), row.cell(1), [cell for cell in row.cells[2:] if cell]
+    columns = _synonym_columns(rows[0])
+    if columns:
+        rows = _body(rows, columns)
+    questions = []
+    for row in rows:
+        word = row.cell(0)
+        right = row.cell(1)
+        wrong = [cell for cell in row.cells[2:] if cell]
         if not (word and right and wrong):
             raise row.error("is not a word, its synonym and wrong answers", OR_COMMENT)
         if right in wrong:
@@ -123,44 +165,56 @@ def _synonyms(name: str, rows: list[Row]) -> Synonyms:
 
 def _numeric_columns(rows: list[Row]) -> list[int]:
     """The columns in which at least half of the rows hold a number."""
-    numbers = [
-        column for row in rows for column in range(len(row.cells)) if row.number(column) is not None
-    ]
-    return sorted(column for column, count in Counter(numbers).items() if 2 * count >= len(rows))
+    numbers: Counter[int] = Counter()
+    for row in rows:
+        numbers.update(at for at in range(len(row.cells)) if row.number(at) is not None)
+    return sorted(column for column, count in numbers.items() if count >= len(rows) / 2)
 
 
 def _similarity(name: str, rows: list[Row]) -> SimilarityTest:
-    if not (numeric := _numeric_columns(rows)):
-        raise rows[0].error("begins a table in which no column holds numbers", "Add the scores.")
     first = rows[0]
+    numeric = _numeric_columns(rows)
+    if not numeric:
+        raise first.error("begins a table in which no column holds numbers", "Add the scores.")
     named = [column for column in first.columns_named(RATING) if column in numeric]
     # "Word 1" and "Word 2" make a header in any language.
-    is_numbered = len({first.cell(0).rstrip("1"), first.cell(1).rstrip("2")}) == 1
-    body = rows[bool(named) or (is_numbered and first.number(numeric[-1]) is None) :]
+    is_numbered = first.cell(0).rstrip("1") == first.cell(1).rstrip("2")
+    has_header = bool(named) or (is_numbered and first.number(numeric[-1]) is None)
+    body = rows[1:] if has_header else rows
+
     width = max(len(row.cells) for row in body)
-    if len(named) != 1 and numeric != [2] and (len(numeric), width) != (1, 3):
+    has_one_number = numeric == [2] or (len(numeric) == 1 and width == 3)
+    if len(named) != 1 and not has_one_number:
         raise body[0].error(
             "has more columns than a word, a word and a score",
             "Add a header that names the score's column 'score', or remove the other columns.",
         )
-    score = (named or numeric)[0]
-    words = [column for column in range(width) if column not in numeric][:2]
-    pairs, ratings = [], []
+    score_column = named[0] if named else numeric[0]
+    word_columns = [column for column in range(width) if column not in numeric][:2]
+
+    pairs = []
+    ratings = []
     for row in body:
-        pair, rating = [row.cell(column) for column in words], row.number(score)
-        if len(pair) < 2 or not all(pair) or not row.cell(score):
+        pair = [row.cell(column) for column in word_columns]
+        if len(pair) < 2 or not all(pair) or not row.cell(score_column):
             raise row.error("is not a word, a word and a score", OR_COMMENT)
-        if rating is None:
-            raise row.error(
-                f"has {row.cell(score)[:40]!r} for a score",
-                "Write a plain number. In a header, name that column 'score'.",
-            )
-        if score + 1 not in numeric and row.number(score + 1) is not None:
-            raise row.error("has a score that a comma splits in two", "Use a decimal point.")
         pairs.append(pair)
-        ratings.append(rating)
-    _refuse_mixed_marks(body, score)
+        ratings.append(_rating(row, score_column, numeric))
+    _refuse_mixed_marks(body, score_column)
     return SimilarityTest(name, pairs, ratings)
+
+
+def _rating(row: Row, column: int, numeric_columns: list[int]) -> float:
+    rating = row.number(column)
+    if rating is None:
+        raise row.error(
+            f"has {row.cell(column)[:40]!r} for a score",
+            "Write a plain number. In a header, name that column 'score'.",
+        )
+    following = column + 1
+    if following not in numeric_columns and row.number(following) is not None:
+        raise row.error("has a score that a comma splits in two", "Use a decimal point.")
+    return rating
 
 
 def _refuse_mixed_marks(rows: list[Row], column: int) -> None:

@@ -13,7 +13,7 @@ from ri_stream.evaluation.score import EvaluationScore, accuracy, correlation
 from ri_stream.native.arrays import F32, I64
 from ri_stream.snapshot.vectors import WordVectors
 
-ANALOGY_WORDS = 30_000
+ANALOGY_WORDS = 30_000  # the most frequent, among which an answer is looked for
 QUESTIONS_AT_ONCE = 512
 # Cosines of thresholded vectors are often equal but for rounding.
 TIE = 1e-6
@@ -26,10 +26,12 @@ class Synonyms:
     questions: list[list[str]]  # the word, its synonym, and the wrong answers
 
     def score(self, vectors: WordVectors) -> EvaluationScore:
-        answers = [
-            None if indexes is None else _finds_synonym(vectors.unit_rows(indexes))
-            for indexes in _look_up(vectors, self.questions)
-        ]
+        answers: list[bool | None] = []
+        for indexes in _look_up(vectors, self.questions):
+            if indexes is None:
+                answers.append(None)
+            else:
+                answers.append(_finds_synonym(vectors.unit_rows(indexes)))
         return accuracy(self.name, self.kind, answers)
 
 
@@ -41,16 +43,20 @@ class SimilarityTest:
     ratings: list[float]
 
     def score(self, vectors: WordVectors) -> EvaluationScore:
-        cosines, ratings, alike = [], [], []
+        cosines = []
+        ratings = []
+        alike = []  # the pairs that are rated highest, covered or not
         top_quarter = np.quantile(self.ratings, 0.75)
         for indexes, rating in zip(_look_up(vectors, self.pairs), self.ratings, strict=True):
             if indexes is not None:
                 first, second = vectors.unit_rows(indexes)
-                cosines.append(round(float(first @ second) / TIE))
+                cosine = float(first @ second)
+                cosines.append(round(cosine / TIE))  # so that ties are equal
                 ratings.append(rating)
             if rating >= top_quarter:
                 alike.append(indexes)
-        ours, theirs = np.array(cosines, np.float64), np.array(ratings)
+        ours = np.array(cosines, np.float64)
+        theirs = np.array(ratings)
         whole = correlation(self.name, self.kind, ours, theirs, len(self.pairs))
         return dataclasses.replace(whole, parts=ranking_scores(vectors, alike))
 
@@ -71,10 +77,13 @@ class Analogies:
             parts["syntactic" if is_syntactic else "semantic"].append(answer)
         scores = [accuracy(name, self.kind, part) for name, part in parts.items() if part]
         whole = accuracy(self.name, self.kind, answers)
-        return dataclasses.replace(whole, parts=scores if len(scores) > 1 else [])
+        if len(scores) < 2:
+            return whole
+        return dataclasses.replace(whole, parts=scores)
 
 
 def _look_up(vectors: WordVectors, items: Iterable[list[str]]) -> Iterator[I64 | None]:
+    """The indexes of each item's words, or None if one of them has no vector."""
     index_of = functools.cache(vectors.index_of)
     for words in items:
         indexes = [index_of(word) for word in words]
@@ -88,25 +97,29 @@ def _finds_synonym(rows: F32) -> bool:
 
 def _answer_analogies(vectors: WordVectors, questions: list[list[str]]) -> list[bool | None]:
     """3CosAdd: the answer is the word nearest to b - a + c, other than these three."""
-    # Other tools' vectors can hold a word in several letter cases. The most frequent one is used.
-    forms: dict[str, int] = {}
-    first_form = np.array(
-        [
-            forms.setdefault(word.casefold(), index)
-            for index, word in enumerate(vectors.index_to_key[:ANALOGY_WORDS])
-        ]
-    )
-    candidates, row_of = np.unique(first_form, return_inverse=True)
-    covered = {
-        number: row_of[indexes]
-        for number, indexes in enumerate(_look_up(vectors, questions))
-        if indexes is not None and indexes.max() < len(row_of)
-    }
-    answers: dict[int, bool] = {}
+    candidates, candidate_of_word = np.unique(_first_forms(vectors), return_inverse=True)
+    covered = {}
+    for number, indexes in enumerate(_look_up(vectors, questions)):
+        if indexes is not None and indexes.max() < ANALOGY_WORDS:
+            covered[number] = candidate_of_word[indexes]
+    answers: list[bool | None] = [None] * len(questions)
     if covered:
-        right = _solve(vectors.unit_rows(candidates), np.array(list(covered.values())))
-        answers = dict(zip(covered, right, strict=True))
-    return [answers.get(number) for number in range(len(questions))]
+        results = _solve(vectors.unit_rows(candidates), np.array(list(covered.values())))
+        for number, is_right in zip(covered, results, strict=True):
+            answers[number] = is_right
+    return answers
+
+
+def _first_forms(vectors: WordVectors) -> I64:
+    """For each frequent word, the index of its most frequent letter case.
+
+    Other tools' vectors can hold a word in several.
+    """
+    first_of: dict[str, int] = {}
+    indexes = []
+    for index, word in enumerate(vectors.index_to_key[:ANALOGY_WORDS]):
+        indexes.append(first_of.setdefault(word.casefold(), index))
+    return np.array(indexes, np.int64)
 
 
 def _solve(rows: F32, questions: I64) -> Iterator[bool]:
@@ -118,5 +131,6 @@ def _solve(rows: F32, questions: I64) -> Iterator[bool]:
         for a, b, c, d in block.tolist():
             scores = cosines[b] - cosines[a] + cosines[c]
             scores[[a, b, c]] = -np.inf
-            expected, scores[d] = scores[d], -np.inf
+            expected = scores[d]
+            scores[d] = -np.inf
             yield bool(expected > scores.max() + TIE)

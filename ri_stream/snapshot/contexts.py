@@ -3,7 +3,7 @@
 Unlike vectors, they are plain counts, so their noise is known and does not depend on an SVD.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,12 +37,17 @@ class ContextColumns:
     """Picks the cells of some context words out of an index's rows."""
 
     def __init__(self, settings: Settings, words: Sequence[str]) -> None:
-        by_side = [index_vectors(settings, words, side)[0][:, 0] for side in SIDES]
-        self._columns, self._width = np.stack(by_side, axis=1), settings.dimensions
+        by_side = []
+        for side in SIDES:
+            columns, _ = index_vectors(settings, words, side)
+            by_side.append(columns[:, 0])
+        self._columns = np.stack(by_side, axis=1)
+        self._width = settings.dimensions
 
     def sums(self, starts: I64, columns: I32, values: NDArray[Any], rows: I64 | None = None) -> F32:
         """An array of rows x context words x sides, of all rows unless some are named."""
-        rows = np.arange(len(starts) - 1) if rows is None else rows
+        if rows is None:
+            rows = np.arange(len(starts) - 1)
         cells = Cells(starts, columns, np.asarray(values, np.float32))
         sums = np.empty((len(rows), *self._columns.shape), np.float32)
         _pick(cells, rows, self._columns, np.zeros(self._width, np.float32), sums)
@@ -55,7 +60,8 @@ def _pick(cells: Cells, rows: I64, columns: I32, dense: F32, out: F32) -> None:
     for at in range(len(rows)):
         for column in columns:
             dense[column] = 0
-        for cell in range(get(cells.starts, rows[at]), get(cells.starts, rows[at] + 1)):
+        row = rows[at]
+        for cell in range(get(cells.starts, row), get(cells.starts, row + 1)):
             dense[np.uint32(get(cells.columns, cell))] = cells.values[np.uint64(cell)]
         for k in range(len(columns)):
             out[at * len(columns) + k] = dense[columns[k]]
@@ -67,15 +73,24 @@ def write_contexts(
     """`cells` are the words' raw rows, and `order` is by frequency. Signed sums are no counts."""
     if settings.signed:
         return
-    columns = ContextColumns(settings, [words[at] for at in order[:CONTEXT_WORDS]])
-    shape = compared_words(counts), min(len(words), CONTEXT_WORDS), len(SIDES)
-    parts = (order[span] for span in spans(shape[0], shape[1] * shape[2]))
-    blocks = (_encode(columns.sums(*cells, rows), counts[rows], settings) for rows in parts)
-    write_array(folder / f"{FILE}.npy", shape, np.uint8, blocks)
+    context_words = [words[at] for at in order[:CONTEXT_WORDS]]
+    columns = ContextColumns(settings, context_words)
+    height = compared_words(counts)
+
+    def blocks() -> Iterator[U8]:
+        for span in spans(height, len(context_words) * len(SIDES)):
+            rows = order[span]
+            sums = columns.sums(cells.starts, cells.columns, cells.values, rows)
+            yield _encode(sums, counts[rows], settings)
+
+    shape = height, len(context_words), len(SIDES)
+    write_array(folder / f"{FILE}.npy", shape, np.uint8, blocks())
 
 
 def decode(table: U8, counts: I64, settings: Settings) -> F32:
-    sums: F32 = np.square(table / np.float32(LEVELS)) * _ceiling(counts, settings)
+    """The sums that a snapshot's table stands for."""
+    roots = table / np.float32(LEVELS)
+    sums: F32 = np.square(roots) * _ceiling(counts, settings)
     return sums
 
 

@@ -20,9 +20,11 @@ def guess(words: Sequence[str], spellings: Spellings, vectors: F32) -> F32:
     """
     words = [word if len(word) <= MAX_QUERY_LENGTH else "" for word in words]
     guesses = np.zeros((len(words), vectors.shape[1]), np.float32)
-    for row, word, meant in zip(guesses, words, spellings.corrections(words), strict=True):
+    corrections = spellings.corrections(words)
+    for row, word, meant in zip(guesses, words, corrections, strict=True):
         sharing, sizes = spellings.sharing_grams(word, GRAM_LENGTHS, MAX_ROWS)
-        row += normalize(np.repeat(1 / sizes, sizes).astype(np.float32) @ vectors[sharing])
+        weights = np.repeat(1 / sizes, sizes).astype(np.float32)
+        row += normalize(weights @ vectors[sharing])
         if meant is not None:
             row += TYPO_WEIGHT * vectors[meant]
     return guesses

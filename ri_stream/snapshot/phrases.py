@@ -30,7 +30,7 @@ class Phrases:
     @functools.cached_property
     def keys(self) -> list[str]:
         """The phrases as they are shown."""
-        return [line if line.isascii() else join_phrase(line.split(" ")) for line in self._lines]
+        return [_as_shown(line) for line in self._lines]
 
     @functools.cached_property
     def counts(self) -> I64:
@@ -67,4 +67,13 @@ class Phrases:
         return {line: at for at, line in enumerate(self._lines)}
 
     def _array(self, name: str, dtype: DTypeLike) -> NDArray[Any]:
-        return self._files.array(name) if self._lines else np.empty(0, dtype)
+        if not self._lines:
+            return np.empty(0, dtype)
+        return self._files.array(name)
+
+
+def _as_shown(line: str) -> str:
+    """Chinese and Japanese words are joined without spaces."""
+    if line.isascii():
+        return line
+    return join_phrase(line.split(" "))

@@ -27,27 +27,43 @@ class Spellings:
 
         Frequent n-grams are sampled evenly, so that about `limit` words are returned at most.
         """
-        keys, owners = self._gram_index
-        own = _gram_keys(EDGE + word + EDGE)
+        _, owners = self._gram_index
+        starts, sizes = self._gram_ranges(word, lengths)
+        taken = np.minimum(sizes, limit // max(1, len(sizes)))
+        # For each word that is taken: its n-gram, and its number among those taken for that.
+        gram = np.repeat(np.arange(len(taken)), taken)
+        taken_before = np.cumsum(taken) - taken
+        number = np.arange(len(gram)) - taken_before[gram]
+        places = starts[gram] + number * sizes[gram] // taken[gram]
+        return owners[places], taken
+
+    def _gram_ranges(self, word: str, lengths: Sequence[int]) -> tuple[I64, I64]:
+        """Where each n-gram of a word starts in the index, and its size there, if it is there."""
+        keys, _ = self._gram_index
+        own_keys = _gram_keys(EDGE + word + EDGE)
         bounds = []
         for length in lengths:
-            unused = CHARACTER_BITS * (MAX_GRAM_LENGTH - length)
-            prefixes = own[: max(0, len(own) - length + 1)] >> unused
-            bounds.append(np.searchsorted(keys, [prefixes << unused, prefixes + 1 << unused]))
+            # A shorter n-gram is a prefix of keys, and so a range of them.
+            unused_bits = CHARACTER_BITS * (MAX_GRAM_LENGTH - length)
+            count = max(0, len(own_keys) - length + 1)
+            prefixes = own_keys[:count] >> unused_bits
+            lowest = prefixes << unused_bits
+            beyond = (prefixes + 1) << unused_bits
+            bounds.append(np.searchsorted(keys, [lowest, beyond]))
         starts, ends = np.concatenate(bounds, axis=1)
-        starts, sizes = starts[ends > starts], (ends - starts)[ends > starts]
-        taken = np.minimum(sizes, limit // max(1, len(sizes)))
-        gram = np.repeat(np.arange(len(taken)), taken)
-        within = np.arange(len(gram)) - (np.cumsum(taken) - taken)[gram]
-        return owners[starts[gram] + within * sizes[gram] // taken[gram]], taken
+        sizes = ends - starts
+        is_found = sizes > 0
+        return starts[is_found], sizes[is_found]
 
     @functools.cached_property
     def _gram_index(self) -> tuple[I64, I64]:
         """Every n-gram in sorted order, and the word in which it starts."""
-        keys = _gram_keys(EDGE + EDGE.join(self.words) + EDGE)[:-1]
-        sizes = np.fromiter(map(len, self.words), np.int64) + 1
+        text = EDGE + EDGE.join(self.words) + EDGE
+        keys = _gram_keys(text)[:-1]
+        sizes = np.fromiter(map(len, self.words), np.int64) + len(EDGE)
+        owners = np.repeat(np.arange(len(self.words)), sizes)
         order = np.argsort(keys)
-        return keys[order], np.repeat(np.arange(len(self.words)), sizes)[order]
+        return keys[order], owners[order]
 
     def close_to(self, word: str, n: int) -> list[str]:
         """The words with the smallest edit distance. Of equally close ones the earlier wins."""
@@ -77,7 +93,8 @@ class Spellings:
                 scorer=distance.OSA.normalized_similarity,
                 score_cutoff=MIN_TYPO_SIMILARITY - 1e-6,
             )
-            found += [int(row.argmax()) if row.any() else None for row in similarities]
+            for row in similarities:
+                found.append(int(row.argmax()) if row.any() else None)
         return found
 
 
@@ -87,5 +104,5 @@ def _gram_keys(text: str) -> I64:
     padded = np.pad(code_points % (1 << CHARACTER_BITS), (0, MAX_GRAM_LENGTH))
     keys = np.zeros(len(text), np.int64)
     for offset in range(MAX_GRAM_LENGTH):
-        keys = keys << CHARACTER_BITS | padded[offset : offset + len(text)]
+        keys = (keys << CHARACTER_BITS) | padded[offset : offset + len(text)]
     return keys

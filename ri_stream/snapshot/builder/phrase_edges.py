@@ -13,7 +13,8 @@ from ri_stream.native.arrays import I64
 # A list applies if those of its words that no earlier list has are this share of the text.
 MIN_SHARE = 0.03
 # In any other language, the most frequent word in so many is taken for a function word.
-WORDS_PER_FUNCTION_WORD, MAX_GUESSED = 200, 50
+WORDS_PER_FUNCTION_WORD = 200
+MAX_GUESSED = 50
 
 FUNCTION_WORDS = {
     "en": """a about above across after against all along also although am among an and another any
@@ -61,17 +62,27 @@ GENITIVES = frozenset({"of", "de", "des", "du", "del", "della", "di", "da", "do"
 
 def function_words(words: Sequence[str], counts: I64) -> NDArray[np.bool_]:
     """Which of a vocabulary's words are function words, in the languages that the text is in."""
-    listed = set(" ".join(FUNCTION_WORDS.values()).split())
-    places = {word: at for at, word in enumerate(words) if word in listed}
-    lists = [
-        np.array([places[word] for word in each.split() if word in places], np.int64)
-        for each in FUNCTION_WORDS.values()
-    ]
-    found = np.zeros(len(words), bool)
-    for each in sorted(lists, key=lambda each: -counts[each].sum()):
-        if counts[each[~found[each]]].sum() >= MIN_SHARE * counts.sum():
-            found[each] = True
-    if not found.any():
+    languages = _listed_words(words)
+    languages.sort(key=lambda indexes: -counts[indexes].sum())
+    is_function = np.zeros(len(words), bool)
+    for indexes in languages:
+        new = indexes[~is_function[indexes]]
+        if counts[new].sum() >= MIN_SHARE * counts.sum():
+            is_function[indexes] = True
+    if not is_function.any():
         guessed = min(len(words) // WORDS_PER_FUNCTION_WORD, MAX_GUESSED)
-        found[np.argsort(-counts, kind="stable")[:guessed]] = True
-    return found
+        most_frequent = np.argsort(-counts, kind="stable")[:guessed]
+        is_function[most_frequent] = True
+    return is_function
+
+
+def _listed_words(words: Sequence[str]) -> list[I64]:
+    """For each language, the indexes of those of its function words that the vocabulary has."""
+    lists = [text.split() for text in FUNCTION_WORDS.values()]
+    listed = set().union(*lists)
+    index_of = {word: at for at, word in enumerate(words) if word in listed}
+    languages = []
+    for language in lists:
+        indexes = [index_of[word] for word in language if word in index_of]
+        languages.append(np.array(indexes, np.int64))
+    return languages

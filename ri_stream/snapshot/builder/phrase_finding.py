@@ -1,5 +1,6 @@
 """Finds the collocations of two to four words in the rows of single words."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -17,7 +18,7 @@ MAX_FOUND = 50_000
 
 @dataclass(frozen=True)
 class Collocation:
-    words: tuple[int, ...]
+    words: tuple[int, ...]  # their indexes in the vocabulary
     count: int
     score: float
 
@@ -28,39 +29,41 @@ def find_collocations(
     """The most frequent first."""
     statistics = Statistics(settings, words, counts, cells)
     pairs = statistics.pairs
-    pairs = pairs[~statistics.is_function[pairs.words].any(axis=1)]
+    has_function_word = statistics.is_function[pairs.words].any(axis=1)
+    pairs = pairs[~has_function_word]
     pairs = pairs[statistics.score(pairs) > MIN_PAIR_SCORE]
-    found = [
-        Collocation(tuple(phrase), int(count), score)
-        for group in (pairs, *longer_phrases(statistics))
-        for phrase, count, score in zip(
-            group.words.tolist(),
-            group.counts.tolist(),
-            statistics.score(group).tolist(),
-            strict=True,
-        )
-    ]
-    return sorted(without_fragments(found), key=lambda each: (-each.count, each.words))[:MAX_FOUND]
+    found = []
+    for group in (pairs, *longer_phrases(statistics)):
+        scores = statistics.score(group).tolist()
+        rows = zip(group.words.tolist(), group.counts.tolist(), scores, strict=True)
+        for phrase, count, score in rows:
+            found.append(Collocation(tuple(phrase), int(count), score))
+    whole = without_fragments(found)
+    whole.sort(key=lambda phrase: (-phrase.count, phrase.words))
+    return whole[:MAX_FOUND]
 
 
 def without_fragments(found: Sequence[Collocation]) -> list[Collocation]:
     """Leaves out `war ii` beside `world war ii`, and the pieces of a sentence that is repeated."""
-    longer: dict[tuple[int, ...], int] = {}
-    # Two phrases of four words that overlap in three are parts of one of five.
-    heads: dict[tuple[int, ...], Collocation] = {
-        each.words[:3]: each for each in found if len(each.words) == 4
+    # For a sequence of words, the highest count of a longer phrase that holds it.
+    in_longer: dict[tuple[int, ...], int] = defaultdict(int)
+    by_first_three: dict[tuple[int, ...], Collocation] = {
+        phrase.words[:3]: phrase for phrase in found if len(phrase.words) == 4
     }
     for phrase in found:
-        count = phrase.count
         for part in _parts(phrase.words):
-            longer[part] = max(longer.get(part, 0), count)
-        if following := heads.get(phrase.words[1:]):
-            for part in phrase.words, following.words:
-                longer[part] = max(longer.get(part, 0), min(count, following.count))
-    return [each for each in found if longer.get(each.words, 0) < FRAGMENT_SHARE * each.count]
+            in_longer[part] = max(in_longer[part], phrase.count)
+        # Two phrases of four words that overlap in three are parts of one of five.
+        following = by_first_three.get(phrase.words[1:])
+        if following:
+            together = min(phrase.count, following.count)
+            for part in (phrase.words, following.words):
+                in_longer[part] = max(in_longer[part], together)
+    return [phrase for phrase in found if in_longer[phrase.words] < FRAGMENT_SHARE * phrase.count]
 
 
 def _parts(words: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+    """The shorter sequences of two words or more in a phrase."""
     for size in range(2, len(words)):
         for start in range(len(words) - size + 1):
             yield words[start : start + size]

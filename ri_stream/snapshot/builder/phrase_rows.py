@@ -35,30 +35,46 @@ class Side(NamedTuple):
 
 class RowEstimator:
     def __init__(self, settings: Settings, words: Sequence[str], counts: I64, cells: Cells) -> None:
-        self._cells, self._counts, self._weights = cells, counts, settings.weights
-        self._sizes, self._width = np.diff(cells.starts), settings.dimensions
-        columns = context_columns(settings, words)[:, np.argsort(-counts, kind="stable")]
-        self._undirected = np.full((3, self._width), self._width, np.int32)
-        for side in LEFT, RIGHT:
+        self._cells = cells
+        self._counts = counts
+        self._weights = settings.weights
+        self._sizes = np.diff(cells.starts)
+        self._width = settings.dimensions
+        by_frequency = np.argsort(-counts, kind="stable")
+        columns = context_columns(settings, words)[:, by_frequency]
+        self._undirected = {}
+        for side in (LEFT, RIGHT):
             # Of the words that share a column, the most frequent one has most of it.
             directed, first = np.unique(columns[side], return_index=True)
-            self._undirected[side, directed] = columns[EITHER, first]
+            self._undirected[side] = np.full(self._width, self._width, np.int32)
+            self._undirected[side][directed] = columns[EITHER, first]
 
     def rows(self, phrases: Sequence[Collocation]) -> Cells:
         """The columns of a row are in no order."""
-        least = minimum_rows(self._cells, [each.words for each in phrases])
-        first, last = (np.array([each.words[at] for each in phrases], np.int64) for at in (0, -1))
-        weights = np.array([*self._weights, np.inf, np.inf, np.inf], np.float32)
-        far_factors = weights[0] / weights[[len(each.words) - 1 for each in phrases]]
-        sides = []
-        for side, near, far in (LEFT, first, last), (RIGHT, last, first):
-            shares = [each.count for each in phrases] / self._counts[near]
-            factors = np.sqrt(shares * (shares >= MIN_SHARE), dtype=np.float32)
-            sides.append(Side(near, far, factors, far_factors, self._undirected[side]))
-        out = Cells.allocate(len(phrases), (self._sizes[first] + self._sizes[last]).sum() + 1)
-        row, far_row = np.zeros((2, self._width + 1), np.float32)
-        _estimate(self._cells, least, sides[0], sides[1], row, far_row, out)
+        least = minimum_rows(self._cells, [phrase.words for phrase in phrases])
+        first = np.array([phrase.words[0] for phrase in phrases], np.int64)
+        last = np.array([phrase.words[-1] for phrase in phrases], np.int64)
+        left = self._side(phrases, LEFT, first, last)
+        right = self._side(phrases, RIGHT, last, first)
+        most_cells = self._sizes[first].sum() + self._sizes[last].sum()
+        out = Cells.allocate(len(phrases), most_cells + 1)
+        row = np.zeros(self._width + 1, np.float32)
+        far_row = np.zeros(self._width + 1, np.float32)
+        _estimate(self._cells, least, left, right, row, far_row, out)
         return out.trimmed()
+
+    def _side(self, phrases: Sequence[Collocation], side: int, near: I64, far: I64) -> Side:
+        shares = np.array([phrase.count for phrase in phrases]) / self._counts[near]
+        shares[shares < MIN_SHARE] = 0
+        near_factors = np.sqrt(shares, dtype=np.float32)
+        # The neighbour is as far from the other end as the phrase is long. Beyond the window, that
+        # end says nothing of it.
+        far_factors = np.zeros(len(phrases), np.float32)
+        for at, phrase in enumerate(phrases):
+            distance = len(phrase.words)
+            if distance <= len(self._weights):
+                far_factors[at] = self._weights[0] / self._weights[distance - 1]
+        return Side(near, far, near_factors, far_factors, self._undirected[side])
 
 
 @kernel
@@ -73,20 +89,23 @@ def _estimate(
     for phrase in range(len(left.near)):
         for at in range(get(least.starts, phrase), get(least.starts, phrase + 1)):
             size = _raise_cell(row, get(least.columns, at), least.values[at], out, size)
-        for side in left, right:
-            near, far = get(side.near, phrase), get(side.far, phrase)
-            near_factor, far_factor = side.near_factors[phrase], side.far_factors[phrase]
-            if near_factor:
-                _scatter(words, far, far_factor, far_row)
-                for at in range(get(words.starts, near), get(words.starts, near + 1)):
-                    column = get(words.columns, at)
-                    seen = far_row[np.uint32(get(side.undirected, column))]
-                    bound = min(words.values[np.uint64(at)] * near_factor, seen)
-                    size = _raise_cell(row, column, bound, out, size)
-                _scatter(words, far, np.float32(0), far_row)
+        for side in (left, right):
+            near_factor = side.near_factors[phrase]
+            if near_factor == 0:
+                continue
+            near = get(side.near, phrase)
+            far = get(side.far, phrase)
+            _scatter(words, far, side.far_factors[phrase], far_row)
+            for at in range(get(words.starts, near), get(words.starts, near + 1)):
+                column = get(words.columns, at)
+                seen = far_row[np.uint32(get(side.undirected, column))]
+                bound = min(words.values[np.uint64(at)] * near_factor, seen)
+                size = _raise_cell(row, column, bound, out, size)
+            _scatter(words, far, np.float32(0), far_row)
         for at in range(get(out.starts, phrase), size):
             column = get(out.columns, at)
-            out.values[at], row[column] = row[column], 0
+            out.values[at] = row[column]
+            row[column] = 0
         put(out.starts, phrase + 1, size)
 
 
@@ -96,10 +115,12 @@ def _raise_cell(row: F32, column: int, value: np.float32, out: Cells, size: int)
     before = row[np.uint32(column)]
     row[np.uint32(column)] = max(before, value)
     put(out.columns, size, column)
-    return size + int((before == 0) & (value > 0))
+    is_new = (before == 0) & (value > 0)
+    return size + int(is_new)
 
 
 @inline
 def _scatter(cells: Cells, row: int, factor: np.float32, dense: F32) -> None:
+    """Writes a compressed row, times a factor, into a dense one."""
     for at in range(get(cells.starts, row), get(cells.starts, row + 1)):
         dense[np.uint32(get(cells.columns, at))] = factor * cells.values[np.uint64(at)]

@@ -10,7 +10,8 @@ NAME = re.compile(rf"{SNAPSHOT_NAME.pattern}(-[0-9a-f-]{{36}})?")
 
 
 def taken_at(name: str) -> datetime:
-    return datetime.fromisoformat(name.split("-")[1])
+    time = name.split("-")[1]
+    return datetime.fromisoformat(time)
 
 
 def sequence_number(name: str) -> int:
@@ -18,10 +19,12 @@ def sequence_number(name: str) -> int:
 
 
 def in_order(name: str) -> tuple[int, str]:
+    """A key to sort names by, oldest first."""
     return sequence_number(name), name
 
 
 def next_name(names: Sequence[str], time: datetime, at_least: int = 1) -> str:
     """A name that sorts after the others, whatever the clock says."""
-    number = max([at_least, *(sequence_number(name) + 1 for name in names)])
+    last = max(map(sequence_number, names), default=0)
+    number = max(last + 1, at_least)
     return f"{number:06}-{time:%Y%m%dT%H%M%SZ}"

@@ -1,6 +1,7 @@
 """Thresholded vectors: -1, 0 and +1, packed two bits a dimension, and compared by popcount."""
 
 import functools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,8 +10,10 @@ from numpy.typing import NDArray
 from ri_stream.native.arrays import F32, I64
 from ri_stream.native.kernel import float_kernel
 from ri_stream.native.ops import get, popcount
+from ri_stream.snapshot.linalg.dense import blocks_needed
 
 LANE = 64  # the dimensions in one integer
+SPREAD = 1.25
 
 
 def random_rotation(width: int, seed: int) -> F32:
@@ -18,8 +21,9 @@ def random_rotation(width: int, seed: int) -> F32:
 
     The SVD puts most of a vector into its first dimensions, and two bits cannot hold that.
     """
-    spread = -(-width * 5 // (4 * LANE)) * LANE
-    axes, _ = np.linalg.qr(np.random.default_rng(seed).standard_normal((spread, width)))
+    spread = blocks_needed(math.ceil(SPREAD * width), LANE) * LANE
+    directions = np.random.default_rng(seed).standard_normal((spread, width))
+    axes, _ = np.linalg.qr(directions)
     return np.ascontiguousarray(axes.T, np.float32)
 
 
@@ -33,28 +37,36 @@ def pack(vectors: F32, density: float = 1) -> I64:
 
     Words come last, so a scan vectorises.
     """
-    (words, width), kept = vectors.shape, _largest(vectors, density)
-    planes = np.zeros((2, words, -(-width // LANE) * LANE // 8), np.uint8)
-    for plane, bits in zip(planes, (kept, kept & (vectors < 0)), strict=True):
-        plane[:, : -(-width // 8)] = np.packbits(bits, axis=1, bitorder="little")
-    return np.ascontiguousarray(planes.view(np.int64).transpose(0, 2, 1))
+    words, width = vectors.shape
+    is_filled = _largest(vectors, density)
+    is_negative = is_filled & (vectors < 0)
+    planes = np.zeros((2, words, blocks_needed(width, LANE)), np.int64)
+    used_bytes = planes.view(np.uint8)[:, :, : blocks_needed(width, 8)]
+    used_bytes[0] = np.packbits(is_filled, axis=1, bitorder="little")
+    used_bytes[1] = np.packbits(is_negative, axis=1, bitorder="little")
+    return np.ascontiguousarray(planes.transpose(0, 2, 1))
 
 
 def _largest(vectors: F32, density: float) -> NDArray[np.bool_]:
     # Positive floats are in the order of their bits, and integers are partitioned faster.
     sizes = np.abs(vectors, dtype=np.float32).view(np.int32)
-    dropped = min(round(sizes.shape[-1] * (1 - density)), sizes.shape[-1] - 1)
-    floor = np.partition(sizes, dropped)[..., dropped, None] if dropped else 0
-    kept: NDArray[np.bool_] = sizes >= np.maximum(floor, 1, dtype=np.int32)
-    return kept
+    width = sizes.shape[-1]
+    dropped = min(round(width * (1 - density)), width - 1)
+    if not dropped:
+        return sizes > 0
+    least_kept = np.partition(sizes, dropped)[..., dropped, None]
+    return sizes >= np.maximum(least_kept, 1)  # a zero is never kept
 
 
 def _signs(filled: NDArray[np.bool_], negative: NDArray[np.bool_]) -> F32:
-    signs: F32 = (filled * (1 - 2 * negative.view(np.int8))).astype(np.float32)
-    return signs
+    ones = filled.view(np.int8)
+    minus_ones = (filled & negative).view(np.int8)
+    return (ones - 2 * minus_ones).astype(np.float32)
 
 
 class Ternary:
+    """A matrix as `pack` gives it."""
+
     def __init__(self, planes: I64, width: int) -> None:
         self.planes = planes
         self.width = width
@@ -62,14 +74,16 @@ class Ternary:
     def rows(self, indexes: Sequence[int] | I64 | slice) -> F32:
         lanes = np.ascontiguousarray(self.planes[:, :, indexes].transpose(0, 2, 1))
         bits = np.unpackbits(lanes.view(np.uint8), axis=2, count=self.width, bitorder="little")
-        return _signs(*bits.view(bool))
+        is_filled, is_negative = bits.view(bool)
+        return _signs(is_filled, is_negative)
 
     def cosines(self, vector: F32) -> F32:
         """Each word's cosine with a unit vector: one scan for each size that its cells have."""
         scores = np.zeros(self.planes.shape[2], np.float32)
         sizes = np.abs(vector)
         for size in set(sizes.tolist()) - {0}:
-            _add_dots(self.planes, pack((vector * (sizes == size))[None]), size, scores)
+            cells_of_size = np.where(sizes == size, vector, np.float32(0))
+            _add_dots(self.planes, pack(cells_of_size[None]), size, scores)
         scores *= self._inverse_lengths
         return scores
 
@@ -82,9 +96,12 @@ class Ternary:
 
 @float_kernel
 def _add_dots(planes: I64, query: I64, scale: float, scores: F32) -> None:
-    words, lanes = len(scores), len(query) // 2
+    """Adds each word's dot product with one packed vector, times `scale`."""
+    words = len(scores)
+    lanes = len(query) // 2
     for lane in range(lanes):
-        filled, negative = get(query, lane), get(query, lanes + lane)
+        filled = get(query, lane)
+        negative = get(query, lanes + lane)
         if filled:
             for word in range(words):
                 both = get(planes, lane * words + word) & filled

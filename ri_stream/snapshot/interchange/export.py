@@ -1,6 +1,7 @@
 """Writes vectors in the formats that other tools read."""
 
 import contextlib
+import functools
 import json
 import logging
 import re
@@ -30,7 +31,7 @@ PROJECTOR_CONFIG = b"""embeddings {
 
 
 @dataclass(frozen=True)
-class VectorTable:
+class ExportTable:
     """Vectors under unique keys."""
 
     key_name: str  # "word" or "id"
@@ -46,21 +47,29 @@ class VectorTable:
             yield from block
 
 
-def word_table(snapshot: Snapshot, phrases: bool = True) -> VectorTable:
+VectorTable = ExportTable
+
+
+def word_table(snapshot: Snapshot, phrases: bool = True) -> ExportTable:
     """The words, and then the phrases with underscores, unless that is also a word's spelling."""
-    keys = dict.fromkeys(snapshot.index_to_key, -1)
-    for at, phrase in enumerate(snapshot.phrases.keys if phrases else ()):
-        keys.setdefault(phrase.replace(" ", "_"), at)
+    phrase_rows: dict[str, int] = {}
+    if phrases:
+        for row, phrase in enumerate(snapshot.phrases.keys):
+            key = phrase.replace(" ", "_")
+            if key not in snapshot.key_to_index:
+                phrase_rows.setdefault(key, row)
 
     def blocks() -> Iterator[F32]:
-        yield from map(snapshot.rows, spans(len(snapshot), snapshot.vector_size))
-        if kept := list(keys.values())[len(snapshot) :]:
-            yield snapshot.phrase_vectors[kept]
+        for span in spans(len(snapshot), snapshot.vector_size):
+            yield snapshot.rows(span)
+        if phrase_rows:
+            yield snapshot.phrase_vectors[list(phrase_rows.values())]
 
-    return VectorTable("word", list(keys), snapshot.vector_size, blocks)
+    keys = [*snapshot.index_to_key, *phrase_rows]
+    return ExportTable("word", keys, snapshot.vector_size, blocks)
 
 
-def export(table: VectorTable, out: Path, to: str, progress: Progress = silent) -> None:
+def export(table: ExportTable, out: Path, to: str, progress: Progress = silent) -> None:
     """`out` is a file, or for the projector a folder. No file is ever left half written."""
     if to not in FORMATS:
         raise UsageError(f"There is no format {to}.", f"Use one of {', '.join(FORMATS)}.")
@@ -69,6 +78,7 @@ def export(table: VectorTable, out: Path, to: str, progress: Progress = silent) 
 
 @contextlib.contextmanager
 def output_file(path: Path) -> Iterator[BinaryIO]:
+    """The file appears whole or not at all, and keeps the permissions of one that it replaces."""
     if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
         with path.open("wb") as file:
             yield file
@@ -81,7 +91,7 @@ def output_file(path: Path) -> Iterator[BinaryIO]:
         yield file
 
 
-def _word2vec(table: VectorTable, out: Path, progress: Progress, binary: bool = False) -> None:
+def _word2vec(table: ExportTable, out: Path, progress: Progress, binary: bool = False) -> None:
     with output_file(out) as file:
         file.write(b"%d %d\n" % (len(table.keys), table.width))
         for key, row in zip(_without_spaces(table.keys), table.entries(progress), strict=True):
@@ -89,7 +99,7 @@ def _word2vec(table: VectorTable, out: Path, progress: Progress, binary: bool = 
             file.write(b"%b %b\n" % (key.encode(), numbers))
 
 
-def _projector(table: VectorTable, out: Path, progress: Progress) -> None:
+def _projector(table: ExportTable, out: Path, progress: Progress) -> None:
     out.mkdir(exist_ok=True)
     with output_file(out / "vectors.tsv") as numbers, output_file(out / "metadata.tsv") as labels:
         # The projector expects no header above a single column.
@@ -100,7 +110,7 @@ def _projector(table: VectorTable, out: Path, progress: Progress) -> None:
         config.write(PROJECTOR_CONFIG)
 
 
-def _npz(table: VectorTable, out: Path, progress: Progress) -> None:
+def _npz(table: ExportTable, out: Path, progress: Progress) -> None:
     vectors = np.fromiter(table.entries(progress), (np.float32, table.width), len(table.keys))
     with output_file(out) as file:
         keys = np.array(table.keys, str)
@@ -110,18 +120,22 @@ def _npz(table: VectorTable, out: Path, progress: Progress) -> None:
             np.savez(file, ids=keys, vectors=vectors)
 
 
-def _jsonl(table: VectorTable, out: Path, progress: Progress) -> None:
+def _jsonl(table: ExportTable, out: Path, progress: Progress) -> None:
     with output_file(out) as file:
         for key, row in zip(table.keys, table.entries(progress), strict=True):
-            fields = table.key_name.encode(), json.dumps(key).encode(), _decimals(row, b", ")
-            file.write(b'{"%b": %b, "vector": [%b]}\n' % fields)
+            name = table.key_name.encode()
+            quoted = json.dumps(key).encode()
+            numbers = _decimals(row, b", ")
+            file.write(b'{"%b": %b, "vector": [%b]}\n' % (name, quoted, numbers))
 
 
 def _without_spaces(keys: Sequence[str]) -> Iterator[str]:
     """word2vec ends a key at white space, which the id of an item or a document can hold."""
-    taken, changed = set(keys), 0
+    taken = set(keys)
+    changed = 0
     for key in keys:
-        if (safe := re.sub(r"\s", "_", key)) != key:
+        safe = re.sub(r"\s", "_", key)
+        if safe != key:
             while safe in taken:
                 safe += "_"
             taken.add(safe)
@@ -134,17 +148,20 @@ def _without_spaces(keys: Sequence[str]) -> Iterator[str]:
 def _as_cell(key: str) -> str:
     """A spreadsheet takes these first characters for a formula or a quotation, unless marked."""
     key = " ".join(key.split())
-    return f"'{key}" if key.startswith(("=", "+", "-", "@", '"')) else key
+    if key.startswith(("=", "+", "-", "@", '"')):
+        return f"'{key}"
+    return key
 
 
 def _decimals(row: F32, separator: bytes) -> bytes:
     """Nine digits give a float32 back exactly."""
-    return separator.join([b"%.9g"] * len(row)) % tuple(row.tolist())
+    template = separator.join([b"%.9g"] * len(row))
+    return template % tuple(row.tolist())
 
 
-FORMATS: dict[str, Callable[[VectorTable, Path, Progress], None]] = {
+FORMATS: dict[str, Callable[[ExportTable, Path, Progress], None]] = {
     "word2vec": _word2vec,
-    "word2vec-binary": lambda table, out, progress: _word2vec(table, out, progress, binary=True),
+    "word2vec-binary": functools.partial(_word2vec, binary=True),
     "projector": _projector,
     "npz": _npz,
     "jsonl": _jsonl,

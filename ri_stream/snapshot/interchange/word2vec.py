@@ -21,6 +21,7 @@ from ri_stream.text.tokens import Tokenizer
 
 MAX_DIMENSIONS = 1 << 20
 MAX_WORD_BYTES = 1 << 12
+MAX_NUMBER_BYTES = 32
 PEEK_BYTES = 1 << 20
 HEADER = re.compile(rb"\s*(\d{1,12})\s+(\d{1,7})\s*")
 # Whole models, which hold more than vectors, by their first bytes.
@@ -41,21 +42,28 @@ class ForeignVectors(WordVectors):
 
     def tokens(self, text: str) -> list[str]:
         """word2vec joins the words of a phrase with underscores."""
-        joined = "_".join(words := super().tokens(text))
+        words = super().tokens(text)
+        joined = "_".join(words)
         return [joined] if joined in self else words
 
     def index_of(self, word: str) -> int | None:
         index = self.key_to_index.get(word)
-        return self._normalized.get(_normalize(word)) if index is None else index
+        if index is not None:
+            return index
+        return self._normalized.get(_normalize(word))
 
     @functools.cached_property
     def _normalized(self) -> dict[str, int]:
-        return {_normalize(self.index_to_key[at]): at for at in reversed(range(len(self)))}
+        """Of the forms of one word, the first is the most frequent."""
+        indexes: dict[str, int] = {}
+        for index, word in enumerate(self.index_to_key):
+            indexes.setdefault(_normalize(word), index)
+        return indexes
 
 
 def read_word2vec(path: Path) -> WordVectors:
     """The file may be compressed, and a text one may lack its header, as GloVe's do."""
-    words: dict[str, None] = {}
+    words: dict[str, None] = {}  # a set that keeps their order
     cells = bytearray()  # grows with what is really there, whatever the header claims
     blank = 0
     with path.open("rb") as raw, _refusing_damage(path), xopen(raw, "rb", threads=0) as stream:
@@ -68,15 +76,17 @@ def read_word2vec(path: Path) -> WordVectors:
             word = name.decode(errors="replace")
             if not np.isfinite(row).all():
                 raise ValueError(f"the vector of {word[:80]!r} is not finite")
-            blank += not word
-            if word and word not in words:
+            if not word:
+                blank += 1
+            elif word not in words:
                 words[word] = None
                 cells += row.data
         if not words:
             raise ValueError("it holds no word")
     if blank:
         log.warning("%s has %d vectors whose word is white space. They are left out.", path, blank)
-    return ForeignVectors(list(words), np.frombuffer(cells, np.float32).reshape(len(words), -1))
+    matrix = np.frombuffer(cells, np.float32).reshape(len(words), -1)
+    return ForeignVectors(list(words), matrix)
 
 
 @contextlib.contextmanager
@@ -93,19 +103,21 @@ def _refusing_damage(path: Path) -> Iterator[None]:
 
 
 def _entries(file: "BufferedReader[Any]") -> Entries:
-    lines = iter(functools.partial(file.readline, 32 * MAX_DIMENSIONS), b"")
+    lines = iter(functools.partial(file.readline, MAX_NUMBER_BYTES * MAX_DIMENSIONS), b"")
     first = next(lines, b"").removeprefix(codecs.BOM_UTF8)
     header = HEADER.fullmatch(first)
     if not header:
-        if len(first.split()) < 3:
+        width = len(first.split()) - 1
+        if width < 2:
             raise ValueError("line 1 is neither a header nor a word with its numbers")
-        yield from _text(itertools.chain([first], lines), 1, len(first.split()) - 1)
+        yield from _text(itertools.chain([first], lines), 1, width)
         return
     promised, width = map(int, header.groups())
     if not promised or not 0 < width <= MAX_DIMENSIONS:
         raise ValueError(f"its header says {promised} words of {width} dimensions")
+    entries = _text(lines, 2, width) if _is_text(file, width) else _binary(file, width)
     found = 0
-    for entry in _text(lines, 2, width) if _is_text(file, width) else _binary(file, width):
+    for entry in entries:
         found += 1
         yield entry
     if found == promised - 1:  # as in some of fastText's own releases
@@ -116,31 +128,38 @@ def _entries(file: "BufferedReader[Any]") -> Entries:
 
 def _is_text(file: "BufferedReader[Any]", width: int) -> bool:
     """The two formats differ first in what follows the first word."""
-    line = file.peek()[: MAX_WORD_BYTES + 32 * width].lstrip().partition(b"\n")[0]
+    start = file.peek()[: MAX_WORD_BYTES + MAX_NUMBER_BYTES * width]
+    line, _, _ = start.lstrip().partition(b"\n")
     numbers = b" ".join(line.split()[1:])
     # A binary vector can hold a line end, but hardly so many digits before it.
-    return len(numbers) >= min(2 * width - 1, 8) and bool(re.fullmatch(rb"[-+.,\w ]+", numbers))
+    is_long_enough = len(numbers) >= min(2 * width - 1, 8)
+    return is_long_enough and re.fullmatch(rb"[-+.,\w ]+", numbers) is not None
 
 
-def _text(lines: Iterable[bytes], start: int, width: int) -> Entries:
-    for number, line in enumerate(lines, start):
-        if fields := line.rsplit(None, width):
-            if len(fields) == width and line[:1].isspace():
-                fields.insert(0, b"")
-            try:
-                with np.errstate(over="ignore"):
-                    row = np.array(fields[1:], np.float32).reshape(width)
-            except ValueError:
-                raise ValueError(f"line {number} is not a word and {width} numbers") from None
-            yield fields[0].strip(), row
+def _text(lines: Iterable[bytes], first_number: int, width: int) -> Entries:
+    for number, line in enumerate(lines, first_number):
+        # Split from the right, since a word may hold spaces.
+        fields = line.rsplit(None, width)
+        if not fields:
+            continue
+        if len(fields) == width and line[:1].isspace():
+            fields.insert(0, b"")  # the word is white space
+        try:
+            with np.errstate(over="ignore"):
+                row = np.array(fields[1:], np.float32).reshape(width)
+        except ValueError:
+            raise ValueError(f"line {number} is not a word and {width} numbers") from None
+        yield fields[0].strip(), row
 
 
 def _binary(file: "BufferedReader[Any]", width: int) -> Entries:
     """A word, a space and float32s. word2vec ends each entry with a line feed; gensim does not."""
     while True:
         word = bytearray()
-        while (byte := file.read(1)) not in (b" ", b"") and len(word) < MAX_WORD_BYTES:
+        byte = file.read(1)
+        while byte not in (b" ", b"") and len(word) < MAX_WORD_BYTES:
             word += byte
+            byte = file.read(1)
         if not byte and not word.strip():
             return
         row = file.read(4 * width)

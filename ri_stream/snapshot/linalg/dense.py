@@ -18,13 +18,19 @@ MAX_CELLS_IN_MEMORY = 24 << 20
 def aligned_zeros(rows: int, width: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """Starts on a cache line, so that no vector load straddles two."""
     cells = np.zeros(rows * width + CACHE_LINE, dtype)
-    skipped = -cells.ctypes.data % CACHE_LINE // cells.itemsize
+    bytes_to_next_line = -cells.ctypes.data % CACHE_LINE
+    skipped = bytes_to_next_line // cells.itemsize
     return cells[skipped : skipped + rows * width].reshape(rows, width)
+
+
+def blocks_needed(size: int, block: int) -> int:
+    """The quotient, rounded up."""
+    return (size + block - 1) // block
 
 
 def padded(width: int) -> int:
     """The next width at which a kernel's vector loop leaves no slow remainder."""
-    return -(-width // CACHE_LINE) * CACHE_LINE
+    return blocks_needed(width, CACHE_LINE) * CACHE_LINE
 
 
 def scratch_zeros(scratch: Path, rows: int, width: int) -> F32:
@@ -35,6 +41,7 @@ def scratch_zeros(scratch: Path, rows: int, width: int) -> F32:
 
 
 def file_zeros(scratch: Path, size: int, dtype: DTypeLike) -> NDArray[Any]:
+    """An array in a temporary file, which lasts as long as the array."""
     with tempfile.TemporaryFile(dir=scratch) as file:
         # A full disk is an error for a write, but a crash for a mapped sparse file.
         for span in spans(size, 1):
@@ -45,13 +52,16 @@ def file_zeros(scratch: Path, size: int, dtype: DTypeLike) -> NDArray[Any]:
 def mapped(file: IO[bytes], dtype: DTypeLike, mode: Literal["r", "r+"] = "r") -> NDArray[Any]:
     """What has been written to a file, as an array that outlives it."""
     file.flush()
-    return np.asarray(np.memmap(file, dtype, mode)) if file.tell() else np.empty(0, dtype)
+    if file.tell() == 0:
+        return np.empty(0, dtype)  # an empty file cannot be mapped
+    return np.asarray(np.memmap(file, dtype, mode))
 
 
 def normalize(vectors: NDArray[Any]) -> F32:
     """A vector, or each row of a matrix, at length 1. Zero stays zero."""
     vectors = np.asarray(vectors, np.float32)
-    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None]
+    squares = np.einsum("...i,...i->...", vectors, vectors)
+    lengths = np.sqrt(squares)[..., None]
     scaled: F32 = vectors / np.where(lengths > 0, lengths, np.float32(1))
     return scaled
 
@@ -59,7 +69,8 @@ def normalize(vectors: NDArray[Any]) -> F32:
 def spans(rows: int, width: int) -> Iterator[slice]:
     """Cuts a matrix's rows into blocks that stay in the cache."""
     step = max(1, BLOCK_CELLS // max(1, width))
-    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+    for start in range(0, rows, step):
+        yield slice(start, min(start + step, rows))
 
 
 def top_k(scores: F32, n: int) -> I64:
@@ -68,6 +79,9 @@ def top_k(scores: F32, n: int) -> I64:
         return np.empty(0, np.int64)
     # The nth highest of a sample is a floor that few scores pass.
     sample = scores[::16] if len(scores) > 256 * n else scores
-    floor = np.partition(sample, -n)[-n] if n < len(sample) else -np.inf
+    floor = -np.inf
+    if n < len(sample):
+        floor = np.partition(sample, -n)[-n]
     indexes = np.flatnonzero(scores >= floor)
-    return indexes[np.argsort(-scores[indexes], kind="stable")[:n]]
+    order = np.argsort(-scores[indexes], kind="stable")
+    return indexes[order[:n]]
