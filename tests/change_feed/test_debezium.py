@@ -85,7 +85,11 @@ def test_an_index_of_a_change_feed_is_the_index_of_the_tables_final_rows(broker,
             )
 
             database.sql("TRUNCATE posts;")
-            skipping = "ingest", "--index", live, *by_field, "-t", first, "--skip-bad-records"
+            database.sql(inserts([1]))
             wait_for(
-                lambda: cli(*skipping) and status(live)["rejected_by_reason"] == {"truncate": 1}
+                lambda: (
+                    cli("ingest", "--index", live, *by_field, "-t", first)
+                    and status(live)["documents"] == 1
+                )
             )
+            assert status(live)["rejected"] == 0

@@ -6,7 +6,7 @@ import msgpack
 import pytest
 
 from tests.broker import free_ports
-from tests.sources.kafka.reading import clean, digest, ingest, sentences
+from tests.sources.kafka.reading import clean, digest, ingest, sentences, state_of
 from tests.support import COMMAND, cli, cli_json, wait_for
 
 TEXTS = sentences(200)
@@ -58,6 +58,18 @@ def test_named_fields_are_sent_so_that_a_reader_can_name_the_same(broker, tmp_pa
     assert json.loads(record.value) == {"head": "A title", "body": "Its text", "at": time}
     assert record.headers == [("ri-stream.time", time.encode())]
     assert record.timestamp > 1_600_000_000_000
+
+
+def test_lists_kept_fields_and_ids_from_text_reach_a_reader_of_the_topic(broker, tmp_path):
+    topic, file = broker.create_topic(), tmp_path / "chat.json"
+    file.write_text(json.dumps({"posts": [{"text": "one two", "tags": ["a", "b"]}] * 2}))
+    options = ["--records", "posts", "--id-from-text", "--keep-field", "tags"]
+    said = cli("produce", "-b", broker.address, "-t", topic, *options, file).stdout
+    assert "--format json --keep-field tags --id-from-key" in said
+    reading = {"format": "json", "keep_field": "tags", "id_from_key": True}
+    ingest(tmp_path / "index", broker.address, topic, **reading)
+    with state_of(tmp_path / "index") as state:
+        assert [document.fields for document in state.all_documents()] == [{"tags": ["a", "b"]}]
 
 
 def test_table_is_sent_as_json(broker, tmp_path):

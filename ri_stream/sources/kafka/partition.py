@@ -30,8 +30,7 @@ REMEDIES = {
     "bad_id": "Check that the records have ids, for --id-from-key or --id-field",
     "bad_time": "Correct --time-field or --time-format",
     "missing_field": "Correct --text-field, or choose one kind of event with --where",
-    "unmatched_delete": "Read the topic into a new index with the right id. If the ids stay the"
-    " same, add --change-source-options here",
+    "unmatched_delete": "Correct the options, in a new index if that changes the ids",
 }
 
 

@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ri_stream.sources.options import ReadOptions
-from ri_stream.sources.records.events import ChangedRow, ChangeEvent, column_of
+from ri_stream.sources.records.events import NO_TABLE, ChangedRow, ChangeEvent, column_of
 from ri_stream.sources.records.extractor import Extractor, Origin
 from ri_stream.sources.records.feeds import Action
 from ri_stream.sources.records.fields import MISSING, UNAVAILABLE, Field, as_typed
-from ri_stream.sources.records.filters import Verdict, field_tests, verdict_of
+from ri_stream.sources.records.filters import FieldTest, Verdict, field_tests, verdict_of
 from ri_stream.sources.records.ids import id_of_field
 from ri_stream.sources.records.keys import KeyDecoder
 from ri_stream.sources.records.rejects import BadRecord
@@ -31,6 +31,8 @@ class ChangeReader:
         self._extractor = extractor
         self._keys = keys
         self._tests = field_tests(options.conditions)
+        columns = [column_of(name.removesuffix("?")) for name in options.text_field]
+        self._text_columns = {*columns, *(column.partition(".")[0] for column in columns)}
         self._id = Field(options.id_field or "")
         self._id_column = Field(column_of(options.id_field or ""))
 
@@ -38,15 +40,19 @@ class ChangeReader:
         if event.action is Action.NOTHING:
             return []
         rows = event.rows()
+        table_tests = self._table_tests(event, rows) if self._tests else []
         # Another table's row may have the id of one of our documents, so it deletes nothing.
-        if self._tests and self._is_of_other_table(event, rows):
+        if verdict_of(table_tests, (event.envelope, event.outer)) is Verdict.LEFT_OUT:
             return [Sample(None, filtered=True, is_delete_event=event.action is Action.DELETE)]
         samples = []
         if event.action is Action.TRUNCATE:
             samples.append(self._truncation())
         elif event.action is Action.DELETE:
             for row in rows:
-                samples.append(self._deletion(event, row, origin))
+                old_row = row.old if row.new is None else row.new
+                if not table_tests:
+                    self._refuse_other_tables_row(event, old_row)
+                samples.append(self._deletion(event, old_row, origin))
         else:
             for row in rows:
                 samples += self._upsert(event, row, origin)
@@ -64,14 +70,25 @@ class ChangeReader:
             raise _unmatched("it is a tombstone, and its key does not hold the id", origin)
         return Sample(None, id)
 
-    def _is_of_other_table(self, event: ChangeEvent, rows: list[ChangedRow]) -> bool:
-        """By those conditions of --where that pick a table, and not some of its rows."""
+    def _table_tests(self, event: ChangeEvent, rows: list[ChangedRow]) -> list[FieldTest]:
+        """Those conditions of --where that pick a table, and not some of its rows."""
         tests = []
         for test in self._tests:
             names_table = test.field.name.removeprefix("payload.") in event.feed.table
             if names_table and not _is_column(test.field, event, rows):
                 tests.append(test)
-        return verdict_of(tests, (event.envelope, event.outer)) is Verdict.LEFT_OUT
+        return tests
+
+    def _refuse_other_tables_row(self, event: ChangeEvent, row: Any) -> None:
+        """A deleted row that has several columns, but none for the text, is not of our table."""
+        if not (self._options.ids_name_rows and event.feed.row and type(row) is dict):
+            return
+        if len(row) > 1 and self._text_columns.isdisjoint(row) and event.table() != NO_TABLE:
+            raise BadRecord(
+                "unmatched_delete",
+                "it deletes a row without the text's column, which may be another table's (name"
+                f" the table, as in --where {event.feed.table[-1]}=NAME)",
+            )
 
     def _truncation(self) -> Sample:
         if not self._options.has_ids:
@@ -104,8 +121,7 @@ class ChangeReader:
                 " --id-from-key, or --id-field key.0)",
             )
 
-    def _deletion(self, event: ChangeEvent, row: ChangedRow, origin: Origin) -> Sample:
-        old_row = row.old if row.new is None else row.new
+    def _deletion(self, event: ChangeEvent, old_row: Any, origin: Origin) -> Sample:
         if not self._options.ids_name_rows:
             if verdict_of(self._tests, event.scopes(old_row)) is Verdict.LEFT_OUT:
                 return Sample(None, filtered=True, is_delete_event=True)

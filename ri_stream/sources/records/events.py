@@ -19,6 +19,7 @@ from ri_stream.sources.records.feeds import (
 from ri_stream.sources.records.fields import Scopes, as_typed, unquoted
 
 MAX_TABLE_CHARACTERS = 256
+NO_TABLE = "?"  # the name of the table, where an event gives none
 
 _MARKERS = frozenset(feed.required[0] for feed in FEEDS)
 # What may stand before a column's name, the longest first.
@@ -62,7 +63,7 @@ class ChangeEvent(Struct):
             value = _value_at(self.envelope, name)
             if value and type(value) is str:
                 parts.append(value)
-        return ".".join(parts)[:MAX_TABLE_CHARACTERS] or "?"
+        return ".".join(parts)[:MAX_TABLE_CHARACTERS] or NO_TABLE
 
     def row_scopes(self, row: Any) -> Scopes:
         """Lets a column be named as `body`, `after.body` or `payload.after.body`."""

@@ -39,7 +39,7 @@ class Feed(NamedTuple):
     old_row: str | None = None  # as it was before an update or a delete
     key: str | None = None  # where the primary key is
     has_unnamed_key: bool = False  # A key is a list of values, without their columns' names.
-    table: tuple[str, ...] = ()  # the fields that name the table and its database
+    table: tuple[str, ...] = ()  # the fields that name its database and, last, its table
     other_keys: tuple[str, ...] = ()  # further outer keys that a column's name could clash with
     has_no_further_keys: bool = False
     pads_deletes: bool = False  # A delete may hold defaults in place of the other columns.
@@ -71,7 +71,7 @@ _DEBEZIUM = Feed(
     actions={"c": INSERT, "r": INSERT, "u": UPDATE, "d": DELETE, "t": TRUNCATE, "m": NOTHING},
     row="after",
     old_row="before",
-    table=("source.db", "source.schema", "source.table", "source.collection"),
+    table=("source.db", "source.schema", "source.collection", "source.table"),
     other_keys=("transaction", "message", "patch", "filter"),
     pads_deletes=True,
 )
@@ -189,7 +189,7 @@ _GOOGLE_DATASTREAM = Feed(
     operation=("source_metadata.change_type",),
     actions={**_WORDS, "update-insert": INSERT, "update-delete": DELETE},
     row="payload",
-    table=("source_metadata.database", "source_metadata.schema", "source_metadata.table", "object"),
+    table=("source_metadata.database", "source_metadata.schema", "source_metadata.table"),
 )
 _SUPABASE = Feed(
     required=("old_record", "record", "type"),

@@ -28,7 +28,9 @@ _NOT_A_NUMBER = re.compile(rb"(%b)|NaN|-?Infinity" % JSON_STRING, re.DOTALL)
 _HALF_SURROGATE = re.compile(
     rb"(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\\\)|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE
 )
-_PLACE_OF_ERROR = re.compile(r" \(byte \d+\)$")
+# msgspec's messages never quote the record.
+_CAUSE_OF_ERROR = re.compile(r"JSON is malformed: (.*) \(byte (\d+)\)")
+_FOREIGN_STARTS = {b"//": "a comment", b"/*": "a comment", b"#": "a comment", b"```": "Markdown"}
 
 # With this hook, a number that is too large for a float is infinite, and no error.
 parse_json = msgspec.json.Decoder(float_hook=float).decode
@@ -50,13 +52,21 @@ def load_json(value: bytes) -> Any:
     except UnicodeDecodeError:
         raise BadRecord("encoding", "it is not UTF-8") from None
     except msgspec.DecodeError as error:
-        place = _PLACE_OF_ERROR.search(str(error))
-        raise BadRecord("json", f"it is not JSON{place[0] if place else ''}") from None
+        raise BadRecord("json", f"it is not JSON{_cause_of(error, value)}") from None
     except RecursionError:
         raise too_deep() from None
     if _count_brackets(value) > MAX_DEPTH:
         check_depth(loaded)
     return loaded
+
+
+def _cause_of(error: msgspec.DecodeError, value: bytes) -> str:
+    """In brackets, after a space. Empty if it is not known."""
+    for start, kind in _FOREIGN_STARTS.items():
+        if value.lstrip().startswith(start):
+            return f" (it begins with {kind})"
+    match = _CAUSE_OF_ERROR.fullmatch(str(error))
+    return f" ({match[1]}, at byte {match[2]})" if match else ""
 
 
 def _parse_leniently(value: bytes) -> Any:

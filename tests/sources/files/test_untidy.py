@@ -155,6 +155,8 @@ def test_a_stray_quote_in_csv_costs_only_its_row(tmp_path):
         ("a.txt", JSON, "line 1: it is JSON.*--format json"),
         ("a.txt", json.dumps("caf\xe9\nau lait") + "\n", "line 1: it is JSON.*--format json"),
         ("a.json", json.dumps([{"text": "a"}, {}], indent=2), "value 2: it has no field text"),
+        ("a.jsonl", '{"text": "a",}\n', "line 1: it is not JSON .trailing comma in object"),
+        ("a.json", '// notes\n[{"text": "a"}]', "line 1: it is not JSON .it begins with a comment"),
         ("a.json", json.dumps([{"text": "a"}])[:-1], "ends in the middle of its JSON"),
         (
             "a.jsonl",

@@ -3,6 +3,7 @@
 import pytest
 
 from ri_stream.errors import InputError
+from tests.sources.files.reading import rejects
 from tests.sources.inputs.examples import BADGERS, HERONS, OTTERS, documents_after, written
 
 UNAVAILABLE = "__debezium_unavailable_value"
@@ -156,10 +157,27 @@ def test_dynamodb_streams_are_read_by_their_typed_attributes(tmp_path):
     assert documents_after(tmp_path / "index", path, **fields) == {"1": OTTERS}
 
 
+@pytest.mark.parametrize(
+    "events",
+    [
+        [debezium("c", None, TWO), debezium("t"), debezium("c", None, NEW_ONE)],
+        [debezium("c", None, NEW_ONE), debezium("t", table="comments")],
+        [canal("INSERT", TWO), canal("TRUNCATE"), canal("INSERT", NEW_ONE)],
+        [dms("load", TWO), dms("truncate-table"), dms("load", NEW_ONE)],
+        [TWO | {"__op": "c"}, {"__op": "t"}, NEW_ONE | {"__op": "c"}],
+    ],
+)
+def test_a_truncate_deletes_the_earlier_documents_of_its_own_table(tmp_path, events):
+    path = written(tmp_path / "a.jsonl", events)
+    assert documents_after(tmp_path / "index", path, **FIELDS) == {"1": HERONS}
+
+
 def test_another_tables_rows_never_touch_the_documents_with_their_ids(tmp_path):
-    others = [maxwell(type, {"id": 1}, table="comments") for type in ("insert", "delete")]
+    others = [maxwell(type, {"id": 1, "by": "Bo"}, table="likes") for type in ("insert", "delete")]
     path = written(tmp_path / "a.jsonl", [maxwell("insert", ONE), *others])
     assert documents_after(tmp_path / "index", path, where="table=posts", **FIELDS) == {"1": OTTERS}
+    assert documents_after(tmp_path / "all", path, skip_bad=True, **FIELDS) == {"1": OTTERS}
+    assert rejects(tmp_path / "all") == [(2, "missing_field"), (3, "unmatched_delete")]
 
 
 @pytest.mark.parametrize(
@@ -199,3 +217,12 @@ def test_a_feed_whose_deletes_cannot_be_matched_stops(tmp_path, events):
     with pytest.raises(InputError, match=r"line 2: .*key"):
         documents_after(tmp_path / "index", path, **fields)
     assert documents_after(tmp_path / "index", path, skip_bad=True, **fields) == {"0": OTTERS}
+
+
+def test_an_update_without_the_filtered_column_keeps_each_row_on_its_side(tmp_path):
+    rows = [ONE | {"meta": '{"state": "public"}'}, TWO | {"meta": '{"state": "private"}'}]
+    events = [debezium("c", None, row) for row in rows]
+    events += [debezium("u", None, row | {"body": HERONS, "meta": UNAVAILABLE}) for row in rows]
+    path = written(tmp_path / "a.jsonl", events)
+    found = documents_after(tmp_path / "index", path, where="meta.state=public", **FIELDS)
+    assert found == {"1": HERONS}

@@ -127,6 +127,17 @@ def test_cockroachdb_deletes_by_the_values_of_its_key(broker, tmp_path):
         assert found == clean([], {name: TEXTS[0]})
 
 
+def test_a_truncate_empties_every_partition_of_what_came_before_it(broker, index):
+    topic, start = broker.create_topic(2, retention_ms=-1), 1_772_366_400_000
+    events = [(0, 1, event("c", 1, TEXTS[1])), (1, 2, event("c", 2, TEXTS[2]))]
+    events += [(0, None, event("t", 0)), (1, 3, event("c", 3, TEXTS[3]))]
+    with broker.producer() as producer:
+        for later, (partition, id, value) in enumerate(events):
+            record = value.encode(), id and key(id=id).encode()
+            producer.send(topic, *record, None, partition, start + later).get(60)
+    assert ingest(index, broker.address, topic, **CHANGES) == clean([], {'{"id":3}': TEXTS[3]})
+
+
 def test_timestamps_in_seconds_reach_their_days(broker, index):
     topic = broker.create_topic(retention_ms=-1)
     days = [1_772_323_200 + 86_400 * day for day in range(3)]

@@ -20,7 +20,7 @@ _BY_REASON = {
     "too_large": "Split it into smaller samples",
     "too_deep": "Flatten it",
     "truncate": "Read the file into a new index, with --id-field",
-    "unmatched_delete": "Read the file into a new index with the right id",
+    "unmatched_delete": "Correct the options, in a new index if that changes the ids",
 }
 _BY_REASON_AND_FORMAT = {
     ("encoding", "msgpack"): "Correct it",

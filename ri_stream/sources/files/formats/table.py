@@ -153,7 +153,8 @@ class TableLayout(Layout):
             raise BadRecord("csv", f"it has {len(cells)} cells and the {above} {width}")
         for field in self._options.text_field:
             if header.columns.get(field, -1) >= len(cells):
-                raise BadRecord("missing_field", f"it ends before the column {field}")
+                detail = f"it ends before the column {field}, with {len(cells)} of {width} cells"
+                raise BadRecord("missing_field", detail)
 
     def _fields(self, cells: list[str], row: str) -> dict[str, str | None]:
         options = self._options
