@@ -4,6 +4,7 @@ The usual libraries skip what they do not know, such as a zone's name or "PM", o
 of day and month. Either would put a sample in the wrong period without a word.
 """
 
+import functools
 import re
 from datetime import datetime, timedelta, timezone
 
@@ -46,22 +47,17 @@ _ZONE = (
 )
 _TIME = rf"(?:(?:,? at |, | - |[ t:_-]){_CLOCK})?{_ZONE}(?: \([^()]*\))?"
 
-
-def _pattern(text: str) -> re.Pattern[str]:
-    return re.compile(text, re.ASCII | re.IGNORECASE)
-
-
 # As in mail and web servers' logs: Sun, 01 Mar 2026 09:30:00 +0000
-_DAY_FIRST = _pattern(rf"{_WEEKDAY}{_DAY}[ /-]?{_MONTH_NAME},?[ /-]?{_YEAR}{_TIME}")
+_DAY_FIRST = rf"{_WEEKDAY}{_DAY}[ /-]?{_MONTH_NAME},?[ /-]?{_YEAR}{_TIME}"
 _FORMS = (
-    _pattern(rf"{_YEAR}(?:[/.-]|年) ?(?P<month>\d\d?)(?:[/.-]|月) ?(?P<day>\d\d?)[.日]?{_TIME}"),
+    rf"{_YEAR}(?:[/.-]|年) ?(?P<month>\d\d?)(?:[/.-]|月) ?(?P<day>\d\d?)[.日]?{_TIME}",
     _DAY_FIRST,
     # March 1, 2026 9:30 PM EST
-    _pattern(rf"{_WEEKDAY}{_MONTH_NAME} {_DAY},? {_YEAR}{_TIME}"),
+    rf"{_WEEKDAY}{_MONTH_NAME} {_DAY},? {_YEAR}{_TIME}",
     # As the command `date` writes it: Sun Mar 1 09:30:00 CET 2026
-    _pattern(rf"{_WEEKDAY}{_MONTH_NAME} {_DAY} {_CLOCK}{_ZONE} {_YEAR}"),
-    _pattern(rf"{_MONTH_NAME},?[ -]{_YEAR}"),
-    _pattern(rf"{_YEAR}(?:[/-](?P<month>\d\d))?"),
+    rf"{_WEEKDAY}{_MONTH_NAME} {_DAY} {_CLOCK}{_ZONE} {_YEAR}",
+    rf"{_MONTH_NAME},?[ -]{_YEAR}",
+    rf"{_YEAR}(?:[/-](?P<month>\d\d))?",
 )
 _DAY_AND_MONTH_AS_NUMBERS = re.compile(r"\d\d?[./-] ?\d\d?[./-] ?\d\d", re.ASCII)
 _PLACEHOLDER = re.compile(r"(?:0000|0001|9999)-|[+-]?infinity$", re.ASCII | re.IGNORECASE)
@@ -87,13 +83,19 @@ def _parse_other_forms(text: str) -> datetime:
         text = " ".join(text.split())
         if _ISO_8601.fullmatch(text.upper()):
             return datetime.fromisoformat(text.upper())
-        for form in _FORMS:
+        for form in _compiled_forms():
             match = form.fullmatch(text)
             if match:
                 return _moment_of(match)
     if _DAY_AND_MONTH_AS_NUMBERS.match(text):
         raise BadTime("is ambiguous, since some countries write the day first and some the month")
     raise _unknown_form()
+
+
+@functools.cache
+def _compiled_forms() -> list[re.Pattern[str]]:
+    """On first use, since most commands never need them."""
+    return [re.compile(form, re.ASCII | re.IGNORECASE) for form in _FORMS]
 
 
 def _moment_of(match: re.Match[str]) -> datetime:
@@ -107,7 +109,7 @@ def _moment_of(match: re.Match[str]) -> datetime:
         minute=int(parts.get("minute", 0)),
         second=min(int(parts.get("second", 0)), 59),  # 60 is a leap second
         microsecond=int(microseconds),
-        tzinfo=timezone(_offset_of(parts, is_rfc_2822=match.re is _DAY_FIRST)),
+        tzinfo=timezone(_offset_of(parts, is_rfc_2822=match.re.pattern == _DAY_FIRST)),
     )
 
 

@@ -84,12 +84,12 @@ def test_an_index_of_a_change_feed_is_the_index_of_the_tables_final_rows(broker,
                 b"__debezium_unavailable" in (each.value or b"") for each in broker.read(second)
             )
 
+            def has_documents(count):
+                cli("ingest", "--index", live, *by_field, "-t", first)
+                return status(live)["documents"] == count
+
             database.sql("TRUNCATE posts;")
+            wait_for(lambda: has_documents(0))
             database.sql(inserts([1]))
-            wait_for(
-                lambda: (
-                    cli("ingest", "--index", live, *by_field, "-t", first)
-                    and status(live)["documents"] == 1
-                )
-            )
+            wait_for(lambda: has_documents(1))
             assert status(live)["rejected"] == 0

@@ -13,7 +13,7 @@ from ri_stream.sources.records.events import NO_TABLE, ChangedRow, ChangeEvent, 
 from ri_stream.sources.records.extractor import Extractor, Origin
 from ri_stream.sources.records.feeds import Action
 from ri_stream.sources.records.fields import MISSING, UNAVAILABLE, Field, as_typed
-from ri_stream.sources.records.filters import FieldTest, Verdict, field_tests, verdict_of
+from ri_stream.sources.records.filters import FieldTest, FilterVerdict, field_tests, verdict_of
 from ri_stream.sources.records.ids import id_of_field
 from ri_stream.sources.records.keys import KeyDecoder
 from ri_stream.sources.records.rejects import BadRecord
@@ -42,7 +42,7 @@ class ChangeReader:
         rows = event.rows()
         table_tests = self._table_tests(event, rows) if self._tests else []
         # Another table's row may have the id of one of our documents, so it deletes nothing.
-        if verdict_of(table_tests, (event.envelope, event.outer)) is Verdict.LEFT_OUT:
+        if verdict_of(table_tests, (event.envelope, event.outer)) is FilterVerdict.LEFT_OUT:
             return [Sample(None, filtered=True, is_delete_event=event.action is Action.DELETE)]
         samples = []
         if event.action is Action.TRUNCATE:
@@ -123,7 +123,7 @@ class ChangeReader:
 
     def _deletion(self, event: ChangeEvent, old_row: Any, origin: Origin) -> Sample:
         if not self._options.ids_name_rows:
-            if verdict_of(self._tests, event.scopes(old_row)) is Verdict.LEFT_OUT:
+            if verdict_of(self._tests, event.scopes(old_row)) is FilterVerdict.LEFT_OUT:
                 return Sample(None, filtered=True, is_delete_event=True)
             if event.feed.keeps_deleted_rows:
                 return Sample(None, skipped_tombstone=True)

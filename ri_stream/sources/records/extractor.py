@@ -19,7 +19,7 @@ from ri_stream.sources.records.fields import (
     unquoted,
     without_bson_type,
 )
-from ri_stream.sources.records.filters import Verdict, field_tests, verdict_of
+from ri_stream.sources.records.filters import FilterVerdict, field_tests, verdict_of
 from ri_stream.sources.records.ids import checked_id, id_of_field, id_of_text
 from ri_stream.sources.records.rejects import MAX_RECORD_BYTES, BadRecord, too_large
 from ri_stream.sources.records.sample import Sample, kept_fields, label_of
@@ -124,8 +124,8 @@ class Extractor:
                 yield record, *(scope for scope in scopes if scope is not holder)
 
     def _sample(self, scopes: Scopes, origin: Origin, is_update: bool) -> Sample:
-        verdict = verdict_of(self._tests, scopes) if self._tests else Verdict.ACCEPTED
-        if verdict is Verdict.LEFT_OUT:
+        verdict = verdict_of(self._tests, scopes) if self._tests else FilterVerdict.ACCEPTED
+        if verdict is FilterVerdict.LEFT_OUT:
             return Sample(None, origin.id or self._optional_id(scopes), filtered=True)
         values = self._text_values(scopes)
         if UNAVAILABLE in values:
@@ -142,7 +142,7 @@ class Extractor:
             sample.set_labels(self._label(self._title, scopes), self._label(self._link, scopes))
         if self._kept:
             sample.fields = self._kept_values(scopes)
-        if verdict is Verdict.UNKNOWN:
+        if verdict is FilterVerdict.UNKNOWN:
             if not (is_update and self._options.ids_name_rows):
                 raise _unavailable("a field of --where")
             # The field has not changed, so the document passes if it passed before.

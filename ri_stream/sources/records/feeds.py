@@ -131,12 +131,12 @@ _AWS_DMS = Feed(
         "data delete": DELETE,
         "control truncate-table": TRUNCATE,
         "control drop-table": TRUNCATE,
-        **{f"control {verb}-table": NOTHING for verb in ("create", "rename")},
-        **{f"control {verb}-column": NOTHING for verb in ("add", "drop", "rename")},
-        "control column-type-change": NOTHING,
     },
     row="data",
     table=("metadata.schema-name", "metadata.table-name"),
+)
+_AWS_DMS_OTHER_CONTROL = _AWS_DMS._replace(
+    operation=("metadata.record-type",), actions={"control": NOTHING}
 )
 _COCKROACHDB = Feed(
     required=("after",),
@@ -227,6 +227,7 @@ FEEDS: tuple[Feed, ...] = (
     _MAXWELL,
     _MAXWELL_SCHEMA_CHANGE,
     _AWS_DMS,
+    _AWS_DMS_OTHER_CONTROL,
     _COCKROACHDB,
     _COCKROACHDB_CHECKPOINT,
     _GOLDENGATE,

@@ -7,7 +7,7 @@ from ri_stream.sources.options import Condition
 from ri_stream.sources.records.fields import MISSING, UNAVAILABLE, Field, Scopes, as_typed
 
 
-class Verdict(enum.Enum):
+class FilterVerdict(enum.Enum):
     ACCEPTED = enum.auto()
     LEFT_OUT = enum.auto()
     UNKNOWN = enum.auto()  # It turns on a value that a change feed has left out.
@@ -39,13 +39,13 @@ def field_tests(conditions: Sequence[Condition]) -> list[FieldTest]:
     return [FieldTest(name, own) for name, own in by_field.items()]
 
 
-def verdict_of(tests: Sequence[FieldTest], scopes: Scopes) -> Verdict:
+def verdict_of(tests: Sequence[FieldTest], scopes: Scopes) -> FilterVerdict:
     """A record must pass every test."""
-    verdict = Verdict.ACCEPTED
+    verdict = FilterVerdict.ACCEPTED
     for test in tests:
         value = test.field.find(scopes)
         if value is UNAVAILABLE:
-            verdict = Verdict.UNKNOWN
+            verdict = FilterVerdict.UNKNOWN
         elif not test.accepts(value):
-            return Verdict.LEFT_OUT
+            return FilterVerdict.LEFT_OUT
     return verdict

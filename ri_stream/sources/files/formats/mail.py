@@ -1,13 +1,14 @@
 """Mail: a mailbox in the format mbox, or a file of one message."""
 
-import email
-import email.policy
 import re
-from email.message import EmailMessage
+from typing import TYPE_CHECKING
 
 from ri_stream.sources.files.layouts import Ending, Layout, cut_at
 from ri_stream.sources.options import ReadOptions
 from ri_stream.sources.records import MAX_RECORD_BYTES, BadRecord, Decoder, Sample, too_large
+
+if TYPE_CHECKING:
+    from email.message import EmailMessage
 
 # The line before each message of a mailbox: From keeper@example.org Sun Mar  1 12:00:00 2026
 FROM_LINE = rb"From [^\n]{1,200}? \w{3} \w{3} ++\d\d? \d\d:\d\d"
@@ -28,6 +29,8 @@ class MailMessages(Layout):
         return cut_at(data, ends, final)
 
     def decode(self, record: bytes) -> list[Sample]:
+        import email.policy  # on use, since it takes long to load
+
         if len(record) > MAX_RECORD_BYTES:
             raise too_large()
         if record.isspace():
@@ -43,7 +46,7 @@ class MailMessages(Layout):
     def is_complete(self, rest: bytes, ending: Ending) -> bool:
         return ending is Ending.QUIET
 
-    def _fields(self, message: EmailMessage) -> dict[str, str | None]:
+    def _fields(self, message: "EmailMessage") -> dict[str, str | None]:
         if not message.keys():
             raise BadRecord("mail", "it has no mail headers")
         fields = {"text": _body(message)}
@@ -56,7 +59,7 @@ class MailMessages(Layout):
         return fields
 
 
-def _body(message: EmailMessage) -> str | None:
+def _body(message: "EmailMessage") -> str | None:
     """Its plain text, or else its HTML. Attachments are left out."""
     part = message.get_body(("plain", "html"))
     content = part.get_payload(decode=True) if part else None
