@@ -31,7 +31,7 @@ _ISO_8601 = re.compile(
     re.ASCII,
 )
 
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?(?:, ?| ))?"
 _YEAR = r"(?P<year>\d{4})"
 _MONTH_NAME = r"(?P<month>[a-z]{3,9})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
@@ -40,6 +40,7 @@ _CLOCK = (
     r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?)?"
     r"(?: ?(?P<half>[ap])\.?m\.?)?"
 )
+_COMPACT_CLOCK = r"(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)?"
 # An offset decides the zone, so a name that follows it is only a comment.
 _ZONE = (
     r"(?: ?(?:(?:gmt|utc)?(?P<offset>[+-](?:\d\d?(?::\d\d)?|\d{4}))(?: [a-z]{2,5}|\[[\w/+-]+\])?"
@@ -56,6 +57,8 @@ _FORMS = (
     rf"{_WEEKDAY}{_MONTH_NAME} {_DAY},? {_YEAR}{_TIME}",
     # As the command `date` writes it: Sun Mar 1 09:30:00 CET 2026
     rf"{_WEEKDAY}{_MONTH_NAME} {_DAY} {_CLOCK}{_ZONE} {_YEAR}",
+    # As in the names of files: 20260301_093000
+    rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)[t _-]{_COMPACT_CLOCK}{_ZONE}",
     rf"{_MONTH_NAME},?[ -]{_YEAR}",
     rf"{_YEAR}(?:[/-](?P<month>\d\d))?",
 )

@@ -52,6 +52,7 @@ PROSE = [
     ("a.txt", "WEBVTTs and their uses\n"),
     ("a.txt", 'Write <?xml version="1.0"?> first.\n<html>\n'),
     ("a.txt", "<p>One comment</p>\n<p>Another</p>\n"),
+    ("a.txt", '<div>\n<img src="a.png">\n</div>\n'),
     ("a.txt", "<html><p>A page</p></html>\n<html><p>on each line</p></html>\n"),
     ("wiki_00", '<doc id="1" url="u" title="Otter">\nOtter\n\nOtters swim.\n</doc>\n'),
     ("README.md", '<p align="center">\n  <img src="logo.png">\n</p>\n\n# Otters\n'),

@@ -22,23 +22,25 @@ _HTML = FileSignature(
     "an HTML page",
     "Add --sample-per file, to read its visible text.",
 )
+# A tag on a line of its own, and then another. A fragment of HTML is left to the tokeniser.
+_HTML_ELEMENT = rb"(?i:div|p|a|span|ul|ol|table|section|blockquote|pre|figure|center|noscript)\b"
+_NESTED_TAGS = rb"<(?!%b)\w++(?:\s[^<>\n]*+)?>%b<\w++[\s>/]" % (_HTML_ELEMENT, _LINE_END)
 _XML = FileSignature(
-    rb"<\?xml\s|<!DOCTYPE\s|<[\w:]++\s[^<>]*?xmlns[:=]|<\w++(?:\s[^<>\n]*+)?>%b<\w++[\s>/]"
-    % _LINE_END,
+    rb"<\?xml\s|<!DOCTYPE\s|<[\w:]++\s[^<>]*?xmlns[:=]|" + _NESTED_TAGS,
     "XML",
     "Export its text as JSON Lines or CSV, with pandas.read_xml, say.",
+)
+# JSON on one line is rejected record by record, so these are the other layouts.
+_JSON_BEGINNINGS = (
+    rb"\[\s*+\{\s*+%b" % _JSON_KEY,  # an array of objects
+    rb"\{%b%b" % (_LINE_END, _JSON_KEY),  # an indented object
+    rb"\{ *+%b[^\r\n]*?[,\[{]%b[\"{]" % (_JSON_KEY, _LINE_END),  # one that is wrapped
 )
 _TO_PLAIN_TEXT = "Convert it to plain text, with pandoc, say."
 _FORMATS = FileSignatures(
     _HTML,
     _XML,
-    FileSignature(
-        # An array of objects, or an object that does not end on its first line.
-        rb"\[\s*+\{\s*+%b|\{%b%b|\{ *+%b[^\r\n]*?[,\[{]%b[\"{]"
-        % (_JSON_KEY, _LINE_END, _JSON_KEY, _JSON_KEY, _LINE_END),
-        "JSON",
-        "Use --format json.",
-    ),
+    FileSignature(b"|".join(_JSON_BEGINNINGS), "JSON", "Use --format json."),
     FileSignature(
         rb"%b(?:\[\s*+)?\{\s*+%b" % (SCRIPT_PREFIX, _JSON_KEY),
         "JSON in a line of JavaScript",
