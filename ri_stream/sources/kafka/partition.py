@@ -242,15 +242,27 @@ class Partition:
         time = record.time if self.topic.needs_times else None
         try:
             return self._decoder.decode(record.value, record.key, time)
-        except UnreadableSchema as bad:
-            if self.topic.skip_bad:
+        except BadRecord as bad:
+            remedy = None if self.topic.skip_bad else self._remedy_if_it_stops(bad, record)
+            if remedy is None:
                 raise
-            raise SourceError(
-                f"The record at offset {record.offset} of {self.name} cannot be read:"
-                f" {bad.detail}.",
+            cause = f"Stopped before offset {record.offset} of {self.name}: {bad.detail}."
+            raise SourceError(cause, remedy) from None
+
+    def _remedy_if_it_stops(self, bad: BadRecord, record: Record) -> str | None:
+        """Some faults are not the record's own, so every record of its kind would have them."""
+        if isinstance(bad, UnreadableSchema):
+            return (
                 "Reading goes on from there once the schema can be used. Or add"
-                " --skip-bad-records to skip every record of that schema.",
-            ) from None
+                " --skip-bad-records to skip every record of that schema."
+            )
+        is_delete_event = bad.reason == "unmatched_delete" and record.value is not None
+        if is_delete_event and self.topic.options.ids_name_rows:
+            return (
+                f"{REMEDIES[bad.reason]}. Or add --skip-bad-records to go on, which leaves the"
+                " deleted rows' documents in the index."
+            )
+        return None
 
     def _hold(self, record: Record, reject: Reject) -> None:
         self.held[record.offset] = reject

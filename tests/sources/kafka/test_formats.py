@@ -119,6 +119,18 @@ def test_a_tombstone_is_known_to_follow_its_delete_after_a_restart(broker, index
         assert not state.rejects()
 
 
+def test_a_delete_that_cannot_be_matched_stops_unless_it_may_be_skipped(broker, index):
+    topic = broker.create_topic()
+    options = {"format": "json", "text_field": "body", "id_field": "slug"}
+    created = json.dumps({"op": "c", "after": {"id": 1, "slug": "otters", "body": TEXTS[0]}})
+    broker.send(topic, [(key(id=1), value) for value in (created, event("d", 1), None)])
+    assert "--id-from-key" in stopped(index, broker.address, topic, **options)
+    found = ingest(index, broker.address, topic, skip_bad=True, **options)
+    assert found == clean([], {"otters": TEXTS[0]})
+    with state_of(index) as state:
+        assert state.rejected() == {"unmatched_delete": 1}
+
+
 def test_cockroachdb_deletes_by_the_values_of_its_key(broker, tmp_path):
     records = [(f"[{id}]", json.dumps({"after": {"id": id, "text": TEXTS[id]}})) for id in (0, 1)]
     records += [(None, '{"resolved": "1772366400.0"}'), ("[1]", '{"after": null}')]
