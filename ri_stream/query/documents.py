@@ -1,7 +1,6 @@
 """A snapshot's documents, and their titles, links and text, which only the index has."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 from itertools import islice
@@ -15,9 +14,10 @@ from ri_stream.snapshot.format.keywords import Keywords
 from ri_stream.snapshot.format.strings import Strings
 from ri_stream.snapshot.linalg.dense import normalize, top_k
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.texts.document_terms import document_terms
 from ri_stream.store.model import Document
 from ri_stream.store.state import State
-from ri_stream.text.tokens import Tokenizer
+from ri_stream.text.tokens import Tokenizer, encode_text
 from ri_stream.times import format_time
 
 # In a query of one word, the keyword score weighs this much more than in a long one.
@@ -57,7 +57,7 @@ class DocumentText:
 
 
 class Documents:
-    """A snapshot's document vectors, of length 1, and the terms that lead into their space."""
+    """A snapshot's document vectors, of length 1, and the encoder that leads into their space."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         files = snapshot.files
@@ -66,27 +66,19 @@ class Documents:
                 f"The snapshot {snapshot.name} has no documents.",
                 "Ingest with --id-field or --id-from-key, and take a new snapshot.",
             )
-        self.ids, self.terms = Strings(files, "document_ids"), Strings(files, "terms")
+        self.ids = Strings(files, "document_ids")
         self.vectors: F32 = snapshot.array("document_vectors")
-        self.term_vectors: F32 = snapshot.array("term_vectors")
-        self.term_weights: F32 = snapshot.array("term_weights")
+        self.terms = document_terms(snapshot)
+        self.encoder = self.terms.encoder
         self.keywords = Keywords(files, len(self.ids))
         times = files.content("document_times.bin") if files.has("document_times.bin") else b""
         self.times: I64 = np.frombuffer(times, "<i8")  # empty without periods
-        self.tokenizer = Tokenizer.of(snapshot.settings)
+        self.tokenizer = snapshot.tokenizer
 
     def vector_of(self, text: str) -> F32 | None:
-        """What the text's vector would be as a document. None if it has none of the terms."""
-        counts = {
-            term: count
-            for word, count in Counter(self.tokenizer.words(text)).items()
-            if (term := self.terms.find(word)) is not None
-        }
-        if not counts:
-            return None
-        terms = list(counts)
-        weights = np.log1p(list(counts.values())) * self.term_weights[terms]
-        return normalize(weights @ self.term_vectors[terms])
+        """What the text's vector would be as a document. None if no word of it has a row."""
+        vector: F32 = self.encoder.encode([encode_text(text)])[0]
+        return vector if vector.any() else None
 
     def scores(self, text: str) -> F32 | None:
         """What the default ranking sorts by. None if no document has a word of the text.
@@ -99,7 +91,7 @@ class Documents:
         scores = self.keywords.scores(known)
         if (vector := self.vector_of(text)) is None:
             return np.where(scores > 0, scores, -np.inf) if known else None
-        if not known:  # a snapshot of format 1
+        if not known:  # as in a snapshot of format 1, which has no keywords
             return self.vectors @ vector
         scores *= 1 + SHORT_QUERY_WEIGHT / len(known)
         scores += self.vectors @ vector
@@ -123,8 +115,7 @@ class Documents:
             if document is None:
                 hits.append(Hit(self.ids[at], cosine))
             else:
-                shown = snippet(document, words, self.tokenizer)
-                hits.append(Hit(document.id, cosine, *_details(document), *shown))
+                hits.append(hit_of(document, cosine, words, self.tokenizer))
         return hits
 
     def _ranked(
@@ -141,6 +132,12 @@ class Documents:
                     yield at, None
                 elif document := state.document(self.ids[at]):
                     yield at, document
+
+
+def hit_of(document: Document, score: float, words: Set[str], tokenizer: Tokenizer) -> Hit:
+    """`words` are marked in the snippet."""
+    text, marks = snippet(document, words, tokenizer)
+    return Hit(document.id, score, *_details(document), text, marks)
 
 
 def read_document(state: State, id: str) -> DocumentText:

@@ -54,7 +54,7 @@ def find_documents(
     else:
         text, is_blend = text or "", by == "blend"
         for word in dict.fromkeys(documents.tokenizer.words(text)):
-            is_term = documents.terms.find(word) is not None
+            is_term = word in documents.terms
             is_known = is_term or (is_blend and word in documents.keywords)
             (known if is_known else unknown).append(word)
         if not known:

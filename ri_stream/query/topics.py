@@ -101,10 +101,10 @@ class TopicModel:
         """The terms that weigh more in this group than in the rest."""
         own, size = self._sums[label], int(self._sizes[label])
         rest = (self._sums.sum(axis=0) - own) / max(int(self._sizes.sum()) - size, 1)
-        scores = documents.term_vectors @ (own / size - rest) * weights
+        scores = documents.terms.affinities(own / size - rest) * weights
         best = [at for at in top_k(scores, 2 * n).tolist() if scores[at] > 0]
-        best.sort(key=lambda at: _tells_little(documents.terms[at], float(weights[at])))
-        return [documents.terms[at] for at in best[:n]]
+        best.sort(key=lambda at: _tells_little(documents.terms.words[at], float(weights[at])))
+        return [documents.terms.words[at] for at in best[:n]]
 
 
 def _label_documents(vectors: F32, k: int, progress: Progress) -> I64:
@@ -126,7 +126,7 @@ def _word_points(snapshot: Snapshot) -> F32:
 
 
 def _term_weights(documents: Documents) -> F32:
-    idf = documents.term_weights
+    idf = documents.terms.idf
     ranks = np.searchsorted(np.sort(idf), idf, "right")
     half = min(HALF_WEIGHT_RANK, len(idf) / 50)
     weights: F32 = (ranks**2 / (ranks**2 + half**2)).astype(np.float32)

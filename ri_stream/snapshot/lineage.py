@@ -19,8 +19,8 @@ from ri_stream.snapshot.store import SnapshotStore, open_snapshot
 from ri_stream.sums.settings import Settings
 
 OPTIONS_FILE = "space/options.json"
-# A snapshot can continue another's space only if these options are equal.
-SPACE_OPTIONS = ("rank", "document_rank")
+# A snapshot can continue another's spaces only if these options are equal.
+SPACE_OPTIONS = ("rank", "document_rank", "teacher")
 
 
 @dataclass(frozen=True)

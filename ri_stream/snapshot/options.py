@@ -1,7 +1,9 @@
 """How a snapshot is made from an index. Unlike settings, these can be changed."""
 
 import dataclasses
+import os
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from ri_stream.errors import UsageError
@@ -10,6 +12,7 @@ from ri_stream.sums.settings import Settings
 COUNTS = range(1, 2**63 - 1)
 RANKS = range(1, 2049)
 DEFAULT_RANK = 300
+NO_TEACHER = "none"
 
 
 def _option(default: Any, meaning: str, **details: Any) -> Any:
@@ -34,13 +37,23 @@ class SnapshotOptions:
         type=float,
     )
     document_rank: int = _option(
-        200, "Dimensions of document vectors. At first 200.", allowed=RANKS
+        300,
+        "Dimensions of the vectors of documents and texts, if there are documents. At first 300.",
+        allowed=RANKS,
     )
     document_min_count: int = _option(
-        1, "Leave rarer words out of document vectors. At first 1.", allowed=COUNTS
+        1, "Leave rarer words out of those vectors. At first 1.", allowed=COUNTS
+    )
+    teacher: str | None = _option(
+        None,
+        "Fit text vectors to this sentence model: a name on the Hugging Face hub, or a folder."
+        " At first none.",
+        type=str,
+        metavar="MODEL",
     )
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "teacher", _teacher_name(self.teacher))
         for option in dataclasses.fields(self):
             value = getattr(self, option.name)
             allowed = option.metadata.get("allowed")
@@ -63,3 +76,16 @@ class SnapshotOptions:
 
     def as_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
+
+
+def _teacher_name(given: object) -> str | None:
+    """A folder becomes an absolute path, since the index remembers it for other processes."""
+    if given is None:
+        return None
+    if not isinstance(given, str | os.PathLike):
+        raise UsageError(f"teacher cannot be {given!r}.", "Give a model's name, or a folder.")
+    name = str(given)
+    if name.lower() in ("", NO_TEACHER):
+        return None
+    folder = Path(os.path.expanduser(name))  # noqa: PTH111, since Path's own can raise
+    return str(folder.absolute()) if os.path.isdir(folder) else name  # noqa: PTH112

@@ -18,15 +18,18 @@ from ri_stream.snapshot.linalg.dense import normalize
 from ri_stream.snapshot.nearest import NearestRows
 from ri_stream.snapshot.phrases import Phrases
 from ri_stream.snapshot.store import open_snapshot
+from ri_stream.snapshot.texts.inputs import as_utf8
 from ri_stream.snapshot.vectors import Indexes, UnknownWord, WordVectors
 from ri_stream.sums.settings import Settings
 from ri_stream.text.tokens import Tokenizer
 
 if TYPE_CHECKING:
     from ri_stream.snapshot.format.projection import Projection
+    from ri_stream.snapshot.texts.encoder import TextEncoder
+    from ri_stream.snapshot.texts.table import TextTable
     from ri_stream.sums.rows import Rows
 
-# A word with this share of all tokens counts half in a text's vector.
+# A word with this share of all tokens counts half in a composed vector.
 HALF_WEIGHT_SHARE = 1e-3
 
 
@@ -34,7 +37,8 @@ class Snapshot(WordVectors):
     """A snapshot's word vectors, memory-mapped: of length 1, or of -1, 0 and +1 if thresholded.
 
     It never changes, and goes on working if its directory is removed. `info` is its manifest, and
-    `space` is the id of its space: vectors with the same id can be compared.
+    `space` is the id of its words' space: vectors with the same id can be compared. `text_space`
+    is the same for the vectors of texts and documents.
 
     Args:
         path: A snapshot's directory, or an index's, meaning its newest valid snapshot.
@@ -65,6 +69,7 @@ class Snapshot(WordVectors):
         self.settings = Settings(**self.info.settings)
         self.min_count = self.info.options.min_count
         self.space = self.info.space
+        self.text_space = self.info.texts.space if self.info.texts else self.space
         self._arrays: dict[str, NDArray[Any]] = {}
         lines = str(self.files.content("words.txt"), "utf-8")
         words = lines.split("\n")[:-1]
@@ -233,7 +238,7 @@ class Snapshot(WordVectors):
         return self._as_stored(guesses)
 
     def text_vector(self, text: str) -> F32:
-        """The mean direction of a text's known words, in which frequent words count less.
+        """A text's vector, of length 1, in the space of the documents.
 
         Args:
             text: Any text.
@@ -244,13 +249,13 @@ class Snapshot(WordVectors):
         >>> vectors.text_vector("My cat eats.").shape
         (300,)
         """
-        vector = self.compose(self.tokenizer.words(text))
+        vector: F32 = self.text_vectors([text])[0]
         if not vector.any():
             raise InputError("No word of the text has a vector.", "Try a longer text.")
         return vector
 
     def text_vectors(self, texts: Iterable[str | Sequence[str] | None]) -> F32:
-        """A row for each text. It is zero for one without a known word.
+        """A row of length 1 for each text. It is zero for one without a known word.
 
         Args:
             texts: Strings, lists of tokens, or missing values.
@@ -263,24 +268,32 @@ class Snapshot(WordVectors):
         """
         if isinstance(texts, str):
             raise InputError("text_vectors() takes a list of texts.", "Use text_vector() for one.")
-        means = [self.compose(self._tokens_of(text)) for text in texts]
-        return np.array(means, np.float32).reshape(-1, self.vector_size)
+        return self.text_encoder.encode(as_utf8(texts, self.tokenizer))
 
-    def _tokens_of(self, text: object) -> list[str]:
-        if isinstance(text, str):
-            return self.tokenizer.words(text)
-        if isinstance(text, Iterable):
-            return [token for item in text for token in self.tokens(str(item))]
-        return []  # a missing value, as None or pandas' NaN
+    @functools.cached_property
+    def text_encoder(self) -> "TextEncoder":
+        from ri_stream.snapshot.texts.encoders import text_encoder
+
+        return text_encoder(self)
+
+    @functools.cached_property
+    def text_table(self) -> "TextTable":
+        """Only a snapshot with documents has one, from format 3 on."""
+        from ri_stream.snapshot.texts.table import TextTable
+
+        return TextTable.of(self.files)
 
     def compose(self, tokens: Sequence[str]) -> F32:
         """Frequent words count less, and unknown ones are ignored. It is zero if none is known."""
         indexes = map(self.key_to_index.get, tokens)
         found = [at for at in indexes if at is not None]
         known, times = np.unique(np.array(found, np.int64), return_counts=True)
-        shares = self.counts[known] / self.info.tokens
-        weights = times / (shares + HALF_WEIGHT_SHARE)
+        weights = times * self.composing_weights(self.counts[known])
         return normalize(weights @ self.unit_rows(known))
+
+    def composing_weights(self, counts: I64) -> F32:
+        shares = counts / self.info.tokens
+        return (1 / (shares + HALF_WEIGHT_SHARE)).astype(np.float32)
 
     def _as_stored(self, vectors: F32) -> F32:
         """Real vectors at length 1, or thresholded, as the snapshot's own are."""

@@ -77,6 +77,7 @@ class SnapshotStore:
         self.index = index
         self.path = index / FOLDER
         self.scratch = self.path / ".scratch"
+        self.teacher_cache = self.path / ".teacher"
         # Pins and scores change, and a snapshot's own folder never does.
         self._notes = self.path / ".notes"
 

@@ -71,7 +71,9 @@ def test_an_answer_fits_its_schema_and_names_its_snapshot(api, spec, corpus, pat
     assert response.status_code == 200 and response.json()
     check_schema(spec, described, response)
     assert response.headers["Ri-Stream-Snapshot"] == corpus.newer
-    assert response.headers["Ri-Stream-Space"] == Snapshot(corpus.path).space
+    snapshot = Snapshot(corpus.path)
+    space = snapshot.text_space if path.startswith("/v1/embed") else snapshot.space
+    assert response.headers["Ri-Stream-Space"] == space
     sent = {name for name in response.headers if name.startswith("ri-stream")}
     assert sent <= set(map(str.lower, described["headers"]))
 

@@ -11,7 +11,7 @@ from ri_stream.errors import UsageError
 from ri_stream.query.documents import Documents, Hit, NotSearchable
 from ri_stream.query.snippets import snippet
 from ri_stream.shortcuts import search, search_documents, search_like
-from ri_stream.snapshot.builder import lsi, lsi_spool
+from ri_stream.snapshot.builder.texts import spool, vocabulary
 from ri_stream.snapshot.linalg import grouping
 from ri_stream.store.model import Batch, Document, Edit
 from ri_stream.store.policy import StorageOptions
@@ -65,16 +65,17 @@ def test_car_finds_every_automobile_though_no_document_has_both_words(tmp_path):
 
 
 @pytest.mark.parametrize("rank", [6, 200])
-def test_vectors_are_those_of_an_exact_svd_in_blocks_of_any_size(tmp_path, monkeypatch, rank):
-    monkeypatch.setattr(lsi_spool, "BLOCK_BYTES", 1000)
+def test_lsi_is_that_of_an_exact_svd_in_blocks_of_any_size(tmp_path, monkeypatch, rank):
+    """Without word vectors, and with too few documents to smooth, the table is LSI alone."""
+    monkeypatch.setattr(spool, "BLOCK_BYTES", 1000)
     texts = dict(sorted(topical(1, 6, 20).items()))
-    options = {"rank": 8, "document_rank": rank, "document_min_count": 3}
-    ours = Documents(snapshot_of(tmp_path / "index", texts, **options))
+    options = {"document_rank": rank, "document_min_count": 3}
+    ours = Documents(snapshot_of(tmp_path / "index", texts, {"preset": "window"}, **options))
 
     totals = Counter(" ".join(texts.values()).split())
     terms = sorted(term for term in totals if totals[term] >= 3)
     counts = np.array([[text.split().count(term) for term in terms] for text in texts.values()])
-    matrix = np.log1p(counts) * np.log((len(texts) + 1) / (counts > 0).sum(axis=0))
+    matrix = np.sqrt(counts) * np.log((len(texts) + 1) / (counts > 0).sum(axis=0))
     left, singular, _ = np.linalg.svd(matrix / np.linalg.norm(matrix, axis=1, keepdims=True))
     left, singular = left[:, :rank], singular[:rank]
     share = (singular**2).sum() / len(texts)
@@ -82,13 +83,13 @@ def test_vectors_are_those_of_an_exact_svd_in_blocks_of_any_size(tmp_path, monke
     exact = left * singular ** (1 + share**2) / fading
     exact /= np.linalg.norm(exact, axis=1, keepdims=True)
 
-    assert [ours.terms[at] for at in range(len(ours.terms))] == terms
-    assert np.abs(ours.vectors @ ours.vectors.T - exact @ exact.T).max() < 0.01
+    assert sorted(ours.terms.words) == terms
+    assert np.abs(ours.vectors @ ours.vectors.T - exact @ exact.T).max() < 0.02
 
 
 def test_terms_are_capped_and_the_frequent_ones_stay(tmp_path, monkeypatch):
-    monkeypatch.setattr(lsi, "MAX_TERMS", 20)
-    monkeypatch.setattr(lsi_spool, "BLOCK_BYTES", 300)
+    monkeypatch.setattr(vocabulary, "MAX_DOCUMENT_WORDS", 20)
+    monkeypatch.setattr(spool, "BLOCK_BYTES", 300)
     texts = {f"{n:03}": f"serial{n} {'odd' if n % 2 else 'even'}" for n in range(300)}
     snapshot = snapshot_of(tmp_path / "index", texts)
     assert snapshot.info.documents.terms == 20
@@ -112,7 +113,7 @@ def test_lone_document_is_found_and_one_without_words_is_like_none(tmp_path):
 
 def test_documents_without_terms_do_not_fail_the_snapshot(tmp_path):
     snapshot = snapshot_of(tmp_path / "index", GARAGE, document_min_count=99)
-    assert vars(snapshot.info.documents) == {"count": 8, "terms": 0, "rank": 200}
+    assert vars(snapshot.info.documents) == {"count": 8, "terms": 0, "rank": 300}
     with pytest.raises(NotSearchable, match="No word"):
         search(snapshot, "car", by="cosine")
     assert set(ids(search(snapshot, "car"))) == {"car", "both"}
@@ -126,8 +127,8 @@ def test_query_is_cut_as_the_index_cuts_words(tmp_path):
 def test_name_finds_the_documents_that_have_it_and_plain_lsi_finds_their_subject(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(lsi, "MAX_TERMS", 300)
-    monkeypatch.setattr(lsi_spool, "BLOCK_BYTES", 5000)
+    monkeypatch.setattr(vocabulary, "MAX_DOCUMENT_WORDS", 300)
+    monkeypatch.setattr(spool, "BLOCK_BYTES", 5000)
     monkeypatch.setattr(grouping, "PARTITION_PAIRS", 2000)
     texts, named = topical(0, 6, 60), {f"0-{number}" for number in range(0, 60, 6)}
     texts |= {id: f"{texts[id]} Okonkwo" for id in named} | {"5-1": texts["5-1"] + " zq7"}

@@ -20,4 +20,5 @@ class Texts(Body):
 @router.query_route("batch", "POST")
 def embed(context: SnapshotContext, body: Texts) -> list[Embedding]:
     """Several texts' vectors, in order, with null for a text that has no known word."""
+    context.set_header("Space", context.view.snapshot.text_space)
     return context.view.embed(body.texts, stop_if_abandoned)

@@ -10,14 +10,15 @@ from ri_stream.errors import SnapshotError, UsageError
 from ri_stream.native.arrays import F32, I32, I64
 from ri_stream.snapshot.builder.alignment import OUTGROWN
 from ri_stream.snapshot.builder.context import Build
-from ri_stream.snapshot.builder.lsi import write_documents
-from ri_stream.snapshot.builder.lsi_spool import spool_documents
 from ri_stream.snapshot.builder.phrases import write_phrases
 from ri_stream.snapshot.builder.reference import Space
 from ri_stream.snapshot.builder.spool import Sums, spool_sums
+from ri_stream.snapshot.builder.texts.cache import TeacherCache
+from ri_stream.snapshot.builder.texts.spool import spool_documents
+from ri_stream.snapshot.builder.texts.write import open_teacher, without_table, write_texts
 from ri_stream.snapshot.builder.words import WordsInfo, rare_anchor_words, write_word_vectors
 from ri_stream.snapshot.contexts import write_contexts
-from ri_stream.snapshot.format.manifest import DocumentsInfo, Manifest, Movement, SpanInfo
+from ri_stream.snapshot.format.manifest import Manifest, Movement, SpanInfo
 from ri_stream.snapshot.format.projection import Projection
 from ri_stream.snapshot.lineage import column_key
 from ri_stream.store.model import Totals
@@ -53,31 +54,36 @@ def write_contents(store: Store, build: Build, since: object, until: object) -> 
         state, span = _span_of(whole, since, until)
         sums = spool_sums(state.rows(options.min_count), settings, build.scratch, build.progress)
         totals = state.totals
+        documents = spool_documents(state, build)
+        # This comes before anything that can fail, so a deleted document never stays cached.
+        TeacherCache(build.teacher_cache).keep_only(documents.hashes)
         if not sums.words:
             what = "This span of the index" if span else "The index"
             raise EmptyIndex(f"{what} {store.path}", totals, options.min_count)
         revision = whole.revision
+        change_point = whole.change_point
         offsets = whole.offsets()
         rare_words = rare_anchor_words(state, sums, build)
         listed_phrases = list(state.phrase_rows())
-        spooled_documents = spool_documents(state, build)
 
-    documents = None
-    document_cosine = None
+    teacher = open_teacher(build, documents.count)
     # BLAS rounds differently on each number of threads, so we spread blocks over cores ourselves.
     with threadpool_limits(1, "blas"):
         words, phrases = _write_words_and_phrases(sums, rare_words, listed_phrases, build)
-        if spooled_documents:
-            documents, document_cosine = write_documents(spooled_documents, words.passes, build)
+        space, catch_up = _space_of(build, words, documents.count > 0)
+        if documents.count:
+            written = write_texts(documents, sums, totals.tokens, rare_words, teacher, space, build)
+        else:
+            written = without_table(space, words.projection.dimensions, build)
 
-    space, catch_up = _space_of(build, words, documents)
     movement = None
     if build.predecessor:
         previous = build.predecessor.reference.space.id
-        movement = Movement(previous, words.shared, words.median_cosine, document_cosine)
+        movement = Movement(previous, words.shared, words.median_cosine, written.median_cosine)
     return Manifest(
         index=store.uuid,
         revision=revision,
+        change_point=change_point,
         settings=settings.as_dict(),
         options=options,
         positions=offsets,
@@ -93,7 +99,8 @@ def write_contents(store: Store, build: Build, since: object, until: object) -> 
         dimensions=words.projection.dimensions,
         thresholded_dimensions=words.thresholded_dimensions,
         density=words.density,
-        documents=documents,
+        documents=written.documents,
+        texts=written.texts,
         staleness=round(words.staleness, 6),
     )
 
@@ -138,13 +145,13 @@ def _span_of(state: State, since: object, until: object) -> tuple[State, SpanInf
     return span, info
 
 
-def _space_of(build: Build, words: WordsInfo, documents: DocumentsInfo | None) -> tuple[str, int]:
+def _space_of(build: Build, words: WordsInfo, has_documents: bool) -> tuple[str, int]:
     """The id of the snapshot's space, and the manifest's `catch_up`."""
     new_id = uuid.uuid4().hex[:16]
     if build.predecessor is None:
         return new_id, 0
     before = build.predecessor.reference.space
-    cause = _why_space_ends(before, build, words, documents)
+    cause = _why_space_ends(before, build, words, has_documents)
     if cause is None:
         return before.id, max(before.catch_up - 1, 0)
     if build.align_to is not None:
@@ -159,13 +166,14 @@ def _space_of(build: Build, words: WordsInfo, documents: DocumentsInfo | None) -
 
 
 def _why_space_ends(
-    before: Space, build: Build, words: WordsInfo, documents: DocumentsInfo | None
+    before: Space, build: Build, words: WordsInfo, has_documents: bool
 ) -> str | None:
     rank = build.options.rank_for(build.settings)
     if rank != before.rank:
         return f"the rank was {before.rank or 'unset'} and is now {rank or 'unset'}"
-    if documents and before.document_rank not in (0, documents.rank):
-        return f"the document rank was {before.document_rank} and is now {documents.rank}"
+    document_rank = build.options.document_rank
+    if has_documents and before.document_rank not in (0, document_rank):
+        return f"the document rank was {before.document_rank} and is now {document_rank}"
     if not rank and before.columns != column_key(build.settings):
         return "the index vectors differ"
     return words.why_incomparable

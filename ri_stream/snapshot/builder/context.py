@@ -21,6 +21,7 @@ class Build:
     is_span: bool
     previous: SnapshotFiles | None = None  # the snapshot before, even if its space has ended
     align_to: Path | None = None  # the predecessor, if the user named it
+    teacher_cache: Path | None = None  # a folder, unless this snapshot may not change it
 
     @property
     def is_catching_up(self) -> bool:

@@ -59,6 +59,7 @@ def take_snapshot(store: Store, request: SnapshotRequest, progress: Progress = s
                 is_span=request.is_span,
                 previous=lineage.predecessor,
                 align_to=request.align_to,
+                teacher_cache=None if is_read_only or request.is_span else snapshots.teacher_cache,
             )
             try:
                 manifest = write_contents(store, build, request.since, request.until)

@@ -52,7 +52,6 @@ class Subspace:
 class Predecessor:
     reference: Reference
     subspace: Subspace | None
-    has_all_terms: bool  # the index's copy of a reference has only the weightiest
 
     @classmethod
     def of(cls, files: SnapshotFiles, settings: Settings) -> Self:
@@ -60,7 +59,7 @@ class Predecessor:
         subspace = None
         if files.info.rank and reference.space.columns == column_key(settings):
             subspace = Subspace.of(files)
-        return cls(reference, subspace, has_all_terms=True)
+        return cls(reference, subspace)
 
 
 def require_continuable(lineage: Lineage, settings: Settings) -> None:
@@ -119,7 +118,7 @@ class IndexSpace:
             # Only the reference is here, as after a restore, a split or a merge.
             space = dataclasses.replace(reference.space, catch_up=CATCH_UP_SNAPSHOTS)
             reference = dataclasses.replace(reference, space=space)
-        return Predecessor(reference, subspace, has_all_terms=False)
+        return Predecessor(reference, subspace)
 
     def update(self, files: SnapshotFiles, is_served: bool, mode: int) -> None:
         """Makes this snapshot the one that the next continues."""

@@ -18,12 +18,14 @@ from ri_stream.durable import atomic_file
 from ri_stream.snapshot.builder.alignment import NamedVectors, TableReference
 from ri_stream.snapshot.format.files import SnapshotFiles, save_array
 from ri_stream.snapshot.format.strings import Strings, write_strings
-from ri_stream.snapshot.linalg.dense import top_k
+from ri_stream.snapshot.linalg.dense import normalize
 from ri_stream.snapshot.lineage import column_key
 from ri_stream.sums.settings import Settings
 
 REFERENCE_FILE = "space/reference.msgpack"
-WORD_ANCHORS = "anchors"  # the name of their files in a snapshot
+# The names of the anchors' files in a snapshot.
+WORD_ANCHORS = "anchors"
+TEXT_ANCHORS = "text_anchors"
 # The limits on the latest vectors that a reference holds.
 MAX_LATEST_WORDS = 4096
 MAX_LATEST_CELLS = MAX_LATEST_WORDS * 300
@@ -42,6 +44,8 @@ class Space:
     # As in the manifest of the snapshot that the reference was made from.
     catch_up: int = 0
     revision: str = ""
+    text_space: str = ""  # empty before format 3
+    teacher: str | None = None
 
     @property
     def successor_id(self) -> str:
@@ -57,7 +61,7 @@ class Space:
 class Reference:
     space: Space
     words: TableReference
-    terms: NamedVectors  # of documents: all from a snapshot, and the weightiest from the file
+    terms: TableReference  # the words' rows in the table for texts; empty without documents
 
     @classmethod
     def of(cls, files: SnapshotFiles) -> Self:
@@ -71,11 +75,11 @@ class Reference:
             rotation=files.array("rotation").tobytes() if info.rank else b"",
             catch_up=info.catch_up,
             revision=info.revision,
+            text_space=info.texts.space if info.texts else "",
+            teacher=info.texts.teacher if info.texts else None,
         )
         words = TableReference(read_anchors(files, WORD_ANCHORS), _frequent_words(files))
-        terms = NamedVectors.empty()
-        if info.documents:
-            terms = NamedVectors(list(Strings(files, "terms")), files.array("term_vectors"))
+        terms = TableReference(read_anchors(files, TEXT_ANCHORS), _frequent_terms(files))
         return cls(space, words, terms)
 
     @classmethod
@@ -92,25 +96,24 @@ class Reference:
             raise ValueError(error) from None
         anchors = _unpacked(stored.anchors, space.dimensions)
         latest = _unpacked(stored.words, space.dimensions)
+        term_anchors = _unpacked(stored.term_anchors, space.document_rank)
         terms = _unpacked(stored.terms, space.document_rank)
-        return cls(space, TableReference(anchors, latest), terms)
+        return cls(space, TableReference(anchors, latest), TableReference(term_anchors, terms))
 
     @property
     def has_words(self) -> bool:
-        return bool(self.words.anchors.names or self.words.latest.names or self.terms.names)
+        return any(table.anchors.names or table.latest.names for table in (self.words, self.terms))
 
     def without_words(self) -> Self:
-        return type(self)(self.space, TableReference.empty(), NamedVectors.empty())
+        return type(self)(self.space, TableReference.empty(), TableReference.empty())
 
     def write(self, index: Path, mode: int) -> None:
-        rank = self.space.document_rank
-        squares = np.einsum("ij,ij->i", self.terms.vectors, self.terms.vectors)
-        weightiest = top_k(squares, _latest_count(rank, rank))
         stored = _ReferenceFile(
             header=_with_crc("", msgspec.msgpack.encode(self.space)),
             words=_packed(self.words.latest),
-            terms=_packed(self.terms.take(weightiest)),
+            terms=_packed(self.terms.latest),
             anchors=_packed(self.words.anchors),
+            term_anchors=_packed(self.terms.anchors),
         )
         path = index / REFERENCE_FILE
         path.parent.mkdir(exist_ok=True)
@@ -126,7 +129,9 @@ class _ReferenceFile:
     header: bytes
     words: dict[str, bytes]
     terms: dict[str, bytes]
-    anchors: dict[str, bytes] = field(default_factory=dict)  # format 2 has none
+    # Format 2 has no anchors.
+    anchors: dict[str, bytes] = field(default_factory=dict)
+    term_anchors: dict[str, bytes] = field(default_factory=dict)
 
 
 def write_anchors(folder: Path, name: str, anchors: NamedVectors) -> None:
@@ -148,6 +153,15 @@ def _frequent_words(files: SnapshotFiles) -> NamedVectors:
     text = str(files.content("words.txt"), "utf-8")
     names = text.split("\n", count)[:count]
     return NamedVectors(names, files.array("vectors")[:count])
+
+
+def _frequent_terms(files: SnapshotFiles) -> NamedVectors:
+    if not files.has("text_words.txt"):
+        return NamedVectors.empty()
+    cells = files.array("text_rows")
+    count = _latest_count(cells.shape[1], cells.shape[1])
+    names = str(files.content("text_words.txt"), "utf-8").split("\n", count)[:-1]
+    return NamedVectors(names, normalize(cells[: len(names)]))
 
 
 def _latest_count(dimensions: int, rank: int | None) -> int:

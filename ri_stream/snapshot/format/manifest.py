@@ -16,11 +16,22 @@ class FileInfo:
 
 @dataclass(frozen=True)
 class DocumentsInfo:
-    """How many documents there are, and the shape of the table that their vectors are made of."""
+    """How many documents there are, how many words of theirs count, and their vectors' width."""
 
     count: int
     terms: int
     rank: int
+
+
+@dataclass(frozen=True)
+class TextsInfo:
+    """The space of the vectors of texts and documents."""
+
+    space: str  # its id
+    dimensions: int
+    teacher: str | None = None  # a hash of the model's weights and configuration
+    min_count: int = 1  # a word that has no row was seen fewer times than this
+    staleness: float = 0.0  # the share of the text that has changed since the table was fitted
 
 
 @dataclass(frozen=True)
@@ -38,7 +49,7 @@ class Movement:
     previous_space: str
     words: int = 0  # the frequent words that both have, and that were compared
     median_cosine: float | None = None
-    document_cosine: float | None = None  # the same for the term vectors that make up documents
+    document_cosine: float | None = None  # the same for the rows that make up text vectors
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +61,7 @@ class Manifest:
     by_hand: bool = True
     index: str  # its UUID
     revision: str  # of the index's state that was read
+    change_point: str = ""  # that state's place in the log of changes to documents
     settings: dict[str, Any]  # the keywords of `Settings`
     options: SnapshotOptions
     positions: dict[str, int]  # how far each stream had been read
@@ -67,6 +79,7 @@ class Manifest:
     thresholded_dimensions: int
     density: float  # the share of a thresholded vector that is not zero
     documents: DocumentsInfo | None
+    texts: TextsInfo | None = None
     # The share of the text that has changed since the SVD's subspace was last refined.
     staleness: float = 0.0
     files: dict[str, FileInfo] = field(default_factory=dict)

@@ -1,0 +1,236 @@
+"""Writes a snapshot's table of terms and its documents, and keeps them in one text space."""
+
+import hashlib
+import logging
+import uuid
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from ri_stream.native.arrays import F32
+from ri_stream.parallel import ordered_map
+from ri_stream.snapshot.builder.alignment import (
+    NamedVectors,
+    TableReference,
+    VectorTable,
+    align,
+    median_cosine,
+)
+from ri_stream.snapshot.builder.context import Build
+from ri_stream.snapshot.builder.reference import TEXT_ANCHORS, Space, write_anchors
+from ri_stream.snapshot.builder.spool import Sums
+from ri_stream.snapshot.builder.texts.fit import TableRows, fit_rows
+from ri_stream.snapshot.builder.texts.keywords import write_inverted_index
+from ri_stream.snapshot.builder.texts.placement import fit_placement
+from ri_stream.snapshot.builder.texts.spool import SpooledDocuments
+from ri_stream.snapshot.builder.texts.update import update_rows
+from ri_stream.snapshot.builder.texts.vocabulary import TableWords, choose_words
+from ri_stream.snapshot.format.files import write_array
+from ri_stream.snapshot.format.manifest import DocumentsInfo, TextsInfo
+from ri_stream.snapshot.texts.encoder import TextEncoder, batches
+from ri_stream.snapshot.texts.table import TextTable
+from ri_stream.teacher.extra import TeacherError
+from ri_stream.teacher.model import Teacher
+from ri_stream.text.tokens import STORED
+
+log = logging.getLogger(__name__)
+
+ID_DIGITS = 16
+# Fewer documents than this are fitted anew at every change, which costs next to nothing.
+MIN_DOCUMENTS_TO_UPDATE = 1_000
+# A first table continues the space of the word vectors if its frequent words stay this near.
+MIN_COSINE_WITH_WORDS = 0.9
+GUIDING_WORDS = 2_500
+
+
+@dataclass(frozen=True)
+class WrittenTexts:
+    texts: TextsInfo
+    documents: DocumentsInfo | None = None
+    median_cosine: float | None = None  # of the frequent words' rows with their earlier ones
+
+
+def open_teacher(build: Build, documents: int) -> Teacher | None:
+    """Fails early, before the snapshot has cost anything."""
+    if build.options.teacher is None:
+        return None
+    if not documents:
+        raise TeacherError(
+            "A teacher learns from documents, and this index has none.",
+            "Ingest the text with --id-field, --id-from-key or --id-from-text",
+        )
+    build.progress("Opening the teacher", 0, None)
+    return Teacher(build.options.teacher)
+
+
+def without_table(word_space: str, dimensions: int, build: Build) -> WrittenTexts:
+    """An index without documents uses its word vectors as the table, which costs nothing."""
+    before = _space_before(word_space, build)
+    if before is not None and before.text_space and not before.document_rank:
+        space = before.text_space
+    else:
+        space = _new_id(word_space, before, f"{dimensions} None", "there are no documents any more")
+    return WrittenTexts(TextsInfo(space, dimensions, min_count=build.options.min_count))
+
+
+def write_texts(
+    spooled: SpooledDocuments,
+    sums: Sums,
+    tokens: int,
+    rare_words: set[str],
+    teacher: Teacher | None,
+    word_space: str,
+    build: Build,
+) -> WrittenTexts:
+    """`tokens` is how many the index has, and `word_space` is the id of this snapshot's.
+
+    `rare_words` are too rare for a vector now, but keep their anchors.
+    """
+    build.progress("Counting the documents' words", 0, None)
+    words = choose_words(spooled, sums, tokens, build)
+    write_inverted_index(spooled, words.document_tokens, build)
+
+    dimensions = build.options.document_rank
+    fingerprint = teacher.fingerprint if teacher else None
+    before = _space_before(word_space, build)
+    cause = _why_space_ends(before, dimensions, fingerprint)
+    reference = TableReference.empty() if cause else _reference(build)
+    updated = None if cause else _updated_rows(spooled, words, build)
+    if updated is not None:
+        rows, staleness = updated
+        anchors = _surviving(reference.anchors, rows, rare_words)
+    else:
+        staleness = 0.0
+        rows = fit_rows(spooled, words, teacher, build)
+        rows, anchors, why_incomparable = _aligned(rows, words, rare_words, reference, build)
+        cause = cause or why_incomparable
+    earlier, shared = _as_vector_table(rows).shared_with(reference.latest)
+    cosine = median_cosine(shared, earlier.vectors)
+    is_first_table = before is not None and not before.document_rank
+    if not cause and is_first_table and (cosine or 0) < MIN_COSINE_WITH_WORDS:
+        cause = "the index has its first documents"
+
+    table = TextTable(
+        terms=rows.terms,
+        rows=rows.rows,
+        placement=fit_placement(rows, words),
+        counts=words.counts,
+        document_counts=rows.document_counts,
+        fitted_counts=rows.fitted_counts,
+    )
+    table.save(build.folder)
+    write_anchors(build.folder, TEXT_ANCHORS, anchors)
+    _write_document_vectors(spooled, table, build)
+
+    if before is not None and not cause:
+        space = before.text_space
+    else:
+        space = _new_id(word_space, before, f"{dimensions} {fingerprint}", cause)
+    texts = TextsInfo(space, dimensions, fingerprint, words.min_count, round(staleness, 6))
+    documents = DocumentsInfo(
+        spooled.count, int(np.count_nonzero(rows.document_counts)), dimensions
+    )
+    return WrittenTexts(texts, documents, cosine)
+
+
+def _space_before(word_space: str, build: Build) -> Space | None:
+    """None if the words start a new space, since the texts then do too."""
+    if build.predecessor is None or build.predecessor.reference.space.id != word_space:
+        return None
+    return build.predecessor.reference.space
+
+
+def _why_space_ends(before: Space | None, dimensions: int, teacher: str | None) -> str | None:
+    if before is None:
+        return "the words have a new space"
+    if not before.text_space:
+        return "this release makes them in a new way"
+    if before.teacher != teacher:
+        return "the teacher has changed"
+    earlier_dimensions = before.document_rank or before.dimensions
+    if earlier_dimensions != dimensions:
+        return f"they had {earlier_dimensions} dimensions and now have {dimensions}"
+    return None
+
+
+def _new_id(word_space: str, before: Space | None, kind: str, cause: str | None) -> str:
+    if before is None:
+        # Indexes that start the same new space of words, as nightly merges do, share this one too.
+        return hashlib.sha256(f"{word_space} {kind}".encode()).hexdigest()[:ID_DIGITS]
+    space = uuid.uuid4().hex[:ID_DIGITS]
+    if not before.text_space:
+        cause = "this release makes them in a new way"
+    log.warning("Text vectors start a new space, %s, because %s.", space, cause)
+    return space
+
+
+def _reference(build: Build) -> TableReference:
+    assert build.predecessor is not None
+    reference = build.predecessor.reference
+    table = reference.terms if reference.space.document_rank else reference.words
+    if build.is_span:
+        # A span is compared with the present snapshot, and no later one continues it.
+        return TableReference(NamedVectors.empty(), table.latest)
+    return table
+
+
+def _updated_rows(
+    spooled: SpooledDocuments, words: TableWords, build: Build
+) -> tuple[TableRows, float] | None:
+    previous = build.previous
+    if previous is None or previous.info.texts is None or previous.info.documents is None:
+        return None
+    is_made_alike = (
+        previous.info.options == build.options
+        and previous.info.settings == build.settings.as_dict()
+    )
+    if not is_made_alike or spooled.count < MIN_DOCUMENTS_TO_UPDATE:
+        return None
+    return update_rows(TextTable.of(previous), previous.info.texts.staleness, spooled, words, build)
+
+
+def _surviving(anchors: NamedVectors, rows: TableRows, rare_words: set[str]) -> NamedVectors:
+    survives = [name in rows.terms or name in rare_words for name in anchors.names]
+    return anchors.take(np.flatnonzero(survives))
+
+
+def _aligned(
+    rows: TableRows,
+    words: TableWords,
+    rare_words: set[str],
+    reference: TableReference,
+    build: Build,
+) -> tuple[TableRows, NamedVectors, str | None]:
+    """The rows in the coordinates of the space, the next anchors, and why the space ends."""
+    dimensions = rows.rows.width
+    is_new = not reference.latest.names and not reference.anchors.names
+    if is_new and words.all_vectors.shape[1] == dimensions:
+        # A new space may lie any way. This way, a text is near the vectors of its words.
+        frequent = np.flatnonzero(words.vector_indexes >= 0)[:GUIDING_WORDS]
+        names = [words.words[at] for at in frequent.tolist()]
+        guide = TableReference(NamedVectors.empty(), NamedVectors(names, words.vectors(frequent)))
+        rows = rows.rotated(align(_as_vector_table(rows), guide, dimensions).rotation)
+    alignment = align(
+        _as_vector_table(rows, rare_words), reference, dimensions, build.is_catching_up
+    )
+    if alignment.is_fitted:
+        rows = rows.rotated(alignment.rotation)
+    return rows, alignment.anchors, None if is_new else alignment.why_incomparable
+
+
+def _as_vector_table(rows: TableRows, rare_words: Collection[str] = ()) -> VectorTable:
+    words = rows.terms.words
+    return VectorTable(words, np.arange(len(words)), rows.rows.rows, rare_words)
+
+
+def _write_document_vectors(spooled: SpooledDocuments, table: TextTable, build: Build) -> None:
+    def other_rows(words: list[str], state: object) -> F32:
+        return table.placement.spelt_rows(words)
+
+    encoder = TextEncoder(STORED, table.terms, table.rows, other_rows)
+    build.progress("Making document vectors", 0, None)
+    blocks = (lines[batch] for lines in spooled.lines() for batch in batches(lines))
+    vectors = ordered_map(encoder.encode_stored, blocks)
+    shape = spooled.count, encoder.dimensions
+    write_array(build.folder / "document_vectors.npy", shape, np.float32, vectors)

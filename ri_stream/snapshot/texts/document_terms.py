@@ -1,0 +1,98 @@
+"""The words of a snapshot's documents, and their way into the documents' space.
+
+From format 3 on, that is the text space. Earlier snapshots have a space of LSI for documents alone.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from ri_stream.native.arrays import F32, I64
+from ri_stream.snapshot.format.strings import Strings
+from ri_stream.snapshot.linalg.dense import spans
+from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.texts.encoder import TextEncoder
+from ri_stream.snapshot.texts.encoders import encoder_without_terms
+
+
+class DocumentWords(Protocol):
+    encoder: TextEncoder
+
+    @property
+    def words(self) -> Sequence[str]: ...
+
+    @property
+    def idf(self) -> F32: ...
+
+    def __contains__(self, word: str) -> bool: ...
+
+    def affinities(self, direction: F32) -> F32:
+        """For each word, about how much it weighs in the documents that lie in a direction."""
+
+
+def document_terms(snapshot: Snapshot) -> DocumentWords:
+    if snapshot.info.texts is None:
+        return _LsiWords(snapshot)
+    return _FittedWords(snapshot)
+
+
+class _FittedWords:
+    def __init__(self, snapshot: Snapshot) -> None:
+        assert snapshot.info.documents is not None
+        self.encoder = snapshot.text_encoder
+        self._table = snapshot.text_table
+        self._documents = snapshot.info.documents.count
+
+    @functools.cached_property
+    def _numbers(self) -> I64:
+        """The table also has words that are only in text without ids."""
+        return np.flatnonzero(self._table.document_counts)
+
+    @functools.cached_property
+    def words(self) -> Sequence[str]:
+        return [self._table.terms.words[at] for at in self._numbers.tolist()]
+
+    @functools.cached_property
+    def idf(self) -> F32:
+        holders = self._table.document_counts[self._numbers]
+        return np.log((self._documents + 1) / holders).astype(np.float32)
+
+    def __contains__(self, word: str) -> bool:
+        number = self._table.terms.numbers([word])[0]
+        return bool(number >= 0 and self._table.document_counts[number])
+
+    def affinities(self, direction: F32) -> F32:
+        rows = self._table.rows
+        products = np.empty(len(self._numbers), np.float32)
+        for span in spans(len(products), rows.width):
+            products[span] = rows.rows(self._numbers[span]) @ direction
+        # A rare word has a long row too, and yet is in few of those documents.
+        holders = self._table.document_counts[self._numbers]
+        return products * np.sqrt(holders, dtype=np.float32)
+
+
+class _LsiWords:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._terms = Strings(snapshot.files, "terms")
+        self._vectors: F32 = snapshot.array("term_vectors")
+        self.idf: F32 = snapshot.array("term_weights")
+        self.encoder = encoder_without_terms(snapshot, self._vectors.shape[1], self._rows, np.log1p)
+
+    @functools.cached_property
+    def words(self) -> Sequence[str]:
+        return list(self._terms)
+
+    def __contains__(self, word: str) -> bool:
+        return self._terms.find(word) is not None
+
+    def affinities(self, direction: F32) -> F32:
+        return self._vectors @ direction
+
+    def _rows(self, words: list[str], state: object) -> F32:
+        rows = np.zeros((len(words), self._vectors.shape[1]), np.float32)
+        for row, term in zip(rows, map(self._terms.find, words), strict=True):
+            if term is not None:
+                row[:] = self.idf[term] * self._vectors[term]
+        return rows

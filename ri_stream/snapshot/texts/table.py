@@ -1,0 +1,107 @@
+"""The table of terms that a snapshot with documents stores. docs/storage.md lists its files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ri_stream.native.arrays import F32, I64
+from ri_stream.snapshot.format.files import SnapshotFiles, save_array
+from ri_stream.snapshot.linalg.dense import normalize
+from ri_stream.snapshot.linalg.sparse import Quantized, multiply
+from ri_stream.snapshot.texts.pieces import Speller
+from ri_stream.snapshot.texts.terms import TermIndex
+
+# A vector that was learnt from this many occurrences of a word is trusted by half.
+HALF_TRUST_COUNT = 5
+
+
+def rarity(counts: I64, tokens: int) -> F32:
+    """What one occurrence of a word tells, in nats.
+
+    It falls slowly with the count, since a collection's subjects are among its frequent words.
+    """
+    return np.log1p(tokens / np.maximum(counts, 1)).astype(np.float32)
+
+
+def trust(counts: I64) -> F32:
+    return (counts / (counts + HALF_TRUST_COUNT)).astype(np.float32)
+
+
+def word_weights(counts: I64, tokens: int) -> F32:
+    """The weight in a text of a vector that was learnt from a word's contexts."""
+    return rarity(counts, tokens) * trust(counts)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Makes rows for words that came after the table was fitted."""
+
+    word_map: F32  # from a word's vector to the direction of its row
+    row_length: float  # of a typical row, as a multiple of its word's weight
+    speller: Speller  # without a teacher it has no pieces
+    piece_rows: Quantized
+
+    def spelt_rows(self, words: Sequence[str]) -> F32:
+        """Rows from the teacher's word pieces alone."""
+        if not self.speller.pieces:
+            return np.zeros((len(words), self.piece_rows.width), np.float32)
+        return multiply(self.speller.spell_all(words), self.piece_rows, self.piece_rows.width)
+
+    def rows(self, words: Sequence[str], directions: F32, counts: I64, tokens: int) -> F32:
+        """Rows from contexts, which replace the spelling as a word's count grows."""
+        lengths = np.float32(self.row_length) * word_weights(counts, tokens)
+        spelt_shares = 1 - trust(counts * directions.any(axis=1))
+        rows = lengths[:, None] * normalize(directions)
+        rows += spelt_shares[:, None] * self.spelt_rows(words)
+        return rows
+
+
+@dataclass(frozen=True)
+class TextTable:
+    terms: TermIndex  # its words are in the order of their counts, the most frequent first
+    rows: Quantized  # one for each term, with the term's weight in it
+    placement: Placement
+    counts: I64  # of each word in the index
+    document_counts: I64  # how many documents have each word
+    fitted_counts: I64  # each word's count when the table was fitted, and at most its count now
+
+    @classmethod
+    def of(cls, files: SnapshotFiles) -> Self:
+        placement = Placement(
+            word_map=files.array("text_word_map"),
+            row_length=float(files.array("text_row_length")[0]),
+            speller=Speller(_read_lines(files, "text_pieces")),
+            piece_rows=Quantized(files.array("text_piece_rows"), files.array("text_piece_scales")),
+        )
+        terms = TermIndex(_read_lines(files, "text_words"), files.array("text_pairs"))
+        rows = Quantized(files.array("text_rows"), files.array("text_scales"))
+        return cls(terms, rows, placement, *files.array("text_counts"))
+
+    def save(self, folder: Path) -> None:
+        placement = self.placement
+        _write_lines(folder, "text_words", self.terms.words)
+        _write_lines(folder, "text_pieces", placement.speller.pieces)
+        arrays: dict[str, NDArray[Any]] = {
+            "text_pairs": self.terms.pairs,
+            "text_rows": self.rows.cells,
+            "text_scales": self.rows.scales,
+            "text_counts": np.stack([self.counts, self.document_counts, self.fitted_counts]),
+            "text_word_map": placement.word_map,
+            "text_row_length": np.array([placement.row_length]),
+            "text_piece_rows": placement.piece_rows.cells,
+            "text_piece_scales": placement.piece_rows.scales,
+        }
+        for name, array in arrays.items():
+            save_array(folder / f"{name}.npy", array)
+
+
+def _read_lines(files: SnapshotFiles, name: str) -> list[str]:
+    return str(files.content(f"{name}.txt"), "utf-8").split("\n")[:-1]
+
+
+def _write_lines(folder: Path, name: str, lines: list[str]) -> None:
+    (folder / f"{name}.txt").write_bytes("\n".join([*lines, ""]).encode())

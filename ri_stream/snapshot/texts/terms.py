@@ -1,0 +1,123 @@
+"""Numbers the terms of a table, which are words and pairs of words, and counts them in texts."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ri_stream.native.arrays import I32, I64
+from ri_stream.native.kernel import inline, kernel
+from ri_stream.native.ops import get, put
+from ri_stream.sums.cells import Cells
+from ri_stream.text.scan import Tokens
+
+# A pair's key is the number of its first word, shifted by this, plus that of its second word.
+PAIR_SHIFT = 32
+NO_PAIRS: I64 = np.empty(0, np.int64)
+
+
+class _PairLists(NamedTuple):
+    """The pairs that begin with word w end with seconds[starts[w]:starts[w + 1]], in order."""
+
+    starts: I32
+    seconds: I32
+
+
+class TermIndex:
+    """The words come first, and then the pairs, in the order of their keys."""
+
+    def __init__(self, words: list[str], pairs: I64 = NO_PAIRS) -> None:
+        self.words = words
+        self.pairs = pairs
+        self._number_of = dict(zip(words, itertools.count()))
+        firsts, seconds = split_pairs(pairs)
+        starts = np.searchsorted(firsts, np.arange(len(words) + 1))
+        self._pair_lists = _PairLists(starts.astype(np.int32), seconds.astype(np.int32))
+
+    def __len__(self) -> int:
+        return len(self.words) + len(self.pairs)
+
+    def __contains__(self, word: str) -> bool:
+        return word in self._number_of
+
+    def numbers(self, words: Sequence[str]) -> I32:
+        """Each word's number, or -1."""
+        found = map(self._number_of.get, words, itertools.repeat(-1))
+        return np.fromiter(found, np.int32, len(words))
+
+    def count(self, tokens: Tokens, numbers: I32 | None = None) -> Cells:
+        """A row for each text, with how often each term occurs in it.
+
+        `numbers` are those of `tokens.words()`. A caller may number further words after the terms.
+        """
+        if numbers is None:
+            numbers = self.numbers(tokens.words())
+        counts = Cells.allocate(tokens.samples, 2 * len(tokens.ids))
+        places = np.empty(len(self) + len(numbers), np.int32)
+        _count(tokens.ids, tokens.breaks, numbers, self._pair_lists, places, counts)
+        return counts.trimmed()
+
+
+def join_pairs(firsts: I32 | I64, seconds: I32 | I64) -> I64:
+    return firsts.astype(np.int64) << PAIR_SHIFT | seconds
+
+
+def split_pairs(pairs: I64) -> tuple[I64, I64]:
+    return pairs >> PAIR_SHIFT, pairs & (1 << PAIR_SHIFT) - 1
+
+
+@kernel
+def _count(ids: I32, breaks: I64, numbers: I32, pairs: _PairLists, places: I32, out: Cells) -> None:
+    """A row's terms are in the order in which they first occur, whatever else is in the batch."""
+    words = len(pairs.starts) - 1
+    row = 0
+    size = 0
+    next_break = 0
+    previous = -1
+    for at in range(len(ids)):
+        if get(ids, at) == 0:
+            previous = -1
+            if next_break < len(breaks) and get(breaks, next_break) == at:
+                next_break += 1
+            else:
+                row += 1
+                put(out.starts, row, size)
+            continue
+        word = get(numbers, get(ids, at) - 1)
+        if word >= 0:
+            size = _add(word, get(out.starts, row), size, places, out)
+        if 0 <= previous < words and word >= 0:
+            pair = _find_pair(pairs, previous, word)
+            if pair >= 0:
+                size = _add(words + pair, get(out.starts, row), size, places, out)
+        previous = word
+
+
+@inline
+def _add(term: int, row_start: int, size: int, places: I32, out: Cells) -> int:
+    """Counts a term in the last row. `places` is never cleared, so each of its hints is checked."""
+    place = get(places, term)
+    if row_start <= place < size and get(out.columns, place) == term:
+        out.values[place] += 1
+        return size
+    put(places, term, size)
+    put(out.columns, size, term)
+    out.values[size] = 1
+    return size + 1
+
+
+@inline
+def _find_pair(pairs: _PairLists, first: int, second: int) -> int:
+    low = get(pairs.starts, first)
+    end = get(pairs.starts, first + 1)
+    high = end
+    while low < high:
+        middle = (low + high) >> 1
+        if get(pairs.seconds, middle) < second:
+            low = middle + 1
+        else:
+            high = middle
+    if low < end and get(pairs.seconds, low) == second:
+        return low
+    return -1
