@@ -19,39 +19,47 @@ from ri_stream.sources.kafka.workarounds import ClusterView, ConnectionManager, 
 Result = TypeVar("Result")
 
 BACKOFF_SECONDS = (0, 0, 0.05, 0.1, 0.25, 0.5, 1)  # by the number of failures in a row
-SLOW_SECONDS = 5.0
+SLOW_SECONDS = 5.0  # A job that takes longer is reported as a problem.
+CLOSING_SECONDS = 0.5
 NO_ANSWER = "the broker does not answer"
 
 
 class Cluster:
+    """Holds at most one client of each class."""
+
     def __init__(self, config: ClientConfig) -> None:
-        self.config, self.view = config, ClusterView()
-        self._closers: dict[type, Callable[[], None]] = {}
+        self.config = config
+        self.view = ClusterView()
+        self._closers: dict[type, Callable[[], None]] = {}  # by the client's class
         self._admin: Any = None
         self._closed = False
 
     @property
     def admin(self) -> Any:
-        self._admin = self._admin or self.connect(KafkaAdminClient)
+        if self._admin is None:
+            self._admin = self.connect(KafkaAdminClient)
         return self._admin
 
     def connect(self, client_class: type, **options: object) -> Any:
         """A new client, which replaces the last one of its class."""
-
-        def network_client(**settings: Any) -> Any:
-            # Noted here, since a constructor that fails leaves its thread and sockets open.
-            net = EventLoop(**settings)
-            made = KafkaNetClient(net, ConnectionManager(net, self.view, **settings))
-            self._closers[client_class] = made.close
-            return made
-
         if self._closed:
             raise Unavailable("the connection was closed")
-        self._closers.pop(client_class, lambda: None)()
+        close_previous = self._closers.pop(client_class, None)
+        if close_previous is not None:
+            close_previous()
+
+        def network_client(**settings: Any) -> Any:
+            loop = EventLoop(**settings)
+            manager = ConnectionManager(loop, self.view, self.config.kerberos_identity, **settings)
+            network = KafkaNetClient(loop, manager)
+            # Noted here, since a constructor that fails leaves its thread and sockets open.
+            self._closers[client_class] = network.close
+            return network
+
+        known_brokers = {*self.config.brokers, *self.view.brokers}
+        options = self.config.client_options() | options
         client = client_class(
-            bootstrap_servers=list({*self.config.brokers, *self.view.brokers}),
-            kafka_client=network_client,
-            **self.config.client_options() | options,
+            bootstrap_servers=list(known_brokers), kafka_client=network_client, **options
         )
         if client_class is KafkaProducer:
             self._closers[client_class] = client._sender.force_close  # close() waits for a flush.
@@ -64,15 +72,18 @@ class Cluster:
         try:
             yield
         except KafkaError as error:
+            is_answer = isinstance(error, BrokerResponseError)
+            timed_out = isinstance(error, RequestTimedOutError)
+            # Without an answer, the connection's error says more than the request's.
             cause = self.view.connection_error
-            answered = isinstance(error, BrokerResponseError)
-            if cause and (not answered or isinstance(error, RequestTimedOutError)):
+            if cause is not None and (timed_out or not is_answer):
                 raise cause from None
             raise request_error(error, action) from None
 
     def retry(self, job: Callable[[], Result], seconds: float) -> Result:
         """Tries again with new clients, until a failure has lasted for `seconds`."""
-        deadline, failures = time.monotonic() + seconds, 0
+        deadline = time.monotonic() + seconds
+        failures = 0
         while True:
             try:
                 return job()
@@ -80,17 +91,19 @@ class Cluster:
                 self.disconnect()
                 if time.monotonic() >= deadline:
                     raise
-            time.sleep(backoff(failures := failures + 1))
+            failures += 1
+            time.sleep(backoff(failures))
 
     def disconnect(self) -> None:
         self._admin = None
         while self._closers:
-            self._closers.popitem()[1]()
+            _, close = self._closers.popitem()
+            close()
 
     def close(self) -> None:
         """Does not wait for a client that is stuck, as in looking up a host name."""
         self._closed = True
-        concurrent.futures.wait([in_thread(self.disconnect)], timeout=0.5)
+        concurrent.futures.wait([in_thread(self.disconnect)], timeout=CLOSING_SECONDS)
 
 
 class BackgroundJobs(Generic[Result]):
@@ -105,12 +118,8 @@ class BackgroundJobs(Generic[Result]):
 
     @property
     def running(self) -> bool:
+        """Whether a job was started, and its result has not been taken."""
         return self._future is not None
-
-    @property
-    def _failing_seconds(self) -> float:
-        waiting = self._future and not self._future.done()
-        return time.monotonic() - self._healthy_at if waiting or self._failures else 0
 
     @property
     def problem(self) -> str:
@@ -118,19 +127,20 @@ class BackgroundJobs(Generic[Result]):
         is_lasting = self._failures > 1 or self._failing_seconds > SLOW_SECONDS
         return self.last_problem if is_lasting else ""
 
-    def has_failed_for(self, seconds: float) -> bool:
-        """The first attempt is always given the time that a connection has."""
-        limit = seconds if self._failures else max(seconds, self.cluster.config.timeout)
-        return self._failing_seconds > limit
-
     @property
     def backoff(self) -> float:
         return backoff(self._failures)
 
+    def has_failed_for(self, seconds: float) -> bool:
+        if not self._failures:
+            # The first attempt is always given the time that a connection has.
+            seconds = max(seconds, self.cluster.config.timeout)
+        return self._failing_seconds > seconds
+
     def start(self, job: Callable[[], Result], delay: float = 0) -> None:
         def run() -> Result:
             time.sleep(delay)
-            return self.cluster.retry(job, 0)
+            return self.cluster.retry(job, seconds=0)
 
         if not self._failures:
             self._healthy_at = time.monotonic()
@@ -139,7 +149,10 @@ class BackgroundJobs(Generic[Result]):
     def result(self, deadline: float) -> Result | None:
         """None while the job runs, and after a failure that may pass. Raises any other."""
         future = self._future
-        if not future or not concurrent.futures.wait([future], deadline - time.monotonic()).done:
+        if future is None:
+            return None
+        concurrent.futures.wait([future], timeout=deadline - time.monotonic())
+        if not future.done():
             return None
         self._future = None
         try:
@@ -149,14 +162,25 @@ class BackgroundJobs(Generic[Result]):
             return None
 
     def failed(self, error: SourceError) -> None:
+        """Counts a failure that may pass, and raises any other."""
         if not isinstance(error, Unavailable):
             raise error
         if not self._failures:
             self._healthy_at = time.monotonic()
-        self._failures, self.last_problem = self._failures + 1, error.problem
+        self._failures += 1
+        self.last_problem = error.problem
 
     def recovered(self) -> None:
-        self._failures, self.last_problem = 0, NO_ANSWER
+        self._failures = 0
+        self.last_problem = NO_ANSWER
+
+    @property
+    def _failing_seconds(self) -> float:
+        """For how long jobs have failed, or the one that runs has not answered."""
+        is_waiting = self._future is not None and not self._future.done()
+        if is_waiting or self._failures:
+            return time.monotonic() - self._healthy_at
+        return 0
 
 
 def backoff(failures: int) -> float:

@@ -10,6 +10,9 @@ from ri_stream.sources.kafka.records import MAX_HELD_BYTES, Header, Record
 from ri_stream.store.model import Reject
 
 HEADER_BYTES = 2048  # room for the added headers
+# A record that is too large to copy keeps its key only if that is shorter.
+MAX_KEY_BYTES = 512
+OMITTED_HEADER = "ri-stream.omitted.bytes"
 
 
 class DeadLetter(NamedTuple):
@@ -19,6 +22,7 @@ class DeadLetter(NamedTuple):
     reject: Reject
 
     def context(self) -> list[Header]:
+        """The headers that say where the record came from, and why it was rejected."""
         context = {
             "topic": self.topic,
             "partition": self.partition,
@@ -34,9 +38,11 @@ class DeadLetter(NamedTuple):
 
 
 class DeadLetterQueue:
+    """Without a topic, it drops the letters."""
+
     def __init__(self, config: ClientConfig, topic: str | None) -> None:
         self.jobs: BackgroundJobs[bool] = BackgroundJobs(config)
-        # At first even without letters, so that a mistyped topic is found at once.
+        # The first delivery has no letters. It is made so that a mistyped topic is found at once.
         self.waiting = topic is not None
         self._topic = topic or ""
         self._letters: list[DeadLetter] = []
@@ -53,20 +59,32 @@ class DeadLetterQueue:
                 self.jobs.start(functools.partial(self._send, self._letters), self.jobs.backoff)
             if self.jobs.result(deadline):
                 self.jobs.recovered()
-                self._letters, self.waiting = [], False
+                self._letters = []
+                self.waiting = False
             elif self.jobs.running:
                 return False
         return True
 
     def _send(self, letters: list[DeadLetter]) -> bool:
+        """Runs in the background."""
         with TopicProducer(self.jobs.cluster.config, self._topic, timeout=0) as producer:
             limit = min(producer.topic.max_message_bytes, MAX_HELD_BYTES) - HEADER_BYTES
             for letter in letters:
-                record, context = letter.record, letter.context()
-                if record.size <= limit:
-                    producer.send(record.key, record.value, record.headers + context)
+                if letter.record.size <= limit:
+                    _send_whole(producer, letter)
                 else:
-                    key = record.key if len(record.key or b"") < HEADER_BYTES // 4 else b""
-                    size = "ri-stream.omitted.bytes", b"%d" % record.size
-                    producer.send(key, b"", [*context, size])
+                    _send_without_value(producer, letter)
         return True
+
+
+def _send_whole(producer: TopicProducer, letter: DeadLetter) -> None:
+    record = letter.record
+    producer.send(record.key, record.value, record.headers + letter.context())
+
+
+def _send_without_value(producer: TopicProducer, letter: DeadLetter) -> None:
+    key = letter.record.key
+    if key is not None and len(key) >= MAX_KEY_BYTES:
+        key = b""
+    omitted = OMITTED_HEADER, str(letter.record.size).encode()
+    producer.send(key, b"", [*letter.context(), omitted])

@@ -45,6 +45,7 @@ def own_broker(tmp_path_factory):
         "oauthbearer.sasl.server.callback.handler.class": (
             f"{MODULES}.oauthbearer.OAuthBearerValidatorCallbackHandler"
         ),
+        "oauthbearer.connections.max.reauth.ms": 1000,
         "sasl.oauthbearer.jwks.endpoint.url": jwks.as_uri(),
         "sasl.oauthbearer.expected.audience": AUDIENCE,
         "sasl.oauthbearer.expected.issuer": "tests",

@@ -22,6 +22,9 @@ class IdentityProvider(http.server.ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), TokenHandler)
         self.key, self.url = key, f"http://127.0.0.1:{self.server_port}/token"
         self.is_down, self.issued = False, 0
+        self.lifetime = 600  # as clients are told it
+        self.renames_client = False  # as AWS does when it renews a role's credentials
+        self.forced_audience = None
         printed = subprocess.check_output(["openssl", "rsa", "-in", key, "-noout", "-modulus"])
         modulus = base64url(bytes.fromhex(printed.decode().partition("=")[2]))
         public = {"kty": "RSA", "kid": "one", "alg": "RS256", "n": modulus, "e": "AQAB"}
@@ -30,7 +33,9 @@ class IdentityProvider(http.server.ThreadingHTTPServer):
 
     def token(self, audience):
         now = int(time.time())
-        claims = {"iss": "tests", "sub": CLIENT, "aud": audience, "iat": now, "exp": now + 600}
+        subject = f"{CLIENT}-{self.issued}" if self.renames_client else CLIENT
+        audience = self.forced_audience or audience
+        claims = {"iss": "tests", "sub": subject, "aud": audience, "iat": now, "exp": now + 600}
         parts = {"alg": "RS256", "kid": "one"}, claims
         signed = ".".join(base64url(json.dumps(part).encode()) for part in parts)
         command = ["openssl", "dgst", "-sha256", "-sign", self.key]
@@ -48,7 +53,8 @@ class TokenHandler(http.server.BaseHTTPRequestHandler):
         elif login != f"{CLIENT}:{SECRET}" or form["grant_type"] != "client_credentials":
             self.send_error(401)
         else:
-            answer = {"access_token": self.server.token(form["scope"]), "expires_in": 600}
+            token = self.server.token(form["scope"])
+            answer = {"access_token": token, "expires_in": self.server.lifetime}
             self.send_response(200)
             self.end_headers()
             self.wfile.write(json.dumps(answer).encode())

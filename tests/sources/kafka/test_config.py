@@ -51,6 +51,7 @@ def test_file_as_saved_on_windows_is_read_and_flags_win_over_it(tmp_path):
         (f"socket.timeout.ms={SECRET}", "Give a number"),
         (f"sasl.password={SECRET}", "no effect while security.protocol is plaintext"),
         ("ssl.ca.location=ca.pem", "no effect while security.protocol is plaintext"),
+        (f'sasl.jaas.config=Module required awsRoleArn="{SECRET}";', "awsRoleArn .* not supported"),
         ("security.protocol=sasl_ssl", "needs sasl.username"),
     ],
 )
@@ -92,6 +93,24 @@ def test_mechanism_whose_library_is_missing_names_the_extra(monkeypatch, mechani
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     with pytest.raises(UsageError, match=rf"ri-stream\[{extra}\]"):
         client_config("a", ["security.protocol=sasl_ssl", f"sasl.mechanisms={mechanism}"])
+
+
+def test_group_of_a_file_is_used_only_if_its_name_says_that_it_is_ours(tmp_path):
+    file = tmp_path / "client.properties"
+    for in_file, used in ("billing", "ri-stream"), ("ri-stream-news", "ri-stream-news"):
+        file.write_text(f"group.id={in_file}")
+        assert client_config("a", [], file).properties["group.id"] == used
+    assert client_config("a", ["group.id=typed"], file).properties["group.id"] == "typed"
+
+
+def test_kerberos_identity_is_taken_from_either_kind_of_property(monkeypatch):
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: True)
+    kerberos = ["security.protocol=sasl_ssl", "sasl.mechanisms=GSSAPI"]
+    kcat = ["sasl.kerberos.principal=ada@EXAMPLE.ORG", "sasl.kerberos.keytab=/ada.keytab"]
+    java = ['sasl.jaas.config=Module required keyTab="/ada.keytab" principal="ada@EXAMPLE.ORG";']
+    for properties in kcat, java:
+        identity = client_config("a", kerberos + properties).kerberos_identity
+        assert identity == ("ada@EXAMPLE.ORG", "/ada.keytab")
 
 
 def test_missing_ca_file_is_named(tmp_path):

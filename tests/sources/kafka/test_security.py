@@ -76,6 +76,45 @@ def test_token_endpoint_that_is_down_is_waited_for(own_broker, topic, index, mon
         reading.until_samples(1)
 
 
+@pytest.fixture
+def renaming_provider(own_broker, monkeypatch):
+    """Each token has another principal, so the broker refuses every re-authentication."""
+    monkeypatch.setattr(own_broker.identity_provider, "renames_client", True)
+    monkeypatch.setattr(own_broker.identity_provider, "lifetime", 0)
+    return own_broker.identity_provider
+
+
+def refused_renewals(caplog):
+    return caplog.text.count("Cannot change principals during re-authentication")
+
+
+def test_refused_renewal_of_a_login_ends_reading_only_if_a_new_login_is_refused_too(
+    own_broker, index, renaming_provider, caplog, monkeypatch
+):
+    topic, address = own_broker.create_topic(), own_broker.addresses["SASL_SSL"]
+    with Reading(index, address, topic, properties=oidc(own_broker)) as reading:
+        reading.until(lambda: reading.source.status.partition_lag)
+        caplog.clear()
+        reading.until(lambda: refused_renewals(caplog) >= 8)
+        own_broker.send(topic, [TEXT])
+        reading.until_samples(1)
+        monkeypatch.setattr(renaming_provider, "forced_audience", "another")
+        assert "refused the OAUTHBEARER login" in reading.until_stopped()
+
+
+def test_refused_renewal_of_a_login_loses_and_doubles_no_record(
+    own_broker, renaming_provider, caplog
+):
+    topic, values = own_broker.create_topic(), []
+    config = client_config(own_broker.addresses["SASL_SSL"], oidc(own_broker))
+    with TopicProducer(config, topic, 60) as producer:
+        while refused_renewals(caplog) < 8:
+            values.append(b"%d" % len(values))
+            producer.send(None, values[-1])
+            producer.flush()
+    assert [record.value for record in own_broker.read(topic)] == values
+
+
 def test_unknown_ca_and_other_host_name_are_refused(own_broker, topic, index):
     address, trusting = own_broker.addresses["SASL_SSL"], login(own_broker)
     assert "is not trusted" in stopped(index, address, topic, properties=trusting[:-1])

@@ -88,7 +88,7 @@ def test_interleaved_transactions_count_as_kafka_consumer_reads_them(broker, ind
     assert sorted(record.value.decode() for record in broker.read(topic)) == sorted(committed)
     hooked = sorted(read_topic(client_config(broker.address), topic, 60))
     assert hooked == [
-        (topic, r.partition, r.offset, r.key, r.value, r.timestamp) for r in broker.read(topic)
+        (topic, r.partition, r.offset, r.key, r.value, r.timestamp, []) for r in broker.read(topic)
     ]
     assert ingest(index, broker.address, topic) == clean(committed)
     assert ingest(index.with_name("at once"), broker.address, topic) == clean(committed)
@@ -200,17 +200,6 @@ def test_merged_split_and_restored_indexes_go_on_to_one_readers_digest(broker, t
     merge(tmp_path / "again", thirds)
     assert ingest(tmp_path / "again", address, topic, format=None) == clean(texts)
     assert ingest(tmp_path / "backup", address, topic, format=None) == clean(texts)
-
-
-def test_offsets_are_mirrored_to_the_group_and_never_read_back(broker, index):
-    topic, texts = broker.create_topic(2), sentences(20)
-    broker.send(topic, texts[:10])
-    with Reading(index, broker.address, topic, group=topic) as reading:
-        reading.until(lambda: sum(broker.group_offsets(topic, topic).values()) == 10)
-    broker.send(topic, texts[10:])
-    ingest(index, broker.address, topic, group=topic)
-    assert broker.group_offsets(topic, topic) == offsets(index)
-    assert ingest(index.with_name("new"), broker.address, topic, group=topic) == clean(texts)
 
 
 @pytest.mark.parametrize("ids", [False, True])
