@@ -12,7 +12,7 @@ from ri_stream.sources.options import ReadOptions
 from ri_stream.sources.records.events import NO_TABLE, ChangedRow, ChangeEvent, column_of
 from ri_stream.sources.records.extractor import Extractor, Origin
 from ri_stream.sources.records.feeds import Action
-from ri_stream.sources.records.fields import MISSING, UNAVAILABLE, Field, as_typed
+from ri_stream.sources.records.fields import MISSING, UNAVAILABLE, Field, Scopes, as_typed
 from ri_stream.sources.records.filters import FieldTest, FilterVerdict, field_tests, verdict_of
 from ri_stream.sources.records.ids import id_of_field
 from ri_stream.sources.records.keys import KeyDecoder
@@ -42,7 +42,7 @@ class ChangeReader:
         rows = event.rows()
         table_tests = self._table_tests(event, rows) if self._tests else []
         # Another table's row may have the id of one of our documents, so it deletes nothing.
-        if verdict_of(table_tests, (event.envelope, event.outer)) is FilterVerdict.LEFT_OUT:
+        if table_tests and _is_left_out(table_tests, (event.envelope, event.outer)):
             return [Sample(None, filtered=True, is_delete_event=event.action is Action.DELETE)]
         samples = []
         if event.action is Action.TRUNCATE:
@@ -123,7 +123,7 @@ class ChangeReader:
 
     def _deletion(self, event: ChangeEvent, old_row: Any, origin: Origin) -> Sample:
         if not self._options.ids_name_rows:
-            if verdict_of(self._tests, event.scopes(old_row)) is FilterVerdict.LEFT_OUT:
+            if _is_left_out(self._tests, event.scopes(old_row)):
                 return Sample(None, filtered=True, is_delete_event=True)
             if event.feed.keeps_deleted_rows:
                 return Sample(None, skipped_tombstone=True)
@@ -175,6 +175,10 @@ class ChangeReader:
             return not (_is_padding(value) and filled)
         has_other_key = type(key) is dict or "id" in filled
         return not (has_other_key or _is_padding(value))
+
+
+def _is_left_out(tests: list[FieldTest], scopes: Scopes) -> bool:
+    return verdict_of(tests, scopes) is FilterVerdict.LEFT_OUT
 
 
 def _is_column(field: Field, event: ChangeEvent, rows: list[ChangedRow]) -> bool:

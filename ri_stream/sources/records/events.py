@@ -14,6 +14,7 @@ from ri_stream.sources.records.feeds import (
     FLAT_MARKERS,
     Action,
     Feed,
+    names_in,
     outer_keys,
 )
 from ri_stream.sources.records.fields import Scopes, as_typed, unquoted
@@ -22,6 +23,8 @@ MAX_TABLE_CHARACTERS = 256
 NO_TABLE = "?"  # the name of the table, where an event gives none
 
 _MARKERS = frozenset(feed.required[0] for feed in FEEDS)
+# Each name in a feed, split at its dot.
+_PATHS = {name: name.partition(".") for feed in FEEDS for name in names_in(feed)}
 # What may stand before a column's name, the longest first.
 _ROW_PREFIXES = sorted({f"{feed.row}." for feed in FEEDS if feed.row}, key=len, reverse=True)
 
@@ -69,12 +72,11 @@ class ChangeEvent(Struct):
         """Lets a column be named as `body`, `after.body` or `payload.after.body`."""
         if self.feed.row is None:
             return row, {"payload": row}
-        placed = row
-        for key in reversed(self.feed.row.split(".")):
-            placed = {key: placed}
-        if type(self.envelope.get(self.feed.row)) is list:
+        outer, _, inner = _PATHS[self.feed.row]
+        placed = {outer: {inner: row} if inner else row}
+        if type(self.envelope.get(outer)) is list:
             # Each of an event's rows answers to the name of the first, as in data.0.body.
-            return row, placed, {self.feed.row: [row]}
+            return row, placed, {outer: [row]}
         return row, placed, {"payload": placed}
 
     def scopes(self, row: Any) -> Scopes:
@@ -136,14 +138,15 @@ def _has_keys_of(feed: Feed, keys: Collection[str]) -> bool:
 
 def _value_at(envelope: Mapping[str, Any], name: str) -> Any:
     """For the names in a feed, which have one dot at most. None if it is missing."""
-    if "." not in name:
-        return envelope.get(name)
-    outer, _, inner = name.partition(".")
+    outer, _, inner = _PATHS[name]
+    if not inner:
+        return envelope.get(outer)
     container = envelope.get(outer)
     return container.get(inner) if type(container) is dict else None
 
 
 def _operation(feed: Feed, record: Mapping[str, Any]) -> str:
+    """The values of the feed's operation fields, as its `actions` spell them."""
     words = []
     for name in feed.operation:
         value = _value_at(record, name)

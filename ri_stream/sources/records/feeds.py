@@ -254,11 +254,14 @@ FEEDS: tuple[Feed, ...] = (
 FLAT_FEEDS = tuple(feed for feed in FEEDS if feed.row is None)
 
 
-def outer_keys(feed: Feed) -> frozenset[str]:
-    """The outer keys of a feed's events that are known to belong to the envelope."""
+def names_in(feed: Feed) -> list[str]:
+    """The fields of a feed's events that are known to belong to the envelope."""
     names = [*feed.required, *feed.operation, *feed.table, *feed.other_keys]
-    names += [name for name in (feed.row, feed.old_row, feed.key) if name]
-    return frozenset(name.partition(".")[0] for name in names)
+    return names + [name for name in (feed.row, feed.old_row, feed.key) if name]
+
+
+def outer_keys(feed: Feed) -> frozenset[str]:
+    return frozenset(name.partition(".")[0] for name in names_in(feed))
 
 
 # A record without any of these keys is no flat event.

@@ -32,7 +32,8 @@ class Field:
     def find(self, scopes: Scopes) -> Any:
         """Its value in the first scope that has it. Else MISSING."""
         for scope in scopes:
-            value = _member(scope, self.name)
+            is_outer_key = type(scope) is dict and self.name in scope  # the usual case, made quick
+            value = scope[self.name] if is_outer_key else _member(scope, self.name)
             if value is MISSING and len(self.path) > 1:
                 value = _follow(scope, self.path)
             if value is not MISSING:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ri_stream.errors import UsageError
 from ri_stream.sources.options import ReadOptions
-from ri_stream.sources.records.feeds import FEEDS, outer_keys
+from ri_stream.sources.records.feeds import FEEDS, names_in
 from ri_stream.sources.records.fields import MISSING
 from ri_stream.sources.records.rejects import BadRecord, UnreadableSchema
 from ri_stream.sources.records.values import load_json
@@ -35,7 +35,7 @@ class FieldUse(NamedTuple):
     def of(cls, options: ReadOptions) -> "FieldUse":
         dotted = [*options.fields, options.records or ""]
         for feed in FEEDS:
-            dotted += [*outer_keys(feed), *feed.operation, *feed.table]
+            dotted += names_in(feed)
         names = {part for name in dotted for part in name.removesuffix("?").split(".")}
         if options.time_field and not options.time_format:
             return cls(frozenset(names), options.time_field.rpartition(".")[2])
