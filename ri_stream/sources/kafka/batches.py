@@ -19,7 +19,7 @@ from kafka.record.default_records import DefaultRecordBatchBuilder
 from kafka.record.legacy_records import LegacyRecordBatch
 
 from ri_stream.sources.kafka.cluster import Cluster
-from ri_stream.sources.kafka.config import CODECS
+from ri_stream.sources.kafka.properties import CODECS
 from ri_stream.sources.protocol import BATCH_BYTES
 
 # Base offset, length, leader epoch, magic: what every version of the format begins with.

@@ -3,8 +3,9 @@
 import collections
 import dataclasses
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from ri_stream.errors import SourceError
 from ri_stream.sources.kafka import records as columns
@@ -45,8 +46,13 @@ class PartitionCheckpoint:
     last: list[int] | None = None  # the last record's offset and fingerprint
     truncations: int = 0  # how often the position was moved back
     epoch: int = -1  # of the leader that wrote the offset before `read`
-    compacted: bool | None = None  # whether the topic was, when it was first read
     deleted_key: int | None = None  # a hash of the last record's key, if it was a delete event
+
+    @classmethod
+    def from_marks(cls, marks: Mapping[str, Any]) -> "PartitionCheckpoint":
+        """Earlier formats stored marks that nothing needs now."""
+        known = {field.name for field in dataclasses.fields(cls)}
+        return cls(**{name: value for name, value in marks.items() if name in known})
 
     @property
     def log_id(self) -> str:
@@ -82,7 +88,7 @@ class Partition:
         self.topic = topic
         self.number = position.partition
         self.name = f"partition {self.number} of {topic.name}"
-        self.checkpoint = PartitionCheckpoint(**position.marks)
+        self.checkpoint = PartitionCheckpoint.from_marks(position.marks)
         self.next = position.offset
         self.held = {reject.offset: reject for reject in held}
         self.changed = False  # since the last `take`

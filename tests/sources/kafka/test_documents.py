@@ -6,6 +6,7 @@ import time
 
 from kafka.admin import ConfigResource
 
+from ri_stream.sources.kafka.partition import PartitionCheckpoint
 from ri_stream.store.operations import merge
 from tests.sources.kafka.reading import (
     Reading,
@@ -40,6 +41,11 @@ def test_compacted_topic_gives_the_same_index_before_and_after_compaction(broker
     wait_for(compacted)
     after = ingest(index.with_name("after"), broker.address, topic, id_from_key=True)
     assert after == clean([], {**surviving, "roll": "a new segment"})
+
+
+def test_a_checkpoint_of_an_earlier_format_is_read():
+    marks = {"cluster_id": "c", "topic_id": "t", "read": 7, "caught_up": 0.0, "compacted": True}
+    assert PartitionCheckpoint.from_marks(marks) == PartitionCheckpoint("c", "t", 7, 0.0)
 
 
 def test_last_record_removed_by_compaction_is_no_truncation(broker, index):
