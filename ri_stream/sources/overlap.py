@@ -3,11 +3,9 @@
 Documents need no such check: equal ids become one.
 """
 
-import contextlib
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from ri_stream.errors import InputError
@@ -23,15 +21,10 @@ class CountedFile(NamedTuple):
     end: FileCheckpoint
 
     def __str__(self) -> str:
-        return f"{path_of(self.end.source)} in {self.catalog.index.path}"
+        return f"{path_of(self.end.source)} in {self.catalog.store.path}"
 
 
-def require_distinct_files(paths: Sequence[Path]) -> None:
-    with contextlib.ExitStack() as stack:
-        require_distinct_stores([stack.enter_context(Store(path, growth=0)) for path in paths])
-
-
-def require_distinct_stores(stores: Sequence[Store]) -> None:
+def require_distinct_files(stores: Sequence[Store]) -> None:
     catalogs = [FileCatalog(store) for store in stores]
     for one, other in itertools.chain(_continued_files(catalogs), _equal_files(catalogs)):
         # Hashes of format 1 cannot be compared with later ones.
@@ -63,7 +56,7 @@ def _equal_files(catalogs: Sequence[FileCatalog]) -> Iterator[tuple[CountedFile,
 
 def _counted_paths(catalog: FileCatalog) -> list[CountedFile]:
     """The files without ids of which the index has counted anything under their own paths."""
-    with catalog.index.read() as state:
+    with catalog.store.read() as state:
         coverages = ledger.read(state.txn)
     counted = {origin for origin, coverage in coverages.items() if coverage.counted}
     return [

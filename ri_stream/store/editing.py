@@ -282,8 +282,8 @@ class Editor:
             )
         if self._outdated:
             log.warning(
-                "%d records changed nothing, because their file is older than the last change to"
-                " their documents. To apply such a file, send it through standard input.",
+                "Records that changed nothing, because their file is older than the last change to"
+                " their documents: %d. To apply such a file, send it through standard input.",
                 self._outdated,
             )
 

@@ -169,14 +169,6 @@ class Totals:
     rejected: dict[str, int] = field(default_factory=dict)  # by reason
 
     @property
-    def samples_dropped(self) -> int:
-        return self.samples_expired
-
-    @property
-    def dropped_tokens(self) -> int:
-        return self.tokens_dropped
-
-    @property
     def size(self) -> Size:
         return Size(self.samples, self.tokens, self.documents)
 

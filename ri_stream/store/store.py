@@ -60,8 +60,6 @@ class Store:
             rejected = state.rejected()
             status = {
                 **vars(state.totals),
-                "samples_dropped": state.totals.samples_expired,
-                "dropped_tokens": state.totals.tokens_dropped,
                 "words": state.word_count(),
                 "rejected": sum(rejected.values()),
                 "rejected_by_reason": rejected,

@@ -14,6 +14,7 @@ import pytest
 import ri_stream
 from ri_stream.store import keys
 from ri_stream.store.checksum import DamagedIndex
+from ri_stream.store.metadata import RENAMED_COUNTERS
 from ri_stream.store.operations import merge, split
 from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
@@ -44,6 +45,7 @@ def index(request, tmp_path):
 
 def assert_as_released(path, index=None, ignored=()):
     then = json.loads(((index or path) / "status.json").read_text())
+    then = {RENAMED_COUNTERS.get(name, name): value for name, value in then.items()}
     now = status(path)
     assert {name: now[name] for name in then.keys() - {"bytes", *ignored}} == {
         name: then[name] for name in then.keys() - {"bytes", *ignored}

@@ -59,7 +59,7 @@ def test_a_direct_write_beats_older_files_and_loses_to_newer_ones(tmp_path, capl
     write(tmp_path, edits(a="direct", b=None), filed(1, a="old", b="old", c="old"))
     assert texts_of(tmp_path) == {"a": "direct", "c": "old"}
     assert status(tmp_path)["outdated"] == 2
-    assert "2 records changed nothing" in caplog.text
+    assert "their documents: 2." in caplog.text
     with Store(tmp_path) as store, store.read() as state:
         written = documents.load(state.txn, "a")[0].timestamp
     assert texts_of(write(tmp_path, filed(written + 1, a="newer")))["a"] == "newer"

@@ -1,6 +1,7 @@
 """What the index remembers of files: a checkpoint for each path, and values under other keys."""
 
 import functools
+import math
 import os
 import time
 from collections import deque
@@ -23,6 +24,8 @@ FORMAT_1 = b"1"  # + random bytes: the checkpoints that were not in the tree
 ADOPTED = b"a"  # + the hash of one of those that now is
 FIRST_SEEN = b"f"  # + the hash of a folder's name
 PRUNED = b"x"  # the cut-off at which expired files were last forgotten
+ABANDONED = b"e"  # edits have left records in the tree that no file needs
+
 FORK_BYTES = 16
 PAGE_BYTES = 16000
 VERSION_BYTES = 16
@@ -52,9 +55,15 @@ class FileCheckpoint(msgspec.Struct, frozen=True, omit_defaults=True):
     version_count: int = 0
     phrases: tuple[int, ...] = ()  # hashes from its beginning, for a file without ids
     stamp: Stamp | None = None
+    written: int = 0  # the time of its last record with an id, in milliseconds
     is_complete: bool = False  # nothing is left to read while the stamp holds
     is_copy: bool = False  # all of it was counted under other paths
     rotated_to: str = ""  # the source that has the path's earlier content
+    is_gone: bool = False  # it has ids, and its path was seen without it
+
+    @property
+    def all_records(self) -> int:
+        return self.records + 1 if self.open_bytes else self.records
 
     def next_log_id(self) -> str:
         """For other content under the same path."""
@@ -62,14 +71,15 @@ class FileCheckpoint(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def position(self) -> Position:
         marks = msgspec.to_builtins(replace(self, log_id="", offset=0))
-        return Position(marks.pop("source"), None, self.offset, self.log_id, marks)
+        del marks["source"]
+        return Position(self.source, None, self.offset, self.log_id, marks)
 
 
 class FileCatalog:
     """Reads its own writes, also before they are committed. `stage` hands them to a batch."""
 
-    def __init__(self, index: Store) -> None:
-        self.index = index
+    def __init__(self, store: Store) -> None:
+        self.store = store
         self.unstaged: dict[bytes, bytes | None] = {}
         # What may not be in the index yet.
         self._values: dict[bytes, bytes | None] = {}
@@ -78,16 +88,19 @@ class FileCatalog:
         self._committed: deque[Batch] = deque()
         # Tables that share a header all ask for the same branch.
         self._stored = functools.lru_cache(16)(self._read)
+        # The checkpoints that format 1 left. Each look at a new file hashes up to the longest.
         self.format_1 = sorted(self._load_format_1(), key=lambda each: each.offset)
         self._had_format_1 = bool(self.format_1)
         while self.format_1 and self.is_adopted(self.format_1[-1]):
             self.format_1.pop()
 
     def stage(self, batch: Batch, checkpoint: FileCheckpoint | None = None) -> Batch:
-        self.is_committed()
-        batch.file_state, self.unstaged = self.unstaged, {}
+        self._drop_committed()
+        batch.file_state = self.unstaged
+        self.unstaged = {}
         if checkpoint:
-            self._positions[checkpoint.source] = batch.position = checkpoint.position()
+            batch.position = checkpoint.position()
+            self._positions[checkpoint.source] = batch.position
         return batch
 
     def committed(self, batches: Iterable[Batch]) -> None:
@@ -95,7 +108,12 @@ class FileCatalog:
         self._committed.extend(batches)
 
     def is_committed(self) -> bool:
-        """Drops its copies of what the index now has. Returns whether that is everything."""
+        """Whether the index has all that was written here."""
+        self._drop_committed()
+        return not self._values and not self._positions
+
+    def _drop_committed(self) -> None:
+        """Drops its copies of what the index now has, unless they have changed again."""
         while self._committed:
             batch = self._committed.popleft()
             self._stored.cache_clear()
@@ -105,61 +123,89 @@ class FileCatalog:
                     self._forks.pop(key[: 1 + FORK_BYTES], None)
             if batch.position and self._positions.get(batch.position.source) is batch.position:
                 del self._positions[batch.position.source]
-        return not (self._values or self._positions)
 
     def get(self, key: bytes) -> bytes | None:
         if key in self._values:
             return self._values[key]
-        with self.index.read() as state:
+        with self.store.read() as state:
             return state.file_value(key)
 
     def put(self, key: bytes, value: bytes | None) -> None:
-        self._values[key] = self.unstaged[key] = value
+        self._values[key] = value
+        self.unstaged[key] = value
         if key.startswith(BRANCH):
             self._forks[key[: 1 + FORK_BYTES]] = key
 
     def branches(self, fork: bytes) -> list[bytes]:
         """Those that begin at a fork, or all that are committed for an empty one."""
-        found = self._stored(BRANCH + fork)
-        keys = sorted({*found, self._forks.get(BRANCH + fork, b"")})
-        return [value for key in keys if (value := self._values.get(key, found.get(key)))]
+        values: dict[bytes, bytes | None] = dict(self._stored(BRANCH + fork))
+        if uncommitted := self._forks.get(BRANCH + fork):
+            values[uncommitted] = None
+        current = [self._values.get(key, values[key]) for key in sorted(values)]
+        return [value for value in current if value]
+
+    # A list is bytes of any length, stored in pages.
 
     def pages(self, name: bytes, size: int) -> Iterator[bytes]:
         """The first bytes of a list."""
         for page, start in enumerate(range(0, size, PAGE_BYTES)):
-            yield (self.get(page_key(name, page)) or b"")[: size - start]
+            yield self._page(name, page)[: size - start]
 
     def append(self, name: bytes, size: int, data: bytes) -> None:
+        """Puts the data after the list's first `size` bytes."""
         first, used = divmod(size, PAGE_BYTES)
-        data = (self.get(page_key(name, first)) or b"")[:used] + data if used else data
+        if used:
+            data = self._page(name, first)[:used] + data
         for page, start in enumerate(range(0, len(data), PAGE_BYTES), first):
-            self.put(page_key(name, page), data[start : start + PAGE_BYTES])
+            self.put(_page_key(name, page), data[start : start + PAGE_BYTES])
+
+    def truncate(self, name: bytes, size: int, new_size: int) -> None:
+        for page in range(math.ceil(new_size / PAGE_BYTES), math.ceil(size / PAGE_BYTES)):
+            self.put(_page_key(name, page), None)
+        self.append(name, new_size, b"")
+
+    def _page(self, name: bytes, page: int) -> bytes:
+        return self.get(_page_key(name, page)) or b""
+
+    # Files and folders.
 
     def checkpoint(self, source: str) -> FileCheckpoint | None:
-        if not (position := self._positions.get(source)):
-            with self.index.read() as state:
+        position = self._positions.get(source)
+        if position is None:
+            with self.store.read() as state:
                 position = state.position(source)
         return self._checkpoint_of(position) if position else None
 
+    def note_gone(self, checkpoint: FileCheckpoint) -> Batch:
+        with self.store.read() as state:
+            held = state.held(checkpoint.source)
+        batch = Batch(start=checkpoint.offset, held=held)
+        return self.stage(batch, replace(checkpoint, is_gone=True))
+
     def checkpoints(self) -> list[FileCheckpoint]:
         """All that are committed."""
-        with self.index.read() as state:
+        with self.store.read() as state:
             positions = state.positions().values()
         return [self._checkpoint_of(each) for each in positions if each.partition is None]
 
     def options(self, source: str) -> dict[str, Any] | None:
-        with self.index.read() as state:
+        with self.store.read() as state:
             return state.options(source)
 
     def first_seen(self, folder: str) -> int:
         """When the index first looked into a folder, in nanoseconds."""
         key = FIRST_SEEN + xxh3_128_digest(folder.encode())
-        if not (stored := self.get(key)):
-            self.put(key, stored := time.time_ns().to_bytes(8))
+        stored = self.get(key)
+        if not stored:
+            stored = time.time_ns().to_bytes(8)
+            self.put(key, stored)
         return int.from_bytes(stored)
 
+    # A token says that an open record is still counted. Copies of a file share it.
+
     def new_open_token(self) -> str:
-        self.put(OPEN + (token := os.urandom(8)), b"1")
+        token = os.urandom(8)
+        self.put(OPEN + token, b"1")
         return token.hex()
 
     def has_open_token(self, checkpoint: FileCheckpoint) -> bool:
@@ -167,9 +213,12 @@ class FileCatalog:
         return bool(token and self.get(OPEN + token))
 
     def take_open_token(self, checkpoint: FileCheckpoint) -> bool:
-        if has_token := self.has_open_token(checkpoint):
+        has_token = self.has_open_token(checkpoint)
+        if has_token:
             self.put(OPEN + bytes.fromhex(checkpoint.open_token), None)
         return has_token
+
+    # The versions of documents that a file has given, as `edits.version_hashes`.
 
     def versions(self, checkpoint: FileCheckpoint) -> bytes:
         size = checkpoint.version_count * VERSION_BYTES
@@ -179,19 +228,24 @@ class FileCatalog:
         """Copies of a file share a list until the second of them adds to it."""
         if not versions:
             return checkpoint
-        name, size = bytes.fromhex(checkpoint.versions), checkpoint.version_count * VERSION_BYTES
+        name = bytes.fromhex(checkpoint.versions)
+        size = checkpoint.version_count * VERSION_BYTES
         page, used = divmod(size, PAGE_BYTES)
-        if not name or len(self.get(page_key(name, page)) or b"") > used:
-            name, size, versions = os.urandom(12), 0, self.versions(checkpoint) + versions
+        if not name or len(self._page(name, page)) > used:
+            versions = self.versions(checkpoint) + versions
+            name = os.urandom(12)
+            size = 0
         self.append(name, size, versions)
         count = (size + len(versions)) // VERSION_BYTES
         return replace(checkpoint, versions=name.hex(), version_count=count)
+
+    # Files that format 1 has read.
 
     def keeps_id(self, id: str) -> bool:
         """Format 1 took a table's 1.0 as it is, and such a document keeps its id."""
         if not self._had_format_1:
             return False
-        with self.index.read() as state:
+        with self.store.read() as state:
             return state.document(id) is not None
 
     def note_adopted(self, old: FileCheckpoint) -> None:
@@ -201,7 +255,7 @@ class FileCatalog:
         return bool(self.get(ADOPTED + bytes.fromhex(old.sha256)))
 
     def _read(self, prefix: bytes) -> dict[bytes, bytes]:
-        with self.index.read() as state:
+        with self.store.read() as state:
             return {prefix + rest: value for rest, value in state.file_values(prefix)}
 
     def _checkpoint_of(self, position: Position) -> FileCheckpoint:
@@ -216,12 +270,14 @@ class FileCatalog:
         lists = list(self._read(FORMAT_1).values())  # a merged index has several
         if not lists:
             found = [each for each in self.checkpoints() if each.sha256 and each.counted]
-            self.put(FORMAT_1 + os.urandom(8), stored := msgspec.msgpack.encode(found))
+            stored = msgspec.msgpack.encode(found)
+            self.put(FORMAT_1 + os.urandom(8), stored)
             lists = [stored]
-        return [
-            old for each in lists for old in msgspec.msgpack.decode(each, type=list[FileCheckpoint])
-        ]
+        checkpoints = []
+        for stored in lists:
+            checkpoints += msgspec.msgpack.decode(stored, type=list[FileCheckpoint])
+        return checkpoints
 
 
-def page_key(name: bytes, page: int) -> bytes:
+def _page_key(name: bytes, page: int) -> bytes:
     return PAGE + name + page.to_bytes(4)

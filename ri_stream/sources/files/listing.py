@@ -12,7 +12,8 @@ from typing import Any
 
 from ri_stream.errors import UsageError
 from ri_stream.sources.files.catalog import FileCatalog
-from ri_stream.sources.files.finding import Folder, FoundFile, Stamp, in_order, source_name, walk
+from ri_stream.sources.files.dating import by_name
+from ri_stream.sources.files.finding import Folder, FoundFile, Stamp, source_name, walk
 from ri_stream.sources.files.reader import require_times
 from ri_stream.sources.files.tracker import FileOptions
 from ri_stream.sources.options import resolve
@@ -26,8 +27,12 @@ WATCHED_FROM_FILES = 50
 class Listing:
     def __init__(self, paths: Sequence[Path], options: FileOptions, catalog: FileCatalog) -> None:
         self.paths = paths
-        self._index, self._follows = catalog.index.path.resolve(), options.follow
-        self.folders = {p: self._folder(p, options, catalog) for p in paths if p.is_dir()}
+        self._index = catalog.store.path.resolve()
+        self._follows = options.follow
+        self.folders = {
+            path: self._folder(path, options, catalog) for path in paths if path.is_dir()
+        }
+        self.missed: set[str] = set()  # real paths whose files have left. The caller empties it
         self.stamps: dict[str, Stamp] = {}  # by real path, of each file when it was last read
         self.problem = ""  # why a path cannot be listed
         self._watched: dict[Path, Path] = {}  # the folders, by their real paths
@@ -36,22 +41,16 @@ class Listing:
         self._unreadable: set[str] = set()
 
     def changed(self, seen: list[FoundFile]) -> list[FoundFile]:
-        """In the order in which to read them. `seen` are files that the caller has looked at."""
+        """By path, and in a folder by name. `seen` are files that the caller has looked at."""
         if time.monotonic() < self._next_listing:
             return self._changed([*self._reported(), *seen])
-        began, listed, self.problem = time.thread_time(), list[list[FoundFile]](), ""
-        for path in self.paths:
-            try:
-                found = FoundFile.at(str(path))
-                listed.append(list(self._walk(path)) if path in self.folders else [found])
-            except OSError as error:
-                if not self._follows:
-                    raise
-                cause = "is not there" if isinstance(error, FileNotFoundError) else "cannot be read"
-                self.problem = f"{error.filename} {cause}"
+        began = time.thread_time()
+        self.problem = ""
+        listed = [self._list(path) for path in self.paths]
         present = {found.real for files in listed for found in files}
         for real in self.stamps.keys() - present:
             del self.stamps[real]
+            self.missed.add(real)
         self._next_listing = time.monotonic() + (time.thread_time() - began) / LISTING_SHARE
         if self._follows and len(present) >= WATCHED_FROM_FILES and not self._watched:
             self._watch()
@@ -60,6 +59,7 @@ class Listing:
     def forget(self, real: str) -> None:
         """The file has left, and another may have taken its place."""
         self.stamps.pop(real, None)
+        self.missed.add(real)
         if not self._events:
             self._next_listing = 0
 
@@ -67,13 +67,26 @@ class Listing:
         if self._events:
             self._events.close()
 
+    def _list(self, path: Path) -> list[FoundFile]:
+        try:
+            found = FoundFile.at(str(path))  # raises for a missing folder too
+            return list(self._walk(path)) if path in self.folders else [found]
+        except OSError as error:
+            if not self._follows:
+                raise
+            cause = "is not there" if isinstance(error, FileNotFoundError) else "cannot be read"
+            self.problem = f"{error.filename} {cause}"
+            return []
+
     def _changed(self, files: Iterable[FoundFile]) -> list[FoundFile]:
-        changed = (found for found in files if self.stamps.get(found.real) != found.stamp)
-        return in_order(f for f in changed if not f.folder or f.folder.includes(f.name))
+        changed = [found for found in files if self.stamps.get(found.real) != found.stamp]
+        return by_name(
+            found for found in changed if not found.folder or found.folder.includes(found.name)
+        )
 
     def _walk(self, path: Path, below: Path = Path()) -> Iterator[FoundFile]:
         on_error = self._warn_unreadable if self._follows else None
-        return walk(path / below, self.folders[path], self._index, on_error)
+        return walk(path, self.folders[path], self._index, on_error, below)
 
     def _watch(self) -> None:
         if not self.folders:
@@ -95,16 +108,18 @@ class Listing:
         self._next_listing = 0  # for what changed before that
 
     def _reported(self) -> Iterator[FoundFile]:
+        if not self._events:
+            return
         try:
-            paths = {Path(path) for _, path in next(self._events)} if self._events else set()
+            paths = {Path(path) for _, path in next(self._events)}
         except (OSError, RuntimeError) as error:
             log.warning("Changes cannot be watched (%s), so new files are found later.", error)
-            self._events, paths = None, set()
+            self._events = None
+            return
         for path in paths:
-            for real in filter(path.is_relative_to, self._watched):
-                below = path.relative_to(real)
-                if below.parts and not any(part.startswith(".") for part in below.parts):
-                    yield from self._walk(self._watched[real], below)
+            for real, folder in self._watched.items():
+                if path != real and path.is_relative_to(real):
+                    yield from self._walk(folder, path.relative_to(real))
 
     def _warn_unreadable(self, error: OSError) -> None:
         if error.filename not in self._unreadable:
@@ -114,11 +129,13 @@ class Listing:
     def _folder(self, path: Path, given: FileOptions, catalog: FileCatalog) -> Folder:
         if path.resolve().is_relative_to(self._index):
             raise UsageError(f"{path} belongs to the index.", "Keep the text in another folder.")
-        remembered = catalog.options(source := source_name("folder", str(path.resolve())))
-        # Where each file's extension has decided so far, a format can be named later.
-        remembered = remembered and {"format": given.read.get("format")} | remembered
+        source = source_name("folder", str(path.resolve()))
+        remembered = catalog.options(source)
+        if remembered:
+            # Where each file's extension has decided so far, a format can be named later.
+            remembered = {"format": given.read.get("format")} | remembered
         options = resolve(str(path), given.read, remembered, given.change)
-        require_times(str(path), options, catalog.index.settings)
+        require_times(str(path), options, catalog.store.settings)
         inherited = options.as_dict()
         if options.format is None:
             del inherited["format"]

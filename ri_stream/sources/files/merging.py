@@ -7,7 +7,7 @@ from pathlib import Path
 from ri_stream.errors import StoreError
 from ri_stream.progress import Progress, silent
 from ri_stream.sources.options import FREE_TO_CHANGE, ReadOptions
-from ri_stream.sources.overlap import require_distinct_stores
+from ri_stream.sources.overlap import require_distinct_files
 from ri_stream.store import metadata, operations
 from ri_stream.store.operations.merge import Input
 from ri_stream.store.state import State
@@ -33,7 +33,7 @@ def merge_indexes(
     def check_sources(inputs: Sequence[Input]) -> None:
         _require_same_options([state for _, state in inputs])
         if not count_copies:
-            require_distinct_stores([store for store, _ in inputs])
+            require_distinct_files([store for store, _ in inputs])
 
     operations.merge(
         out, paths, progress, partial=partial, in_order=in_order, check_sources=check_sources

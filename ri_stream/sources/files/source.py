@@ -21,6 +21,10 @@ from ri_stream.store.store import Store
 
 # Between two looks for new text, and at least between two polls that are not full.
 PAUSE_SECONDS = 0.1
+# About how many bytes of memory each of these takes, beside its text.
+BATCH_OVERHEAD = 2048
+SAMPLE_OVERHEAD = 32
+EDIT_OVERHEAD = 128
 
 
 class Closed(BaseException):
@@ -29,22 +33,25 @@ class Closed(BaseException):
 
 class FileSource:
     def __init__(
-        self, paths: Sequence[Path], read: Mapping[str, Any], index: Store, **flags: bool
+        self, paths: Sequence[Path], read: Mapping[str, Any], store: Store, **flags: bool
     ) -> None:
         """`read` and `flags` are the fields of `FileOptions`."""
         options = FileOptions(read, **flags)
         self.exhausted = False
-        self._options, self._settings = options, index.settings
+        self._options = options
+        self._settings = store.settings
         self._pipes = [path for path in dict.fromkeys(paths) if is_pipe(path)]
         files = [path for path in paths if path not in self._pipes]
         self._follows = options.follow and bool(files)
         self._closed = threading.Event()
-        self._scanner = Scanner(files, options, index, self._check_closed)
+        self._scanner = Scanner(files, options, store, self._check_closed)
         # The thread and the polls share the following.
         self._changed = threading.Condition()
         self._batches: list[Batch] = []
         self._size = 0
-        self._is_waiting = self._is_in_pipe = self._has_ended = False
+        self._is_waiting = False  # it has read all that has arrived
+        self._is_in_pipe = False
+        self._has_ended = False
         self._error: BaseException | None = None
         self._thread = threading.Thread(target=self._run, name="read", daemon=True)
         self._thread.start()
@@ -57,13 +64,16 @@ class FileSource:
         def is_full() -> bool:
             return self._size >= BATCH_BYTES or self._has_ended
 
+        def is_ready() -> bool:
+            return is_full() or (self._is_waiting and self._size > 0)
+
         pause = min(seconds, PAUSE_SECONDS / 2)
         with self._changed:
             self._changed.wait_for(is_full, pause)
-            self._changed.wait_for(
-                lambda: is_full() or (self._is_waiting and self._size), seconds - pause
-            )
-            batches, self._batches, self._size = self._batches, [], 0
+            self._changed.wait_for(is_ready, seconds - pause)
+            batches = self._batches
+            self._batches = []
+            self._size = 0
             self._changed.notify_all()
             if self._error and not batches:
                 raise self._error
@@ -90,7 +100,8 @@ class FileSource:
         except BaseException as raised:  # the next poll raises it
             error = raised
         with self._changed:
-            self._has_ended, self._error = True, error
+            self._has_ended = True
+            self._error = error
             self._changed.notify_all()
 
     def _read(self) -> None:
@@ -119,7 +130,8 @@ class FileSource:
     def _set_state(self, is_waiting: bool, is_in_pipe: bool = False) -> None:
         with self._changed:
             self._check_closed()
-            self._is_waiting, self._is_in_pipe = is_waiting, is_in_pipe
+            self._is_waiting = is_waiting
+            self._is_in_pipe = is_in_pipe
             if self._size:
                 self._changed.notify_all()
 
@@ -129,6 +141,7 @@ class FileSource:
 
 
 def _size_of(batch: Batch) -> int:
-    """With an allowance for what a position, a sample or a reject takes beside its text."""
-    text = sum(map(len, batch.texts)) + sum(len(edit.text or b"") for edit in batch.edits)
-    return text + 2048 + 32 * len(batch.texts) + 128 * (len(batch.edits) + len(batch.rejects))
+    size = BATCH_OVERHEAD
+    size += sum(map(len, batch.texts)) + SAMPLE_OVERHEAD * len(batch.texts)
+    size += sum(len(edit.text or b"") for edit in batch.edits)
+    return size + EDIT_OVERHEAD * (len(batch.edits) + len(batch.rejects))

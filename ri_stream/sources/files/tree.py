@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 from xxhash import xxh3_128_digest
 
-from ri_stream.sources.files.catalog import BRANCH, FileCatalog, FileCheckpoint
+from ri_stream.sources.files.catalog import ABANDONED, BRANCH, FileCatalog, FileCheckpoint
 
 HASH_BYTES = 4
 MAX_KEPT_HASHES = 1 << 21
@@ -27,8 +27,13 @@ class Branch(msgspec.Struct, frozen=True, array_like=True):
     parent: bytes
     first: int  # the number of records before it
     length: int  # with those
-    end: FileCheckpoint = FileCheckpoint("")  # of the file that has been read furthest along it
+    # Of the file that has been read furthest along it. It has no source once that file is edited.
+    end: FileCheckpoint = FileCheckpoint("")
     holder: str = ""  # the source at which its content was last seen; empty if out of sight
+
+    def bytes_to(self, length: int) -> int:
+        """The size of its hashes up to this record."""
+        return max(0, length - self.first) * HASH_BYTES
 
 
 _BRANCHES = msgspec.msgpack.Decoder(Branch)
@@ -46,8 +51,10 @@ class Match(NamedTuple):
         branch, records, _ = self
         if not branch or branch.end.open_token != old.open_token:
             return self
-        is_last = branch.first < records == branch.length - 1 == old.records
-        return Match(replace(branch, length=records), records) if is_last else self
+        is_before_last = records == old.records and records == branch.length - 1
+        if is_before_last and records > branch.first:
+            return Match(replace(branch, length=records), records)
+        return self
 
 
 class Hashes:
@@ -55,20 +62,28 @@ class Hashes:
 
     def __init__(self, read: Callable[[], Iterator["array[int]"]]) -> None:
         self._read = read
-        self._blocks, self._first, self._kept = read(), 0, array("Q")
+        self._rewind()
 
     def between(self, start: int, stop: int | None = None) -> "array[int]":
         if start < self._first:
-            self._blocks, self._first, self._kept = self._read(), 0, array("Q")
+            self._rewind()
         while stop is None or self._first + len(self._kept) < stop:
-            if (block := next(self._blocks, None)) is None:
+            block = next(self._blocks, None)
+            if block is None:
                 break
             if len(self._kept) > MAX_KEPT_HASHES:
                 dropped = min(start - self._first, len(self._kept))
                 del self._kept[:dropped]
                 self._first += dropped
             self._kept += block
-        return self._kept[start - self._first : None if stop is None else stop - self._first]
+        if stop is None:
+            return self._kept[start - self._first :]
+        return self._kept[start - self._first : stop - self._first]
+
+    def _rewind(self) -> None:
+        self._blocks = self._read()
+        self._kept = array("Q")
+        self._first = 0  # the number of the first record that is kept
 
 
 def shortened(hashes: "array[int]") -> NDArray[np.uint32]:
@@ -100,11 +115,30 @@ class FileTree:
         self._catalog.put(BRANCH + branch.id, msgspec.msgpack.encode(branch))
 
     def set_holder(self, checkpoint: FileCheckpoint, holder: str) -> None:
-        if (branch := self.branch_of(checkpoint)) and branch.holder != holder:
+        branch = self.branch_of(checkpoint)
+        if branch and branch.holder != holder:
             self.put(replace(branch, holder=holder))
 
+    def abandon(self, checkpoint: FileCheckpoint) -> None:
+        """The file was edited, so its old content need not be known any longer."""
+        branch = self.branch_of(checkpoint)
+        if branch and branch.end.versions == checkpoint.versions:
+            self.put(replace(branch, end=FileCheckpoint("")))
+        self._catalog.put(ABANDONED, b"1")
+
+    def shorten(self, branch: Branch, length: int) -> None:
+        self._catalog.truncate(branch.id, branch.bytes_to(branch.length), branch.bytes_to(length))
+        self.put(replace(branch, length=length))
+
+    def delete(self, branch: Branch) -> None:
+        self._catalog.truncate(branch.id, branch.bytes_to(branch.length), 0)
+        self._catalog.take_open_token(branch.end)
+        self._catalog.put(BRANCH + branch.id, None)
+
     def match(self, hashes: Hashes) -> Match:
-        best, passed = Match(), []
+        best = Match()
+        passed = []
+        # Where another branch may begin: a parent, and a number of records.
         forks = [(b"", 0)]
         while forks:
             parent, first = forks.pop()
@@ -112,7 +146,8 @@ class FileTree:
                 for branch in self.branches(_fork(parent, first, record)):
                     common = self._common_records(branch, hashes)
                     forks.append((branch.id, common))
-                    best = Match(branch, common) if common > best.records else best
+                    if common > best.records:
+                        best = Match(branch, common)
                     if branch.end.records <= common:
                         passed.append(branch)
         return Match(best.branch, best.records, tuple(passed))
@@ -123,30 +158,33 @@ class FileTree:
         The caller stores the branch, once it knows its end.
         """
         branch, records, _ = match
-        if not (new := hashes[records - first :]):
+        new = hashes[records - first :]
+        if not new:
             return match
         if branch is None or records < branch.length:
             parent = branch.id if branch else b""
-            branch = Branch(
-                _fork(parent, records, new[0]) + os.urandom(8), parent, records, records
-            )
-        size = (records - branch.first) * HASH_BYTES
-        self._catalog.append(branch.id, size, shortened(new).tobytes())
-        return Match(replace(branch, length=records + len(new)), records + len(new))
+            id = _fork(parent, records, new[0]) + os.urandom(8)
+            branch = Branch(id, parent, first=records, length=records)
+        self._catalog.append(branch.id, branch.bytes_to(records), shortened(new).tobytes())
+        length = records + len(new)
+        return Match(replace(branch, length=length), length)
 
     def hashes(self, checkpoint: FileCheckpoint) -> NDArray[np.uint32]:
         """Of the records that a checkpoint has passed."""
-        parts, branch = [], self.branch_of(checkpoint)
-        stop = checkpoint.records + bool(checkpoint.open_bytes)
+        parts = []
+        stop = checkpoint.all_records
+        branch = self.branch_of(checkpoint)
         while branch:
-            size = max(0, min(stop, branch.length) - branch.first) * HASH_BYTES
+            size = branch.bytes_to(min(stop, branch.length))
             parts.append(b"".join(self._catalog.pages(branch.id, size)))
-            stop, branch = min(stop, branch.first), self.branch(branch.parent)
+            stop = min(stop, branch.first)
+            branch = self.branch(branch.parent)
         return np.frombuffer(b"".join(reversed(parts)), "<u4")
 
     def _common_records(self, branch: Branch, hashes: Hashes) -> int:
+        """How far the file follows the branch, counted from the file's beginning."""
         at = branch.first
-        for page in self._catalog.pages(branch.id, (branch.length - at) * HASH_BYTES):
+        for page in self._catalog.pages(branch.id, branch.bytes_to(branch.length)):
             stored = np.frombuffer(page, "<u4")
             common = common_length(stored, shortened(hashes.between(at, at + len(stored))))
             at += common

@@ -136,6 +136,9 @@ class World:
 
     def rename(self, log):
         if not self.named:
+            # Under a name that is new, a file that was rewritten in place seems to have grown.
+            if self.kind == "ids":
+                self.read()
             log.path = log.path.rename(
                 log.path.with_stem(f"{log.path.stem[:5]}{len(self.history)}")
             )
@@ -154,7 +157,15 @@ class World:
     def copy(self, log):
         self.finish(log)
         self.clock += 1
+        if self.kind == "ids":
+            self.read()
         self.archives.append(shutil.copy2(log.path, log.path.with_stem(f"copy{self.clock}")))
+        if self.kind == "ids" and not self.named:
+            # A new file says all its records again.
+            self.touch(self.archives[-1])
+            for record in (json.loads(line) for line in log.lines if line != BAD):
+                self.documents[record["id"]] = record["text"]
+            self.read()
 
     def remove(self, _):
         if self.archives:

@@ -58,9 +58,11 @@ def test_an_expired_file_that_is_still_there_goes_on(tmp_path, index, clean):
         assert state.totals.expired == 0
 
 
-def test_an_expired_file_with_ids_is_remembered_and_undoes_nothing(tmp_path, index):
+def test_an_expired_file_with_ids_that_comes_back_undoes_nothing(tmp_path, index):
+    (tmp_path / "archive").mkdir()
     for day in range(8):
         path = saved(tmp_path / "in" / f"{day}.csv", table(day))
         before = ingest_files(retaining(index), path.parent, time_field="at", id_field="id")
-        path.unlink()
-    assert ingest_files(index, saved(tmp_path / "in" / "back.csv", table(0)).parent) == before
+        path.rename(tmp_path / "archive" / path.name)
+    back = shutil.copy2(tmp_path / "archive" / "0.csv", tmp_path / "in" / "back.csv")
+    assert ingest_files(index, back.parent) == before

@@ -182,6 +182,7 @@ def test_an_edited_file_is_not_counted_again_under_a_new_name(tmp_path, index):
 def days(tmp_path, index):
     """The second day updates a, and deletes b."""
     first = saved(tmp_path / "in" / "day1.jsonl", documents(a="old a", b="old b", c="old c", d="d"))
+    age(first)
     saved(first.parent / "day2.jsonl", documents(a="new a", b=None))
     ingest_files(index, first.parent, id_field="id")
     return first
@@ -196,11 +197,12 @@ def test_an_old_file_under_a_new_name_undoes_nothing(index, days, event):
 
 def test_an_edit_applies_what_changed_also_when_it_is_undone(tmp_path, index, days):
     before, original = digest(index), days.read_text()
+    kept = shutil.copy2(days, tmp_path / "kept")
     saved(days, original.replace("old c", "new c"))
     edited = ingest_files(index, days.parent)
     assert edited == digest_of(tmp_path / "edited", a="new a", c="new c", d="d")
-    assert ingest_files(index, saved(days.with_name("backup.jsonl"), original).parent) == edited
-    assert ingest_files(index, saved(days, original).parent) == before
+    assert ingest_files(index, shutil.copy2(kept, days.with_name("backup.jsonl")).parent) == edited
+    assert ingest_files(index, kept.replace(days).parent) == before
 
 
 def test_an_edit_does_not_bring_back_a_forgotten_document(tmp_path, index, days):
