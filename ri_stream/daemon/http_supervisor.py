@@ -30,6 +30,7 @@ class HttpSupervisor:
     queries: bool
     answer: Callable[[str], Answer]
     restarts: Counter
+    kept_fields: tuple[str, ...]
 
     def run(self, stop: threading.Event) -> None:
         backoff = MIN_BACKOFF
@@ -52,7 +53,7 @@ class HttpSupervisor:
         with answering(self.answer) as link:
             child = Child(
                 "ri_stream.http",
-                task=HttpTask(self.options, self.index, port, link, self.queries),
+                task=HttpTask(self.options, self.index, port, link, self.queries, self.kept_fields),
                 descriptors=[port, link],
                 # Clients already query side by side, and BLAS's threads would spin against ingest.
                 environment={"OPENBLAS_NUM_THREADS": "1"},

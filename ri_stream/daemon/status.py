@@ -1,6 +1,7 @@
-"""What the ingest loop has done lately. The loop writes it; the other threads only read it."""
+"""What the ingest loop has done lately. The loop writes it, and so do direct writes."""
 
 import logging
+import threading
 import time
 from collections import deque
 from typing import NamedTuple
@@ -46,23 +47,23 @@ class IngestStatus:
         self._logged_at = now
         self._logged = self.committed
         self._has_started = False
+        self._refreshing = threading.Lock()
         self._recent = deque([(self.iterated_at, self.committed.totals)])
 
     def record_iteration(self, *, has_batches: bool) -> None:
         now = time.monotonic()
         # Retention can change the index without a batch.
-        before = self.committed
-        self.committed = Committed.of(self.store)
-        has_changed = self.committed.revision != before.revision
-        if has_changed:
-            self.changed_at = now
-        if has_batches or has_changed:
-            self.commits += 1
+        self._refresh(has_batches)
         self.iterated_at = now
         self._has_started = True
         self._measure_rates(now)
         if now - self._logged_at >= LOG_SECONDS:
             self._log_progress(now)
+
+    def record_write(self) -> None:
+        # The source's end no longer means that no more text will come.
+        self.has_ended = False
+        self._refresh(has_batches=False)
 
     @property
     def source_status(self) -> SourceStatus:
@@ -86,6 +87,16 @@ class IngestStatus:
     @property
     def is_caught_up(self) -> bool:
         return not self.why_not_ready and not any(self.source_status.partition_lag.values())
+
+    def _refresh(self, has_batches: bool) -> None:
+        with self._refreshing:
+            before = self.committed
+            self.committed = Committed.of(self.store)
+            has_changed = self.committed.revision != before.revision
+            if has_changed:
+                self.changed_at = time.monotonic()
+            if has_batches or has_changed:
+                self.commits += 1
 
     def _measure_rates(self, now: float) -> None:
         totals = self.committed.totals

@@ -12,7 +12,9 @@ from ri_stream.http.writer_status import WriterStatusClient
 def main() -> None:
     task: HttpTask = become_child()
     writer = WriterStatusClient(task.writer)
-    with Backend.of(task.index, writer, queries=task.answers_queries) as backend:
+    with Backend.of(
+        task.index, writer, queries=task.answers_queries, kept_fields=task.kept_fields
+    ) as backend:
         run(socket.socket(fileno=task.listener), backend, task.options)
 
 

@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
@@ -14,10 +15,12 @@ from ri_stream.delivery.metrics import SnapshotCollector
 from ri_stream.http.auth import PROBES, AuthMiddleware
 from ri_stream.http.backend import Backend
 from ri_stream.http.errors import ApiError
-from ri_stream.http.metrics import QueryMetrics
+from ri_stream.http.metrics import HttpMetrics
 from ri_stream.http.options import HttpOptions
 from ri_stream.http.pools import SIZES, BoundedThreadPool
 from ri_stream.http.routes import ROUTERS
+from ri_stream.http.routing import QueryRouter, WriteRouter
+from ri_stream.http.write_queue import WriteQueue
 from ri_stream.http.writer_status import Answer
 
 Endpoint = Callable[[Request], Awaitable[Response]]
@@ -35,7 +38,7 @@ def build_app(backend: Backend, options: HttpOptions) -> ASGIApp:
     app = FastAPI(
         title="ri-stream",
         version="1",
-        description="Read-only queries on word vectors that are learnt from a stream.",
+        description="Word vectors and documents, learnt from a stream.",
         docs_url=None,  # these two pages load their scripts from other hosts
         redoc_url=None,
         redirect_slashes=False,
@@ -44,14 +47,14 @@ def build_app(backend: Backend, options: HttpOptions) -> ASGIApp:
     for router in ROUTERS:
         app.include_router(router)
     app.state.openapi = app.openapi()  # each call would walk all routes again
-    routes = [path.removeprefix("/v1/") for path in app.state.openapi["paths"]]
     # A daemon's writer reports on the snapshots itself.
     snapshots = None if backend.writer else SnapshotCollector(backend.views.snapshots.index)
-    metrics = QueryMetrics(routes, snapshots)
+    metrics = HttpMetrics(_route_names(QueryRouter), _route_names(WriteRouter), snapshots)
     app.state.backend = backend
     app.state.options = options
     app.state.metrics = metrics
     app.state.pools = {name: BoundedThreadPool(*size) for name, size in SIZES.items()}
+    app.state.write_queue = WriteQueue()
     for path in PROBES:
         app.add_route(path, _probe(path, backend, metrics))
     files = {f"/page/{file.relative_to(PAGE)}": file for file in PAGE.rglob("*.*")}
@@ -61,7 +64,12 @@ def build_app(backend: Backend, options: HttpOptions) -> ASGIApp:
     return AuthMiddleware(app, options, {*files, "/openapi.json"})
 
 
-def _probe(path: str, backend: Backend, metrics: QueryMetrics) -> Endpoint:
+def _route_names(kind: type[APIRouter]) -> list[str]:
+    routes = [route for router in ROUTERS if isinstance(router, kind) for route in router.routes]
+    return [route.name for route in routes if isinstance(route, APIRoute)]
+
+
+def _probe(path: str, backend: Backend, metrics: HttpMetrics) -> Endpoint:
     """Concurrent requests share one check, in its own thread, so a probe never has a queue."""
     thread = ThreadPoolExecutor(1, path)
     check: asyncio.Future[Answer] | None = None
@@ -92,8 +100,9 @@ def _static(file: Path) -> Endpoint:
     return endpoint
 
 
-async def _error_response(_: Request, error: Exception) -> Response:
+async def _error_response(request: Request, error: Exception) -> Response:
+    path = request.scope["path"]
     if not isinstance(error, HTTPException):
-        return ApiError(500, "The server failed. Its log says why.").response()
+        return ApiError(500, "The server failed. Its log says why.").response(path)
     message = f"{error.detail}. /openapi.json lists the paths and their methods."
-    return ApiError(error.status_code, message, headers=error.headers).response()
+    return ApiError(error.status_code, message, headers=error.headers).response(path)

@@ -52,7 +52,7 @@ class AuthMiddleware:
         try:
             self._authorize(scope)
         except ApiError as error:
-            app = error.response()
+            app = error.response(scope["path"])
         await app(scope, receive, send_with_headers)
 
     def _authorize(self, scope: Scope) -> None:

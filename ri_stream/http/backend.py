@@ -14,12 +14,17 @@ from ri_stream.http.writer_status import TEXT, Answer, WriterStatusClient
 from ri_stream.query.view import View
 from ri_stream.query.view.base import require_text
 from ri_stream.store.store import Store, is_index
+from ri_stream.writes.model import SHARD_REFUSAL
 
 log = logging.getLogger(__name__)
 
 IS_SHARD = (
     "A shard holds part of the corpus, so it answers no queries. "
     "Merge the shards, take a snapshot and serve that."
+)
+ONLY_READS = (
+    "This server was started with `ri-stream serve`, which only reads. "
+    "Send writes to the daemon that `ri-stream run` starts."
 )
 
 
@@ -30,11 +35,17 @@ class Backend:
     writer: WriterStatusClient | None
     answers_queries: bool
     without_snapshot: View  # answers what needs only the index, before the first snapshot
+    kept_fields: tuple[str, ...]  # of a posted document
 
     @classmethod
     @contextlib.contextmanager
     def of(
-        cls, path: Path, writer: WriterStatusClient | None = None, *, queries: bool = True
+        cls,
+        path: Path,
+        writer: WriterStatusClient | None = None,
+        *,
+        queries: bool = True,
+        kept_fields: tuple[str, ...] = (),
     ) -> Iterator["Backend"]:
         """`path` is an index, a snapshot, or a folder that snapshots are published to."""
         with contextlib.ExitStack() as stack:
@@ -45,7 +56,8 @@ class Backend:
                     store = stack.enter_context(Store(path))
                 except StoreError as error:
                     log.warning("Only the snapshots are served, without the index. %s", error)
-            yield cls(ViewCache(path, store), store, writer, queries, View(None, store))
+            views = ViewCache(path, store)
+            yield cls(views, store, writer, queries, View(None, store), kept_fields)
 
     def view(self, name: str | None) -> View:
         """The view of the named snapshot, or of the newest. It may have no snapshot."""
@@ -56,6 +68,16 @@ class Backend:
         if name:
             return self.views.named(name)
         return self.views.newest() or self.without_snapshot
+
+    def writable_store(self) -> Store:
+        """The index that writes go to. Raises the reason if this server takes none."""
+        if self.writer is None:
+            raise ApiError(409, ONLY_READS)
+        if not self.answers_queries:
+            raise ApiError(409, str(SHARD_REFUSAL))
+        if self.store is None:
+            raise ApiError(503, "The server could not open the index. Its log says why.")
+        return self.store
 
     def probe(self, path: str) -> Answer:
         if self.writer:

@@ -36,8 +36,9 @@ class Listener(socket.socket):
 
     def __init__(self, bound: socket.socket) -> None:
         super().__init__(fileno=bound.detach())
+        descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
         # The other half is for the files of snapshots.
-        self._limit = min(resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2, MAX_CONNECTIONS)
+        self._limit = min(descriptors // 2, MAX_CONNECTIONS)
         self._connections: dict[Addresses, _Connection] = {}  # least recently used first
 
     def accept(self) -> tuple[socket.socket, Any]:
@@ -47,7 +48,8 @@ class Listener(socket.socket):
             self._choose_to_close().disconnect()
             raise BlockingIOError  # the event loop closes that one, and then calls again
         accepted, client = super().accept()
-        self._track((accepted.getsockname()[:2], client[:2]), accepted, FIRST_REQUEST_SECONDS)
+        addresses = accepted.getsockname()[:2], client[:2]
+        self._track(addresses, accepted, FIRST_REQUEST_SECONDS)
         return accepted, client
 
     def close_idle(self) -> None:
@@ -63,7 +65,8 @@ class Listener(socket.socket):
 
         def extend(scope: Scope, seconds: float) -> None:
             addresses = scope["server"], scope["client"]
-            if connection := self._connections.get(addresses):
+            connection = self._connections.get(addresses)
+            if connection:
                 self._track(addresses, connection.socket, seconds)
 
         async def watched(scope: Scope, receive: Receive, send: Send) -> None:
@@ -78,11 +81,13 @@ class Listener(socket.socket):
     def _choose_to_close(self) -> _Connection:
         """One of the address that has the most, and an idle one if possible."""
         by_host = defaultdict(list)
-        for (_, (host, _)), connection in self._connections.items():
+        for (_, client), connection in self._connections.items():
+            host, _ = client
             by_host[host].append(connection)
         most = max(by_host.values(), key=len)
         # The newer half is spared, so that a new client has time to send its request.
-        return min(most[: (len(most) + 1) // 2], key=lambda connection: connection.deadline)
+        older_half = most[: (len(most) + 1) // 2]
+        return min(older_half, key=lambda connection: connection.deadline)
 
     def _track(self, addresses: Addresses, accepted: socket.socket, seconds: float) -> None:
         self._connections.pop(addresses, None)

@@ -74,9 +74,9 @@ class HttpOptions:
         try:
             listener = socket.create_server(self.listen, family=family)
         except OSError as error:
+            cause, _, _ = str(error.strerror).partition(" (")  # the rest repeats the address
             raise UsageError(
-                f"Cannot listen on {self.listen}: {str(error.strerror).partition(' (')[0]}.",
-                "Choose another address with --listen.",
+                f"Cannot listen on {self.listen}: {cause}.", "Choose another address with --listen."
             ) from None
         # Connections inherit this. Without it an answer's body waits 40 ms behind its headers.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -92,3 +92,4 @@ class HttpTask:
     listener: int
     writer: int
     answers_queries: bool
+    kept_fields: tuple[str, ...]

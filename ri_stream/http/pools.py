@@ -9,10 +9,10 @@ from weakref import WeakValueDictionary
 import anyio
 from fastapi import Request
 
-from ri_stream.http.errors import ApiError
+from ri_stream.http.errors import client_left, too_busy
 
 Result = TypeVar("Result")
-PoolName = Literal["fast", "search", "batch", "trends", "slow", "status"]
+PoolName = Literal["fast", "search", "batch", "trends", "slow", "status", "writes"]
 
 # A pool's threads, and the requests that it holds for one client address, running or waiting.
 SIZES: dict[PoolName, tuple[int, int]] = {
@@ -22,6 +22,7 @@ SIZES: dict[PoolName, tuple[int, int]] = {
     "trends": (1, 16),
     "slow": (1, 8),
     "status": (1, 64),
+    "writes": (1, 256),
 }
 
 
@@ -39,8 +40,7 @@ class BoundedThreadPool:
         turns = anyio.CapacityLimiter(self._threads.total_tokens)
         queue = self._queues.setdefault(address, _Queue(turns))
         if queue.requests >= self._max_requests:
-            message = "Too many such requests are waiting. Try again in a moment."
-            raise ApiError(429, message, headers={"Retry-After": "1"})
+            raise too_busy()
         queue.requests += 1
         with anyio.CancelScope() as scope:
             watcher = asyncio.create_task(_cancel_on_disconnect(request, scope))
@@ -50,7 +50,7 @@ class BoundedThreadPool:
             finally:
                 queue.requests -= 1
                 watcher.cancel()
-        raise ApiError(499, "The client closed the connection.")
+        raise client_left()
 
 
 @dataclass

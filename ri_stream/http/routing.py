@@ -3,8 +3,9 @@
 import contextlib
 import functools
 import time
-from collections.abc import Callable, Coroutine, Iterator, Sequence
-from typing import Any, TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from typing import Any, TypeVar, cast
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -14,8 +15,10 @@ from starlette.exceptions import HTTPException
 
 from ri_stream.errors import RiStreamError, SnapshotError, StoreError
 from ri_stream.http import validation
+from ri_stream.http.auth import require_token
 from ri_stream.http.context import HEADERS, Context
-from ri_stream.http.errors import ApiError, ErrorBody
+from ri_stream.http.errors import OPENAI_PATHS, ApiError, ErrorBody, OpenAiErrorBody
+from ri_stream.http.metrics import RouteMetrics
 from ri_stream.http.pools import PoolName
 from ri_stream.query.documents import NotSearchable
 from ri_stream.query.view.base import NeedsIndex
@@ -25,6 +28,7 @@ from ri_stream.snapshot.vectors import UnknownWord
 Handler = TypeVar("Handler", bound=Callable[..., object])
 
 ERROR = {"model": ErrorBody, "description": "Why there is no answer."}
+OPENAI_ERROR = {**ERROR, "model": OpenAiErrorBody}
 
 
 class QueryRouter(APIRouter):
@@ -54,12 +58,13 @@ class QueryRouter(APIRouter):
                 return await threads.run(work, context.request)
 
             path = f"/{handler.__name__}"
+            error = OPENAI_ERROR if self.prefix + path in OPENAI_PATHS else ERROR
             self.add_api_route(
                 path,
                 in_pool,
                 methods=[method],
                 operation_id=handler.__name__,
-                responses={200: {"headers": described}, "4XX": ERROR, 503: ERROR},
+                responses={200: {"headers": described}, "4XX": error, 503: error},
                 openapi_extra={"security": [{}]},  # on loopback the token is optional
             )
             if method == "GET":
@@ -69,7 +74,41 @@ class QueryRouter(APIRouter):
         return add
 
 
-class _QueryRoute(APIRoute):
+class WriteRouter(APIRouter):
+    def __init__(self) -> None:
+        super().__init__(prefix="/v1", route_class=_WriteRoute)
+
+    def write_route(
+        self, method: str, path: str, body: Mapping[str, object] | None = None
+    ) -> Callable[[Handler], Handler]:
+        """Adds a coroutine that reads its own body, whose JSON Schema is `body`."""
+        described: dict[str, object] = {"security": [{"token": []}]}
+        if body:
+            content = {"application/json": {"schema": body}}
+            described["requestBody"] = {"required": True, "content": content}
+
+        def add(handler: Handler) -> Handler:
+            self.add_api_route(
+                path,
+                handler,
+                methods=[method],
+                operation_id=handler.__name__,
+                responses={"4XX": ERROR, 503: ERROR},
+                openapi_extra=described,
+            )
+            return handler
+
+        return add
+
+
+class _Route(APIRoute, ABC):
+    @abstractmethod
+    def admit(self, request: Request) -> Request:
+        """The request as the route's function is to get it. Raises ApiError to refuse it."""
+
+    @abstractmethod
+    def metrics(self, request: Request) -> RouteMetrics: ...
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
@@ -78,19 +117,39 @@ class _QueryRoute(APIRoute):
             status = 500
             request.state.headers = {}
             try:
-                validation.check_query_string(request)
-                response = await handle(validation.with_json_body(request))
+                response = await handle(self.admit(request))
             except (HTTPException, RequestValidationError) as error:
-                response = _explain(request, error).response()
+                response = _explain(request, error).response(request.scope["path"])
                 status = response.status_code
             else:
                 status = 200
             finally:
-                request.app.state.metrics.observe(self.name, status, time.perf_counter() - started)
+                self.metrics(request).observe(self.name, status, time.perf_counter() - started)
             response.headers.update(request.state.headers)
             return response
 
         return respond
+
+
+class _QueryRoute(_Route):
+    def admit(self, request: Request) -> Request:
+        validation.check_query_string(request)
+        return validation.with_json_body(request)
+
+    def metrics(self, request: Request) -> RouteMetrics:
+        return cast(RouteMetrics, request.app.state.metrics.queries)
+
+
+class _WriteRoute(_Route):
+    def admit(self, request: Request) -> Request:
+        # This comes first, since a server that takes no writes may have no token.
+        request.app.state.backend.writable_store()
+        require_token(request)
+        validation.check_query_string(request)
+        return request
+
+    def metrics(self, request: Request) -> RouteMetrics:
+        return cast(RouteMetrics, request.app.state.metrics.writes)
 
 
 def _explain(request: Request, error: Exception) -> ApiError:

@@ -17,6 +17,9 @@ from ri_stream.http.errors import ApiError
 Schema = Mapping[str, Any]  # JSON Schema
 
 MAX_BODY_BYTES = 256 * 1024
+# LangChain sends 1,000 texts at once.
+LARGER_BODY_BYTES = {"/v1/embeddings": 8 << 20}
+MAX_BODY_KEYS = 8  # more than any body takes
 MAX_PARAMETERS = 100
 NOT_AN_OBJECT = "The body must be a JSON object."
 
@@ -26,19 +29,23 @@ class Body(BaseModel, extra="forbid"):
     @classmethod
     def _first_keys(cls, body: object) -> object:
         """An error for each of thousands of unknown keys would block the event loop."""
-        return dict(itertools.islice(body.items(), 8)) if isinstance(body, dict) else body
+        if not isinstance(body, dict):
+            return body
+        return dict(itertools.islice(body.items(), MAX_BODY_KEYS))
 
 
 def with_json_body(request: Request) -> Request:
     """The request with a limit on its body, which is JSON even if `curl -d` calls it a form."""
     MutableHeaders(scope=request.scope)["Content-Type"] = "application/json"
+    limit = LARGER_BODY_BYTES.get(request.scope["path"], MAX_BODY_BYTES)
     size = 0
 
     async def receive() -> Message:
         nonlocal size
         message = await request.receive()
-        if (size := size + len(message.get("body", b""))) > MAX_BODY_BYTES:
-            raise ApiError(413, f"The body is longer than {MAX_BODY_BYTES} bytes. Send less.")
+        size += len(message.get("body", b""))
+        if size > limit:
+            raise ApiError(413, f"The body is longer than {limit} bytes. Send less.")
         return message
 
     return Request(request.scope, receive)
@@ -62,12 +69,14 @@ def check_query_string(request: Request) -> None:
 
 
 def explain(request: Request, error: RequestValidationError) -> ApiError:
-    # A misspelt name is the cause of the missing one.
-    first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    # A misspelt name is the cause of the missing one, so it comes first.
+    misspelt = [each for each in error.errors() if each["type"] == "extra_forbidden"]
+    first = misspelt[0] if misspelt else error.errors()[0]
     if len(first["loc"]) < 2 or first["type"] == "json_invalid":
         return ApiError(400, NOT_AN_OBJECT)
     place, name = first["loc"][:2]
-    if name not in (schemas := _schemas(request, place)):
+    schemas = _schemas(request, place)
+    if name not in schemas:
         return _unknown("body", name, schemas)
     problem = "is missing. Give" if first["type"] == "missing" else "must be"
     return ApiError(400, f"{name} {problem} {_describe(schemas[name])}.")
@@ -75,12 +84,20 @@ def explain(request: Request, error: RequestValidationError) -> ApiError:
 
 def _schemas(request: Request, place: str) -> dict[str, Schema]:
     document = request.app.state.openapi
-    (operation,) = document["paths"][request.scope["path"]].values()
+    method = "get" if request.method == "HEAD" else request.method.lower()
+    operation = document["paths"][request.scope["path"]][method]
     if place == "body":
         reference = operation["requestBody"]["content"]["application/json"]["schema"]["$ref"]
-        return dict(document["components"]["schemas"][reference.split("/")[-1]]["properties"])
-    schemas = {each["name"]: each["schema"] for each in operation.get("parameters", ())}
-    return {name: schema.get("anyOf", [schema])[0] for name, schema in schemas.items()}
+        model = reference.split("/")[-1]
+        return dict(document["components"]["schemas"][model]["properties"])
+    parameters = operation.get("parameters", ())
+    return {each["name"]: _without_null(each["schema"]) for each in parameters}
+
+
+def _without_null(schema: Schema) -> Schema:
+    """An optional parameter is described as any of its own type and null."""
+    choices: list[Schema] = schema.get("anyOf", [schema])
+    return choices[0]
 
 
 def _unknown(place: str, name: str, known: Mapping[str, Schema]) -> ApiError:

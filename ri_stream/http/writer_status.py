@@ -73,7 +73,9 @@ class WriterStatusClient:
 
     def _receive(self) -> Answer:
         # Once a request is overdue, callers get their 503 at once, and so never pile up.
-        if not self._connection.poll(max((self._deadline or 0) - time.monotonic(), 0)):
+        assert self._deadline is not None
+        seconds_left = max(self._deadline - time.monotonic(), 0)
+        if not self._connection.poll(seconds_left):
             raise TimeoutError
         self._deadline = None
         return self._connection.recv()
@@ -88,7 +90,8 @@ def answering(answer: Callable[[str], Answer]) -> Iterator[int]:
     def serve() -> None:
         with ours, contextlib.suppress(EOFError, ConnectionError):
             while True:
-                ours.send(answer(ours.recv()))
+                path = ours.recv()
+                ours.send(answer(path))
 
     threading.Thread(target=serve, name="status", daemon=True).start()
     with theirs:

@@ -1,14 +1,15 @@
 """The methods of `Index` that add and remove text."""
 
 import contextlib
+import logging
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from typing import Any
 
 import numpy as np
 
-from ri_stream.errors import InputError
+from ri_stream.errors import InputError, StoreError
 from ri_stream.index.base import IndexBase
 from ri_stream.index.contexts import warn_of_single_tokens
 from ri_stream.index.ingest import ingest
@@ -18,9 +19,14 @@ from ri_stream.sources.objects import BatchBuilder, plain, with_times
 from ri_stream.sources.plan import SourceLike, SourcePlan
 from ri_stream.sources.protocol import BATCH_BYTES
 from ri_stream.sources.records import BadRecord, checked_id
+from ri_stream.store.model import Batch
+from ri_stream.writes.channel import WriteChannel
+from ri_stream.writes.model import Outcome, Write
+
+log = logging.getLogger(__name__)
 
 Time = str | int | float | date | np.datetime64
-# A text, its tokens, or a mapping with "text" and any of "time", "title" and "link".
+# A text, its tokens, or a mapping with "text" and any of "time", "title", "link" and "fields".
 Item = str | Sequence[str] | Mapping[str, Any]
 Documents = Mapping[str, Item] | Mapping[int, Item] | Iterable[tuple[str | int, Item]]
 
@@ -30,6 +36,8 @@ class Writing(IndexBase):
         self, texts: str | Iterable[Item], *, times: Time | Iterable[Time] | None = None
     ) -> None:
         """Counts samples. They have no ids, so they cannot be replaced, forgotten or searched.
+
+        Beside a running daemon, this and `put` and `forget` hand their changes to the daemon.
 
         Args:
             texts: One text, or any iterable of texts or of lists of tokens. Tokens still pass
@@ -55,11 +63,13 @@ class Writing(IndexBase):
 
         Args:
             documents: A mapping of ids to texts, or pairs of an id and a text. In place of a text
-                there may be a dict with "text", and any of "title", "link" and "time".
+                there may be a dict with "text", and any of "title", "link", "time" and "fields".
+                The last is a dict of the values to keep for filters.
             times: As for `add`.
 
         Raises:
-            RiStreamError: An item is no document. The items before it were added.
+            RiStreamError: An item is no document, or its id came from Kafka, which would override
+                it. The items before it were added.
 
         >>> index.put({"a": "my dog eats fish", "c": {"text": "a bus", "title": "Buses"}})
         >>> index.status()["documents"]
@@ -86,10 +96,11 @@ class Writing(IndexBase):
             raise InputError(
                 f"Cannot forget that: {bad.detail}.", "Give each id as an argument of its own."
             ) from None
-        with self.writer() as writer:
-            unknown = writer.forget(names)
-            writer.fold(only_if_due=True)
-        return unknown
+        with WriteChannel(self.path, self.writer) as channel:
+            outcome = channel.send(Write(deleted_ids=list(dict.fromkeys(names))))
+        if outcome.refusal:
+            raise StoreError(f"Nothing was forgotten. {outcome.refusal}")
+        return outcome.unknown_ids
 
     def ingest(
         self,
@@ -140,14 +151,45 @@ class Writing(IndexBase):
                 f"The index {self.path} has no periods, so it keeps no times.",
                 'Leave them out, or make a new index with period="day".',
             )
-        with self.writer() as writer:
-            builder = BatchBuilder(self.settings, have_ids)
-            try:
-                for number, (item, time) in enumerate(with_times(items, times)):
-                    builder.append(number, item, time)
-                    if builder.size >= BATCH_BYTES:
-                        writer.commit([builder.take()])
-            finally:
-                # So that an error can say exactly what is in the index.
-                writer.commit([builder.take()])
-            writer.fold(only_if_due=True)
+        builder = BatchBuilder(self.settings, have_ids)
+        expired = 0
+        with WriteChannel(self.path, self.writer) as channel:
+            for first, batch in _batches(builder, with_times(items, times)):
+                expired += _send_batch(channel, first, batch).expired
+        if expired:
+            log.warning("Items that are older than the retention, and added nothing: %d.", expired)
+
+
+def _batches(
+    builder: BatchBuilder, items: Iterable[tuple[Any, object]]
+) -> Iterator[tuple[int, Batch]]:
+    """Each comes with the number of its first item.
+
+    An error is raised after the items before it, so that it can say exactly what is in the index.
+    """
+    first = 0
+    try:
+        for number, (item, time) in enumerate(items):
+            builder.append(number, item, time)
+            if builder.size >= BATCH_BYTES:
+                yield first, builder.take()
+                first = number + 1
+    except (Exception, KeyboardInterrupt):
+        yield first, builder.take()
+        raise
+    yield first, builder.take()
+
+
+def _send_batch(channel: WriteChannel, first: int, batch: Batch) -> Outcome:
+    # An archive may reach further back than the retention, so what has expired is no error.
+    write = Write(batch.edits, texts=batch.texts, times=batch.times, skips_expired=True)
+    outcome = channel.send(write)
+    refusal = outcome.refusal
+    if refusal is None:
+        return outcome
+    if refusal.place is None:
+        raise StoreError(refusal.cause, refusal.remedy)
+    # The documents before the refused one are added, as they are before a bad one.
+    _send_batch(channel, first, Batch(edits=batch.edits[: refusal.place]))
+    cause = f"Item {first + refusal.place} is refused. {refusal}"
+    raise StoreError(cause, "The items before it were added.")

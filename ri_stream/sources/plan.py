@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,8 +14,9 @@ from ri_stream.sources.files.reader import require_times, with_format
 from ri_stream.sources.files.samples import name_of
 from ri_stream.sources.files.source import FileSource
 from ri_stream.sources.kafka.options import Kafka
-from ri_stream.sources.options import TOPIC_FORMATS, ReadOptions, resolve
-from ri_stream.sources.protocol import Source
+from ri_stream.sources.options import TOPIC_FORMATS, ReadOptions, require_companions, resolve
+from ri_stream.sources.protocol import Source, SourceStatus
+from ri_stream.store.model import Batch
 from ri_stream.store.store import Store
 from ri_stream.sums.settings import Settings
 
@@ -22,6 +24,23 @@ SourceLike: TypeAlias = str | os.PathLike[str] | Kafka
 
 FLAGS = ("skip_bad_records", "change_source_options", "add_changed_files", "count_copies")
 MAX_NAMED_PATHS = 3
+
+
+class NoSource:
+    """For a daemon that takes only direct writes. Its ingest loop still applies the retention."""
+
+    exhausted = False
+    status = SourceStatus()
+
+    def poll(self, seconds: float) -> list[Batch]:
+        time.sleep(min(seconds, 0.25))
+        return []
+
+    def committed(self, batches: list[Batch]) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
 
 
 @dataclass(frozen=True)
@@ -33,6 +52,7 @@ class SourcePlan:
     change_source_options: bool = False
     add_changed_files: bool = False
     count_copies: bool = False
+    is_empty: bool = False  # There is no source, on purpose. `kafka` may still be published to.
 
     @classmethod
     def of(cls, sources: Sequence[SourceLike], options: Mapping[str, Any]) -> Self:
@@ -54,6 +74,8 @@ class SourcePlan:
 
     def __post_init__(self) -> None:
         options = self._given_options()
+        if self.is_empty:
+            return
         if self.paths:
             self._check_files(options)
         elif self.kafka.requested:
@@ -65,6 +87,8 @@ class SourcePlan:
             )
 
     def open(self, store: Store, *, follow: bool) -> Source:
+        if self.is_empty:
+            return NoSource()
         how = {
             "follow": follow,
             "skip_bad": self.skip_bad_records,
@@ -83,17 +107,27 @@ class SourcePlan:
 
     def check_new_index(self, settings: Settings) -> None:
         """So that a mistake in the command leaves no index behind."""
+        if self.is_empty:
+            return
         options = self._given_options()
+        require_companions(options)
         for path in self.paths:
             name = name_of(path)
             named = options if _is_folder(path) else with_format(name, options)
             require_times(name, named, settings)
+
+    @property
+    def kept_fields(self) -> tuple[str, ...] | None:
+        """Those that --keep-field names, or None if it was not given."""
+        return self._given_options().keep_field if "keep_field" in self.read else None
 
     def shard(self, store: Store) -> str | None:
         return None if self.paths else self.kafka.shard_of(store)
 
     def describe(self) -> str:
         """For the log, so it holds no secret."""
+        if self.is_empty:
+            return "none, so it takes its text at POST /v1/documents"
         if not self.paths:
             return f"Kafka topic {', '.join(self.kafka.topics)}"
         named = ", ".join(map(str, self.paths[:MAX_NAMED_PATHS]))

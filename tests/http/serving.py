@@ -34,7 +34,7 @@ STATUS = {
 
 
 @contextlib.contextmanager
-def serving(path, *, daemon=None, queries=True, **policy):
+def serving(path, *, daemon=None, queries=True, kept_fields=(), **policy):
     """Yields a client. `policy` is what access control is told: the socket is on loopback whatever
     it says. `daemon` is the status that the writer reports."""
 
@@ -45,7 +45,8 @@ def serving(path, *, daemon=None, queries=True, **policy):
 
     with contextlib.ExitStack() as held:
         writer = daemon and WriterStatusClient(os.dup(held.enter_context(answering(answer))))
-        backend = held.enter_context(Backend.of(path, writer, queries=queries))
+        opening = Backend.of(path, writer, queries=queries, kept_fields=kept_fields)
+        backend = held.enter_context(opening)
         listener = held.enter_context(Listener(HttpOptions(Address("127.0.0.1", 0)).bind()))
         url = Address.of(listener).url
         server = build_server(

@@ -14,11 +14,11 @@ EVERYWHERE = Address("0.0.0.0", 9464)  # only access control is told this; the s
 
 def routes(api):
     paths = api.get("/openapi.json").json()["paths"]
-    return {path: method for path in paths for method in paths[path]}
+    return [(path, method) for path in paths for method in paths[path]]
 
 
 def statuses(api, headers):
-    found = routes(api).items()
+    found = routes(api)
     return {api.request(method, path, headers=headers).status_code for path, method in found}
 
 
@@ -34,7 +34,7 @@ def test_on_loopback_the_machines_own_names_need_no_token(api, host):
 )
 def test_on_loopback_another_name_gets_only_the_probes(api, host):
     headers = {"Host": host, "X-Forwarded-Host": "localhost"}
-    for path in "/", "/openapi.json", *routes(api):
+    for path in "/", "/openapi.json", *dict(routes(api)):
         assert "--allow-host" in refusal(api.get(path, headers=headers), 400)
     assert {api.get(path, headers=headers).status_code for path in PROBES} == {200}
 

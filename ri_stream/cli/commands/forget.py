@@ -13,7 +13,10 @@ log = logging.getLogger(__name__)
 @command("forget")
 @target_options("INDEX ID...", minimum=1, maximum=None, is_target=is_index)
 def main(target: Target) -> None:
-    """Delete documents. The index then equals one that never saw them."""
+    """Delete documents. The index then equals one that never saw them.
+
+    It works beside a running daemon.
+    """
     ids = list(dict.fromkeys(target.arguments))
     unknown = Index.open(target.path).forget(*ids)
     for name in unknown:

@@ -1,5 +1,8 @@
 """The options that name a source and say how its records are read."""
 
+import dataclasses
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,18 +27,27 @@ from ri_stream.cli.options.kafka import (
 from ri_stream.errors import UsageError
 from ri_stream.sources.kafka.options import Kafka
 from ri_stream.sources.options import ReadOptions
-from ri_stream.sources.plan import SourcePlan
+from ri_stream.sources.plan import FLAGS, SourcePlan
 from ri_stream.store.store import is_index
 
 FILES_ONLY = ("sample_per", "encoding", "add_changed_files", "count_copies")
 KAFKA_ONLY = ("schema_registry", "schema_registry_ca", "schema_registry_cert")
+# How a posted document is read, in the terms of a source's options.
+AS_POSTED = {
+    "format": "json",
+    "text_field": ("text",),
+    "id_field": "id",
+    "time_field": "time",
+    "title_field": "title",
+    "link_field": "link",
+}
 
 
 def _plan(paths: tuple[Path, ...], kafka: Kafka, **values: Any) -> SourcePlan:
     """Also refuses the flags that belong to the other kind of source."""
     if paths:
         kafka_only: tuple[str, ...] = KAFKA_ONLY + SOURCE_PARAMETERS
-        if not click.get_current_context().params.get("publish_topic"):
+        if not _publishes_to_kafka():
             kafka_only += CONNECTION_PARAMETERS
         _refuse_typed(kafka_only, "is for Kafka, and the source is files")
     elif kafka.requested:
@@ -43,12 +55,36 @@ def _plan(paths: tuple[Path, ...], kafka: Kafka, **values: Any) -> SourcePlan:
     return SourcePlan(paths=paths, kafka=kafka, **values)
 
 
-def _refuse_typed(names: tuple[str, ...], why: str) -> None:
+def _optional_plan(
+    paths: tuple[Path, ...], kafka: Kafka, read: dict[str, Any], **flags: Any
+) -> SourcePlan:
+    # Brokers that serve for nothing else mean that the topic was forgotten.
+    reads_kafka = kafka.topics or (kafka.brokers and not _publishes_to_kafka())
+    if paths or reads_kafka:
+        return _plan(paths, kafka, read=read, **flags)
+    unused = [*SOURCE_PARAMETERS, *FLAGS]
+    if not _publishes_to_kafka():
+        unused += CONNECTION_PARAMETERS
+    for option_field in dataclasses.fields(ReadOptions):
+        name = option_field.name
+        if name != "keep_field" and read.get(name) != AS_POSTED.get(name):
+            unused.append(name)
+    why = "is for a source, and none was given. A posted document has an `id` and a `text`"
+    _refuse_typed(tuple(unused), why, "Leave it out, or name a source.")
+    return SourcePlan(read=read, kafka=kafka, is_empty=True)
+
+
+def _publishes_to_kafka() -> bool:
+    parameters = click.get_current_context().params
+    return bool(parameters.get("publish_topic") or parameters.get("publish_documents"))
+
+
+def _refuse_typed(names: tuple[str, ...], why: str, remedy: str = "Leave one of them out.") -> None:
     """Variables and the TOML file serve many commands, so only flags must fit this source."""
     context = click.get_current_context()
     for name in names:
         if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
-            raise UsageError(f"--{name.replace('_', '-')} {why}.", "Leave one of them out.")
+            raise UsageError(f"--{name.replace('_', '-')} {why}.", remedy)
 
 
 def read_options_group(*names: str) -> Decorator[Any]:
@@ -94,7 +130,9 @@ class Destination:
     source: SourcePlan
 
 
-def _index_and_plan(index: Path | None, paths: tuple[Path, ...], **values: Any) -> Destination:
+def _index_and_plan(
+    plan: Callable[..., SourcePlan], index: Path | None, paths: tuple[Path, ...], **values: Any
+) -> Destination:
     context = click.get_current_context()
     is_typed = context.get_parameter_source("index") is ParameterSource.COMMANDLINE
     # A variable or a config file serves many commands, so an index that is typed overrides it.
@@ -107,7 +145,7 @@ def _index_and_plan(index: Path | None, paths: tuple[Path, ...], **values: Any) 
         raise click.UsageError(
             "Missing option '--index'. Name the index's directory with it, or before the source."
         )
-    return Destination(index, _plan(paths=paths, **values))
+    return Destination(index, plan(paths=paths, **values))
 
 
 def _is_free(path: Path) -> bool:
@@ -117,10 +155,15 @@ def _is_free(path: Path) -> bool:
     return not path.exists() and not path.suffix and str(path) != "-"
 
 
-index_and_source_options = option_group(
-    "destination",
-    _index_and_plan,
-    option("--index", type=PATH, metavar="DIR", help="The index's directory."),
-    click.argument("paths", nargs=-1, metavar="[SOURCE]...", type=_PATH_OR_DASH),
-    _reading_options,
-)
+def _destination_options(plan: Callable[..., SourcePlan]) -> Decorator[Any]:
+    return option_group(
+        "destination",
+        functools.partial(_index_and_plan, plan),
+        option("--index", type=PATH, metavar="DIR", help="The index's directory."),
+        click.argument("paths", nargs=-1, metavar="[SOURCE]...", type=_PATH_OR_DASH),
+        _reading_options,
+    )
+
+
+index_and_source_options = _destination_options(_plan)
+index_and_optional_source_options = _destination_options(_optional_plan)
