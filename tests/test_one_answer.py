@@ -86,7 +86,7 @@ QUERIES = [
     ("periods", {}, None, lambda v: v.periods()),
 ]
 # These describe the server, and are no queries.
-OTHER_ROUTES = {"status", "snapshots"}
+OTHER_ROUTES = {"documents", "status", "snapshots"}
 
 
 @pytest.fixture(scope="module")

@@ -27,6 +27,9 @@ from ri_stream.index.index import Index
 from ri_stream.index.ingest import Iteration, ingest
 from ri_stream.sources.plan import SourcePlan
 from ri_stream.store.writer import Writer
+from ri_stream.writes.kept_fields import choose_kept_fields
+from ri_stream.writes.model import SHARD_REFUSAL
+from ri_stream.writes.server import WriteServer
 
 log = logging.getLogger(__name__)
 
@@ -72,15 +75,21 @@ class Daemon:
             self._status.source = source
             if queries:
                 http = stack.enter_context(with_own_token(http, listener, store.path))
+            refusal = SHARD_REFUSAL if self._shard else None
+            writes = WriteServer(self._writer, refusal, self._record_write)
+            stack.enter_context(writes.listening())
             restarts = self._metrics.http_restarts
-            server = HttpSupervisor(http, listener, store.path, queries, self._answer, restarts)
-            tasks: list[BackgroundTask] = [server.run, self._vocabulary.run]
+            kept = choose_kept_fields(self._writer, self._source.kept_fields)
+            server = HttpSupervisor(
+                http, listener, store.path, queries, self._answer, restarts, kept
+            )
+            tasks: list[BackgroundTask] = [server.run, writes.run, self._vocabulary.run]
             tasks += [job.run for job in self._jobs]
             stack.enter_context(_in_background(tasks, stop))
             log.info("Listening on %s", Address.of(listener).url)
             if not queries:
                 log.info("As shard %s, it takes no snapshots and no queries", self._shard)
-            ingest(source, self._writer, stop, on_iteration=self._record)
+            ingest(source, self._writer, stop, on_iteration=self._record, split=writes.in_turns)
             self._idle(stop)
 
     def _scheduled_jobs(self) -> Iterator[Job[Any]]:
@@ -95,6 +104,10 @@ class Daemon:
         if iteration.batches:
             self._metrics.commit.succeeded(iteration.commit_seconds)
         self._status.record_iteration(has_batches=bool(iteration.batches))
+
+    def _record_write(self, commit_seconds: float) -> None:
+        self._metrics.commit.succeeded(commit_seconds)
+        self._status.record_write()
 
     def _idle(self, stop: threading.Event) -> None:
         if not stop.is_set():

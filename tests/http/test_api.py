@@ -49,6 +49,11 @@ def printed(*arguments):
     return json.loads(result.stdout)
 
 
+def query_of(spec, path):
+    (operation,) = (each for method, each in spec["paths"][path].items() if method != "delete")
+    return operation
+
+
 def check_schema(spec, described, response):
     schema = described["content"]["application/json"]["schema"]
     jsonschema.validate(response.json(), {**schema, "components": spec["components"]})
@@ -61,12 +66,12 @@ def spec(api):
 
 def test_the_description_is_valid_openapi_and_has_every_route(spec):
     validate(spec)
-    assert spec["paths"].keys() == EXAMPLES.keys()
+    assert spec["paths"].keys() == EXAMPLES.keys() | {"/v1/documents"}
 
 
 @pytest.mark.parametrize("path", EXAMPLES)
 def test_an_answer_fits_its_schema_and_names_its_snapshot(api, spec, corpus, path):
-    (operation,) = spec["paths"][path].values()
+    operation = query_of(spec, path)
     described, response = operation["responses"]["200"], ask(api, path)
     assert response.status_code == 200 and response.json()
     check_schema(spec, described, response)
@@ -80,7 +85,7 @@ def test_an_answer_fits_its_schema_and_names_its_snapshot(api, spec, corpus, pat
 
 @pytest.mark.parametrize("path", EXAMPLES)
 def test_every_described_limit_is_the_limit_that_holds(api, spec, path):
-    (operation,) = spec["paths"][path].values()
+    operation = query_of(spec, path)
     past = {"typo": "1"}
     for parameter in operation.get("parameters", ()):
         name, schema = parameter["name"], parameter["schema"].get("anyOf", [parameter["schema"]])[0]

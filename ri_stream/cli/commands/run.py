@@ -5,7 +5,7 @@ from ri_stream.cli.options.delivery import LOCATION, PublishOptions, publish_opt
 from ri_stream.cli.options.http import http_group
 from ri_stream.cli.options.settings import IndexOptions, index_options
 from ri_stream.cli.options.snapshot import snapshot_option_group
-from ri_stream.cli.options.source import Destination, index_and_source_options
+from ri_stream.cli.options.source import Destination, index_and_optional_source_options
 from ri_stream.cli.signals import stop_on_signals
 from ri_stream.daemon.daemon import run_daemon
 from ri_stream.daemon.jobs.snapshots import check_evaluations
@@ -15,7 +15,7 @@ from ri_stream.http.options import HttpOptions
 
 
 @command("run")
-@index_and_source_options
+@index_and_optional_source_options
 @index_options
 @option(
     "--snapshot-every",
@@ -62,6 +62,7 @@ def main(
     """Ingest until stopped, take snapshots, and serve HTTP.
 
     SOURCE is files, folders, or - for standard input. For Kafka, give -b and -t in its place.
+    With or without a source, the daemon takes documents at POST /v1/documents.
     """
     stop = stop_on_signals()
     source = destination.source

@@ -1,5 +1,12 @@
 """The routes under /v1. Each is a few lines over a method of `View`."""
 
-from ri_stream.http.routes import documents, status, texts, trends, words
+from ri_stream.http.routes import documents, status, texts, trends, words, writes
 
-ROUTERS = words.router, texts.router, documents.router, trends.router, status.router
+ROUTERS = (
+    words.router,
+    texts.router,
+    documents.router,
+    writes.router,
+    trends.router,
+    status.router,
+)
