@@ -1,1 +1,9 @@
-"""Kernels: compiled once by numba, then loaded from a cache without it."""
+"""Kernels: Python functions that numba compiles once, and that later processes load without it.
+
+To write one, read `kernel.py` for the decorators, `arrays.py` for the types of its parameters, and
+`ops.py` for the instructions that it can use.
+
+On its first call, `loader.py` looks for its machine code in the cache, under the key that
+`fingerprint.py` computes. If it is not there, `compiler.py` makes it, with `intrinsics.py`.
+`signature.py` maps the parameters to those of a C function, for both the caller and the compiler.
+"""

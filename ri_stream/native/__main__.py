@@ -9,11 +9,14 @@ from ri_stream.native.loader import address_of, cache_folder
 
 
 def compile_all() -> int:
+    """Returns the number of kernels."""
+    package = Path(__file__).parent.parent
     kernels: set[Kernel] = set()
-    for found in pkgutil.walk_packages([str(Path(__file__).parent.parent)], "ri_stream."):
-        if not found.name.endswith("__main__"):
-            names = vars(importlib.import_module(found.name))
-            kernels.update(value for value in names.values() if isinstance(value, Kernel))
+    for found in pkgutil.walk_packages([str(package)], "ri_stream."):
+        if found.name.endswith("__main__"):
+            continue
+        module = importlib.import_module(found.name)
+        kernels.update(value for value in vars(module).values() if isinstance(value, Kernel))
     for kernel in kernels:
         address_of(kernel.definition)
     return len(kernels)

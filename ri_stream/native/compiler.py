@@ -1,5 +1,6 @@
 """Turns a kernel into an object file with one C function, which needs nothing from numba."""
 
+import functools
 import os
 import types
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from ri_stream.native.intrinsics import INTRINSICS, as_array
 from ri_stream.native.signature import ARRAYS, Definition, members
 
 SCALARS: dict[Any, Any] = {int: numba.int64, float: numba.float64, None: numba.void}
+# No runtime, so no allocation. Dividing by zero does not raise.
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
 # Users set these for their own numba code. A kernel must be compiled, and must not raise.
 CONFIG: dict[str, Any] = {
@@ -21,71 +23,83 @@ CONFIG: dict[str, Any] = {
     "JIT_COVERAGE": 0,
     "DEBUGINFO_DEFAULT": 0,
 }
+# The names of the functions in numba's and Python's runtimes begin like this.
+RUNTIME_PREFIXES = ("numba_", "NRT_", "Py")
 
 
 def compile_kernel(kernel: Definition, name: str, machine: Any) -> bytes:
+    """An object file whose only public symbol is `name`."""
     if os.environ.get("NUMBA_CPU_NAME"):
         numba.config.CPU_FEATURES = ""
     numba.config.reload_config()  # or numba would do it later, over our settings
     with mock.patch.multiple(numba.config, **CONFIG):
         entry = _c_function(kernel)
+
+    # Once all other symbols are internal, the optimiser removes those that are not needed.
     module = llvm.parse_assembly(entry.inspect_llvm())
     for symbol in (*module.functions, *module.global_variables):
         if symbol.name == entry.native_name:
             symbol.name = name
         elif not symbol.is_declaration:
             symbol.linkage = "internal"
-    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(3))
-    builder.getModulePassManager().run(module, builder)
-    if any(function.name.startswith(("numba_", "NRT_", "Py")) for function in module.functions):
+    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+    passes = llvm.create_pass_builder(machine, tuning)
+    passes.getModulePassManager().run(module, passes)
+
+    if any(function.name.startswith(RUNTIME_PREFIXES) for function in module.functions):
         raise TypeError(f"the kernel {kernel.function.__name__} may raise or allocate")
     return bytes(machine.emit_object(module))
 
 
 def _c_function(kernel: Definition) -> Any:
-    """The kernel behind a C signature, in which an array is a pointer and a length."""
+    """The kernel behind a C signature, in which an array is a pointer and a length.
+
+    numba compiles only Python functions, so the wrapper is written as source. For a kernel that
+    takes an array and an integer, it is `lambda p0, p1, p2: body(as_array(p0, p1), p2)`.
+    """
     c_types: list[Any] = []
     scope = {"as_array": as_array, "body": _jitted(kernel.function, kernel.fastmath)}
 
-    def parameter(c_type: Any) -> str:
+    def new_parameter(c_type: Any) -> str:
+        name = f"p{len(c_types)}"
         c_types.append(c_type)
-        return f"p{len(c_types) - 1}"
+        return name
 
     def argument(hint: Any) -> str:
         if hint in SCALARS:
-            return parameter(SCALARS[hint])
+            return new_parameter(SCALARS[hint])
         if hint in ARRAYS:
-            pointer = numba.types.CPointer(numba.from_dtype(ARRAYS[hint]))
-            return f"as_array({parameter(pointer)}, {parameter(numba.int64)})"
-        scope[name := f"group{len(scope)}"] = hint
-        return f"{name}({', '.join(map(argument, members(hint)))})"
+            pointer = new_parameter(numba.types.CPointer(numba.from_dtype(ARRAYS[hint])))
+            length = new_parameter(numba.int64)
+            return f"as_array({pointer}, {length})"
+        group = f"group{len(scope)}"
+        scope[group] = hint
+        fields = ", ".join(argument(member) for member in members(hint))
+        return f"{group}({fields})"
 
-    arguments = ", ".join(map(argument, kernel.parameters))
-    names = ", ".join(f"p{number}" for number in range(len(c_types)))
-    entry = eval(f"lambda {names}: body({arguments})", scope)
-    return numba.cfunc(SCALARS[kernel.returns](*c_types), **OPTIONS)(entry)
+    arguments = ", ".join(argument(hint) for hint in kernel.parameters)
+    parameters = ", ".join(f"p{number}" for number in range(len(c_types)))
+    wrapper = eval(f"lambda {parameters}: body({arguments})", scope)
+    signature = SCALARS[kernel.returns](*c_types)
+    return numba.cfunc(signature, **OPTIONS)(wrapper)
 
 
-_steps: dict[tuple[Callable[..., Any], bool], Any] = {}
-
-
+@functools.cache
 def _jitted(function: Callable[..., Any], fastmath: bool) -> Any:
-    """numba's version of a function, which calls numba's versions of its steps."""
-    if (function, fastmath) not in _steps:
-        scope = dict(function.__globals__)
-        for name in function.__code__.co_names:
-            value = scope.get(name)
-            if isinstance(value, types.FunctionType) and value in INTRINSICS:
-                scope[name] = INTRINSICS[value]
-            elif callable(value) and getattr(value, "inline", False):
-                scope[name] = _jitted(value, fastmath)
-        copy = types.FunctionType(function.__code__, scope, argdefs=function.__defaults__)
-        _steps[function, fastmath] = numba.njit(
-            copy,
-            forceinline=True,
-            fastmath=fastmath,
-            no_cpython_wrapper=True,
-            no_cfunc_wrapper=True,
-            **OPTIONS,
-        )
-    return _steps[function, fastmath]
+    """numba's version of a function, which calls numba's versions of its steps and operations."""
+    scope = dict(function.__globals__)
+    for name in function.__code__.co_names:
+        value = scope.get(name)
+        if isinstance(value, types.FunctionType) and value in INTRINSICS:
+            scope[name] = INTRINSICS[value]
+        elif callable(value) and getattr(value, "inline", False):
+            scope[name] = _jitted(value, fastmath)
+    copy = types.FunctionType(function.__code__, scope, argdefs=function.__defaults__)
+    return numba.njit(
+        copy,
+        forceinline=True,
+        fastmath=fastmath,
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+        **OPTIONS,
+    )

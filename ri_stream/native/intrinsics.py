@@ -1,4 +1,8 @@
-"""The LLVM instructions behind `ops`."""
+"""The LLVM instructions behind `ops`.
+
+Each function here is a numba intrinsic. It is given the types of its arguments, and returns its
+signature and a function that emits its code. That function's `values` are the arguments themselves.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,116 +14,147 @@ from numba.extending import intrinsic
 
 from ri_stream.native import ops
 
-LONG, INT, BYTE, POINTER = ir.IntType(64), ir.IntType(32), ir.IntType(8), ir.PointerType()
+BIT = ir.IntType(1)
+BYTE = ir.IntType(8)
+INT = ir.IntType(32)
+LONG = ir.IntType(64)
+POINTER = ir.PointerType()
 
 
-def _element(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    address = builder.gep(data, [at], source_etype=context.get_data_type(kind.dtype))
+def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
+    """Of an array's element."""
+    data = context.make_array(array_type)(context, builder, array).data
+    address = builder.gep(data, [at], source_etype=context.get_data_type(array_type.dtype))
     address.type = POINTER  # numba's pointers are still typed, which llvmlite has deprecated
     return address
 
 
-def _get(typing: Any, array: Any, at: Any) -> Any:
+def _call(builder: Any, name: str, parameter_types: list[Any], arguments: list[Any]) -> None:
+    """Calls one of LLVM's own functions that returns nothing."""
+    signature = ir.FunctionType(ir.VoidType(), parameter_types)
+    function = cgutils.get_or_insert_function(builder.module, signature, name)
+    builder.call(function, arguments)
+
+
+def _get(typing: Any, array_type: Any, at_type: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        value = builder.load(
-            _element(context, builder, array, *values), typ=context.get_data_type(array.dtype)
-        )
-        return context.cast(builder, value, array.dtype, int64)
+        array, at = values
+        address = _address(context, builder, array_type, array, at)
+        element = builder.load(address, typ=context.get_data_type(array_type.dtype))
+        return context.cast(builder, element, array_type.dtype, int64)
 
-    return int64(array, int64), emit
+    return int64(array_type, int64), emit
 
 
-def _put(typing: Any, array: Any, at: Any, value: Any) -> Any:
+def _put(typing: Any, array_type: Any, at_type: Any, value_type: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        narrowed = context.cast(builder, values[2], int64, array.dtype)
-        builder.store(narrowed, _element(context, builder, array, *values[:2]))
+        array, at, value = values
+        element = context.cast(builder, value, int64, array_type.dtype)
+        builder.store(element, _address(context, builder, array_type, array, at))
 
-    return void(array, int64, int64), emit
+    return void(array_type, int64, int64), emit
 
 
-def _load64(typing: Any, data: Any, at: Any) -> Any:
+def _load64(typing: Any, data_type: Any, at_type: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _element(context, builder, data, *values)
-        return builder.load(address, align=1, typ=LONG)
+        data, at = values
+        return builder.load(_address(context, builder, data_type, data, at), align=1, typ=LONG)
 
-    return int64(data, int64), emit
+    return int64(data_type, int64), emit
 
 
-def _store64(typing: Any, data: Any, at: Any, value: Any) -> Any:
+def _store64(typing: Any, data_type: Any, at_type: Any, value_type: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _element(context, builder, data, *values[:2])
-        builder.store(values[2], address, align=1)
+        data, at, value = values
+        builder.store(value, _address(context, builder, data_type, data, at), align=1)
 
-    return void(data, int64, int64), emit
+    return void(data_type, int64, int64), emit
 
 
-def _bytes_between(typing: Any, data: Any, at: Any, low: Any, high: Any) -> Any:
+def _bytes_between(typing: Any, data_type: Any, at_type: Any, low_type: Any, high_type: Any) -> Any:
+    """One comparison of vectors. Bytes wrap, so `byte - low <= high - low` tests both ends."""
     vector = ir.VectorType(BYTE, 64)
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def repeated(value: Any) -> Any:
-            first = builder.insert_element(vector(None), builder.trunc(value, BYTE), INT(0))
-            return builder.shuffle_vector(first, first, ir.VectorType(INT, 64)(None))
+    def broadcast(builder: Any, value: Any) -> Any:
+        first = builder.insert_element(vector(None), builder.trunc(value, BYTE), INT(0))
+        all_from_first = ir.VectorType(INT, 64)(None)
+        return builder.shuffle_vector(first, first, all_from_first)
 
-        loaded = builder.load(_element(context, builder, data, *values[:2]), align=1, typ=vector)
-        first, last = map(repeated, values[2:])
-        inside = builder.icmp_unsigned("<=", builder.sub(loaded, first), builder.sub(last, first))
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data, at, low, high = values
+        loaded = builder.load(_address(context, builder, data_type, data, at), align=1, typ=vector)
+        lows = broadcast(builder, low)
+        highs = broadcast(builder, high)
+        inside = builder.icmp_unsigned("<=", builder.sub(loaded, lows), builder.sub(highs, lows))
         return builder.bitcast(inside, LONG)
 
-    return int64(data, int64, int64, int64), emit
+    return int64(data_type, int64, int64, int64), emit
 
 
-def _copy_bytes(typing: Any, target: Any, to: Any, source: Any, start: Any, size: Any) -> Any:
+def _copy_bytes(
+    typing: Any, target_type: Any, to_type: Any, source_type: Any, start_type: Any, size_type: Any
+) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        into = _element(context, builder, target, *values[:2])
-        out_of = _element(context, builder, source, *values[2:4])
-        kind = ir.FunctionType(ir.VoidType(), [POINTER, POINTER, LONG, ir.IntType(1)])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.memmove.p0.p0.i64")
-        builder.call(function, [into, out_of, values[4], cgutils.false_bit])
+        target, to, source, start, size = values
+        into = _address(context, builder, target_type, target, to)
+        out_of = _address(context, builder, source_type, source, start)
+        is_volatile = cgutils.false_bit
+        arguments = [into, out_of, size, is_volatile]
+        _call(builder, "llvm.memmove.p0.p0.i64", [POINTER, POINTER, LONG, BIT], arguments)
 
-    return void(target, int64, source, int64, int64), emit
-
-
-def _shift_right(typing: Any, value: Any, bits: Any) -> Any:
-    return int64(int64, int64), lambda context, builder, signature, values: builder.lshr(*values)
+    return void(target_type, int64, source_type, int64, int64), emit
 
 
-def _trailing_zeros(typing: Any, value: Any) -> Any:
+def _shift_right(typing: Any, value_type: Any, bits_type: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], cgutils.false_bit)
+        value, bits = values
+        return builder.lshr(value, bits)
+
+    return int64(int64, int64), emit
+
+
+def _trailing_zeros(typing: Any, value_type: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        zero_is_undefined = cgutils.false_bit
+        return builder.cttz(values[0], zero_is_undefined)
 
     return int64(int64), emit
 
 
-def _popcount(typing: Any, value: Any) -> Any:
-    return int64(int64), lambda context, builder, signature, values: builder.ctpop(values[0])
+def _popcount(typing: Any, value_type: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.ctpop(values[0])
+
+    return int64(int64), emit
 
 
-def _prefetch(typing: Any, array: Any, at: Any) -> Any:
+def _prefetch(typing: Any, array_type: Any, at_type: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _element(context, builder, array, *values)
-        kind = ir.FunctionType(ir.VoidType(), [POINTER, INT, INT, INT])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for_reading, keep_in_every_level, data_cache = INT(0), INT(3), INT(1)
-        builder.call(function, [address, for_reading, keep_in_every_level, data_cache])
+        array, at = values
+        address = _address(context, builder, array_type, array, at)
+        for_reading = INT(0)
+        keep_in_every_level = INT(3)
+        data_cache = INT(1)
+        arguments = [address, for_reading, keep_in_every_level, data_cache]
+        _call(builder, "llvm.prefetch.p0", [POINTER, INT, INT, INT], arguments)
 
-    return void(array, int64), emit
+    return void(array_type, int64), emit
 
 
-def _as_array(typing: Any, data: Any, size: Any) -> Any:
+def _as_array(typing: Any, pointer_type: Any, size_type: Any) -> Any:
     """`numba.carray`, which cannot be had without numba's runtime."""
-    kind = data.dtype[::1]
+    array_type = pointer_type.dtype[::1]
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        array = context.make_array(kind)(context, builder)
-        step = LONG(data.dtype.bitwidth // 8)
+        pointer, size = values
+        array = context.make_array(array_type)(context, builder)
+        item_size = LONG(pointer_type.dtype.bitwidth // 8)
         context.populate_array(
-            array, data=values[0], shape=[values[1]], strides=[step], itemsize=step, meminfo=None
+            array, data=pointer, shape=[size], strides=[item_size], itemsize=item_size, meminfo=None
         )
         return array._getvalue()
 
-    return kind(data, int64), emit
+    return array_type(pointer_type, int64), emit
 
 
 as_array = intrinsic(_as_array)

@@ -31,6 +31,8 @@ def inline(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
 
 
 class Kernel:
+    """Calls a function's machine code. `function` is the plain Python, for tests and debugging."""
+
     def __init__(self, function: Callable[..., Any], fastmath: bool) -> None:
         self.function = function
         self.definition = Definition.of(function, fastmath)
@@ -39,26 +41,31 @@ class Kernel:
 
     @functools.cached_property
     def compiled(self) -> Callable[..., Any]:
+        # Imported late, since llvmlite takes time, and many commands call no kernel.
         from ri_stream.native.loader import address_of
 
-        types: list[Any] = []
+        c_types: list[Any] = []
         for kind in self._types:
-            is_array = isinstance(kind, np.dtype)
-            types += [ctypes.c_void_p, ctypes.c_int64] if is_array else [SCALARS[kind]]
+            if isinstance(kind, np.dtype):
+                c_types += [ctypes.c_void_p, ctypes.c_int64]
+            else:
+                c_types.append(SCALARS[kind])
+        prototype = ctypes.CFUNCTYPE(SCALARS[self.definition.returns], *c_types)
         with _loading:
             address = address_of(self.definition)
-        return ctypes.CFUNCTYPE(SCALARS[self.definition.returns], *types)(address)
+        return prototype(address)
 
     def __call__(self, *arguments: Any) -> Any:
-        flat: list[Any] = []
+        c_arguments: list[Any] = []
         for kind, value in zip(self._types, flat_values(arguments), strict=True):
             if not isinstance(kind, np.dtype):
-                flat.append(kind(value))
+                c_arguments.append(kind(value))
             elif value.dtype == kind and value.flags.c_contiguous:
-                flat += (value.ctypes.data, value.size)
+                c_arguments.append(value.ctypes.data)
+                c_arguments.append(value.size)
             else:
                 raise TypeError(f"{self.function.__name__} needs a contiguous array of {kind}")
-        return self.compiled(*flat)
+        return self.compiled(*c_arguments)
 
 
 def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:

@@ -1,6 +1,5 @@
 """Finds a kernel's machine code in the cache, or has it compiled, and loads it."""
 
-import contextlib
 import functools
 import hashlib
 import logging
@@ -18,34 +17,46 @@ CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def cache_folder() -> Path:
-    if chosen := os.environ.get("RI_STREAM_CACHE_DIR"):
+    chosen = os.environ.get("RI_STREAM_CACHE_DIR")
+    if chosen:
         return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "ri-stream").expanduser()
+    caches = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    return Path(caches, "ri-stream").expanduser()
 
 
 def address_of(kernel: Definition) -> int:
-    key = fingerprint(kernel, (llvm.get_process_triple(), _processor()))
-    name = f"{kernel.function.__name__}_{key}"
-    if not _engine().get_function_address(name):
-        path = cache_folder() / f"{name}.o"
-        code = _read(path)
-        if code is None:
-            from ri_stream.native.compiler import compile_kernel
+    """Where the kernel's C function is in this process."""
+    target = llvm.get_process_triple(), _processor()
+    name = f"{kernel.function.__name__}_{fingerprint(kernel, target)}"
+    engine = _engine()
+    if not engine.get_function_address(name):
+        engine.add_object_file(llvm.ObjectFileRef.from_data(_object_code(kernel, name)))
+        engine.finalize_object()
+    return int(engine.get_function_address(name))
 
-            log.debug("Compiling %s, once for this machine", kernel.function.__name__)
-            code = compile_kernel(kernel, name, _machine())
-            _write(path, code)
-        _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
-        _engine().finalize_object()
-    return int(_engine().get_function_address(name))
+
+def _object_code(kernel: Definition, name: str) -> bytes:
+    path = cache_folder() / f"{name}.o"
+    code = _read(path)
+    if code is None:
+        # Imported late, since importing numba is what the cache avoids.
+        from ri_stream.native.compiler import compile_kernel
+
+        log.debug("Compiling %s, once for this machine", kernel.function.__name__)
+        code = compile_kernel(kernel, name, _machine())
+        _write(path, code)
+    return code
 
 
 def _read(path: Path) -> bytes | None:
-    with contextlib.suppress(OSError):
+    """None if the file is missing or damaged. It holds a checksum, and then the code."""
+    try:
         stored = path.read_bytes()
-        if hashlib.sha256(stored[CHECKSUM_BYTES:]).digest() == stored[:CHECKSUM_BYTES]:
-            return stored[CHECKSUM_BYTES:]
-    return None
+    except OSError:
+        return None
+    checksum = stored[:CHECKSUM_BYTES]
+    code = stored[CHECKSUM_BYTES:]
+    return code if hashlib.sha256(code).digest() == checksum else None
 
 
 def _write(path: Path, code: bytes) -> None:
@@ -59,8 +70,10 @@ def _write(path: Path, code: bytes) -> None:
 
 @functools.cache
 def _processor() -> tuple[str, str]:
-    if portable := os.environ.get("NUMBA_CPU_NAME"):
-        return portable, ""
+    """The name and the features of the processor to compile for."""
+    chosen = os.environ.get("NUMBA_CPU_NAME")
+    if chosen:
+        return chosen, ""
     return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ri_stream.native.arrays import U8
 
-WORD = (1 << 64) - 1
+ALL_BITS = (1 << 64) - 1
 
 
 def get(array: NDArray[Any], at: int) -> int:
@@ -23,17 +23,22 @@ def put(array: NDArray[Any], at: int, value: int) -> None:
 
 
 def load64(data: U8, at: int) -> int:
+    """Eight bytes as a number, with the first as its lowest."""
     return int.from_bytes(data[at : at + 8].tobytes(), "little", signed=True)
 
 
 def store64(data: U8, at: int, value: int) -> None:
-    data[at : at + 8] = list((value & WORD).to_bytes(8, "little"))
+    data[at : at + 8] = list((value & ALL_BITS).to_bytes(8, "little"))
 
 
 def bytes_between(data: U8, at: int, low: int, high: int) -> int:
     """A bit for each of the 64 bytes from `at` on: whether it is from `low` to `high`."""
-    bits = sum((low <= byte <= high) << bit for bit, byte in enumerate(data[at : at + 64].tolist()))
-    return int(bits - (bits >> 63 << 64))
+    bits = 0
+    for bit, byte in enumerate(data[at : at + 64].tolist()):
+        if low <= byte <= high:
+            bits |= 1 << bit
+    is_negative = bits >> 63
+    return bits - (1 << 64) if is_negative else bits
 
 
 def copy_bytes(target: U8, to: int, source: U8, start: int, size: int) -> None:
@@ -42,15 +47,20 @@ def copy_bytes(target: U8, to: int, source: U8, start: int, size: int) -> None:
 
 def shift_right(value: int, bits: int) -> int:
     """Shifts zeros in."""
-    return (value & WORD) >> bits
+    return (value & ALL_BITS) >> bits
 
 
 def trailing_zeros(value: int) -> int:
-    return (value & -value).bit_length() - 1 if value else 64
+    """The place of the lowest set bit, or 64 if there is none."""
+    if value == 0:
+        return 64
+    lowest_bit = value & -value
+    return lowest_bit.bit_length() - 1
 
 
 def popcount(value: int) -> int:
-    return (value & WORD).bit_count()
+    """The number of set bits."""
+    return (value & ALL_BITS).bit_count()
 
 
 def prefetch(array: NDArray[Any], at: int) -> None:

@@ -18,7 +18,7 @@ ARRAYS: dict[Any, np.dtype[Any]] = {
 
 class Definition(NamedTuple):
     function: Callable[..., Any]
-    fastmath: bool
+    fastmath: bool  # whether sums of floats may be reordered
     parameters: list[Any]  # their annotations
     returns: Any
 
@@ -39,13 +39,16 @@ def members(group: Any) -> list[Any]:
 def flat_types(hints: Iterable[Any]) -> Iterator[Any]:
     """A dtype for each array and a Python type for each scalar, with groups spread out."""
     for hint in hints:
-        if hint in SCALARS or hint in ARRAYS:
-            yield ARRAYS.get(hint, hint)
+        if hint in SCALARS:
+            yield hint
+        elif hint in ARRAYS:
+            yield ARRAYS[hint]
         else:
             yield from flat_types(members(hint))
 
 
 def flat_values(arguments: Iterable[Any]) -> Iterator[Any]:
+    """The arguments in the same order as `flat_types`."""
     for argument in arguments:
         if isinstance(argument, tuple):
             yield from flat_values(argument)

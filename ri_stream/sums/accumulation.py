@@ -1,4 +1,4 @@
-"""Random Indexing itself: each time a word occurs, its contexts' index vectors go into its row.
+"""Each time a word occurs, its contexts' index vectors are added to its row.
 
 The occurrences are first sorted by word. Then one dense row, which stays in the processor's
 cache, serves every word in turn.
@@ -12,7 +12,7 @@ import numpy as np
 
 from ri_stream.native.arrays import I32, I64
 from ri_stream.parallel import ordered_map
-from ri_stream.sums import kernels
+from ri_stream.sums import accumulation_kernels as kernels
 from ri_stream.sums.contribution import Contribution
 from ri_stream.sums.dense_row import DenseRow, cell_buffer
 from ri_stream.sums.phrase_matching import PhraseList
@@ -26,77 +26,102 @@ OCCURRENCES_PER_TASK = 100_000
 
 
 class Accumulation:
-    """The sum of some contributions, as a run of rows."""
+    """The sum of some contributions, as a run of rows.
+
+    Its arrays are indexed by ids in one sorted vocabulary. Id 0 ends a field. The keys of the
+    listed phrases sort first, so they have the ids from 1, and the words follow.
+    """
 
     def __init__(self, settings: Settings, contributions: Sequence[Contribution]) -> None:
         self.settings = settings
-        ordered = sorted(contributions, key=lambda each: -each.sign)
-        vocabularies = [each.tokens.vocabulary for each in ordered]
+        added_first = sorted(contributions, key=lambda each: -each.sign)
         phrases = PhraseList.of(settings.phrases)
+        vocabularies = [each.tokens.vocabulary for each in added_first]
         self.vocabulary, new_ids = merge_vocabularies([*vocabularies, phrases.vocabulary])
-        phrase_ids = new_ids.pop()
-        self.contexts = np.concatenate([each.contexts for each in ordered])
-        # A 0 stands before the first sample too, so that every window meets one.
-        self.ids = np.zeros(1 + sum(len(each.tokens.ids) for each in ordered), np.int32)
-        added, removed = np.zeros((2, len(self.vocabulary) + 1), np.int64)
-        at = self._first_removed = 1
-        for each, mapping in zip(ordered, new_ids, strict=True):
-            counts = added if each.sign > 0 else removed
-            kernels.renumber(each.tokens.ids, mapping, self.ids[at:], counts)
-            at += len(each.tokens.ids)
-            self._first_removed = at if each.sign > 0 else self._first_removed
-        # The keys of the phrases sort first, so they have the ids from 1.
-        listed = slice(1, len(settings.phrases) + 1)
-        self._extents = np.zeros(len(added), np.int32)
-        self._extents[listed] = phrases.lengths - 1
-        which, self._phrase_positions = phrases.find(self.ids, phrase_ids, len(added))
-        for counts, chosen in (added, np.less), (removed, np.greater_equal):
-            matches = which[chosen(self._phrase_positions, self._first_removed)]
-            counts[listed] = np.bincount(matches, minlength=len(settings.phrases))
-        self.counts: I64 = added - removed
-        self.added = added
-        # A word's occurrences lie between two of these, the added ones first.
-        self.bounds = np.concatenate([[0], np.cumsum(added + removed)])
+        new_phrase_ids = new_ids.pop()
+        self._sample_hashes = np.concatenate([each.contexts for each in added_first])
+
+        # How often each id occurs in the samples that are added, and in those that are removed.
+        self._added = np.zeros(len(self.vocabulary) + 1, np.int64)
+        self._removed = np.zeros(len(self.vocabulary) + 1, np.int64)
+        self._join_tokens(added_first, new_ids)
+        self._find_phrases(phrases, new_phrase_ids)
+        self.counts: I64 = self._added - self._removed
+        # Once occurrences are sorted by word, a word's lie between two of these.
+        self._bounds = np.concatenate([[0], np.cumsum(self._added + self._removed)])
 
     def blocks(self) -> Iterator[Block]:
         return itertools.chain.from_iterable(ordered_map(list, self.parts()))
 
     def parts(self) -> list[Iterator[Block]]:
-        """The same blocks, as stretches that different threads can sum."""
-        positions, columns = self._positions(), self._columns
-        count = self.bounds[-1] // OCCURRENCES_PER_TASK + 1
-        steps = np.linspace(self.bounds[1], self.bounds[-1], count, endpoint=False, dtype=int)
-        cuts = sorted({*np.searchsorted(self.bounds, steps).tolist(), len(self.counts)})
-        return [self._sum(positions, columns, *span) for span in itertools.pairwise(cuts)]
+        """The same blocks, as stretches of words that different threads can sum."""
+        positions = self._positions_by_word()
+        first, end = self._bounds[1], self._bounds[-1]
+        tasks = end // OCCURRENCES_PER_TASK + 1
+        even_starts = np.linspace(first, end, tasks, endpoint=False, dtype=int)
+        first_words = np.searchsorted(self._bounds, even_starts).tolist()
+        cuts = sorted({*first_words, len(self.counts)})
+        return [
+            self._sum(positions, self._columns, first_word, end_word)
+            for first_word, end_word in itertools.pairwise(cuts)
+        ]
+
+    def rows(self, words: Sequence[bytes]) -> Iterator[Block]:
+        """The rows of some words, which are sorted. Those that do not occur are left out."""
+        ids = [self.vocabulary.find(word) for word in words]
+        if not any(ids):
+            return
+        positions = self._positions_by_word()
+        for word in filter(None, ids):
+            yield from self._sum(positions, self._columns, word, word + 1)
 
     def counts_only(self) -> Block:
         return self._block_of(self.counts)
 
     def sample_counts(self) -> Block:
         """Like `counts_only`, but a word counts once in each field, and phrases not at all."""
-        counts, last_seen = np.zeros((2, len(self.counts)), np.int64)
-        kernels.count_once_per_field(self.ids, self._first_removed, last_seen, counts)
+        counts = np.zeros(len(self.counts), np.int64)
+        last_field = np.zeros(len(self.counts), np.int64)
+        kernels.count_once_per_field(self._ids, self._first_removed, last_field, counts)
         return self._block_of(counts)
 
     def _block_of(self, counts: I64) -> Block:
         utf8 = self.vocabulary.utf8[1 : self.vocabulary.starts[-1]]
         return Block.of_counts(utf8, counts[1:]).without_empty_rows()
 
-    def rows(self, words: Sequence[bytes]) -> Iterator[Block]:
-        """The rows of some words, which are sorted. Those that do not occur are left out."""
-        ids = [found for word in words if (found := self.vocabulary.find(word))]
-        if ids:
-            positions = self._positions()
-            for word in ids:
-                yield from self._sum(positions, self._columns, word, word + 1)
+    def _join_tokens(self, added_first: list[Contribution], new_ids: list[I32]) -> None:
+        """Puts all tokens into one array, with their new ids, and counts them."""
+        size = sum(len(each.tokens.ids) for each in added_first)
+        # A 0 stands before the first sample too, so that every window meets one.
+        self._ids = np.zeros(1 + size, np.int32)
+        at = 1
+        self._first_removed = at
+        for contribution, mapping in zip(added_first, new_ids, strict=True):
+            is_added = contribution.sign > 0
+            counts = self._added if is_added else self._removed
+            kernels.renumber_and_count(contribution.tokens.ids, mapping, self._ids[at:], counts)
+            at += len(contribution.tokens.ids)
+            if is_added:
+                self._first_removed = at
 
-    def _positions(self) -> I32:
+    def _find_phrases(self, phrases: PhraseList, new_ids: I32) -> None:
+        """Counts the listed phrases, as if each were a word at the position of its first."""
+        count = len(self.settings.phrases)
+        phrase_ids = slice(1, count + 1)
+        self._extents = np.zeros(len(self._added), np.int32)
+        self._extents[phrase_ids] = phrases.lengths - 1
+        found, self._phrase_positions = phrases.find(self._ids, new_ids, len(self._added))
+        is_added = self._phrase_positions < self._first_removed
+        self._added[phrase_ids] = np.bincount(found[is_added], minlength=count)
+        self._removed[phrase_ids] = np.bincount(found[~is_added], minlength=count)
+
+    def _positions_by_word(self) -> I32:
         """Where each word occurs: the position, or the sample if samples are the contexts."""
-        positions = np.zeros(self.bounds[-1] + 1 + kernels.PREFETCH_DISTANCE, np.int32)
-        kernels.group_by_word(
-            self.ids, self.settings.window, self.bounds.astype(np.int32), positions
-        )
-        positions[self.bounds[1] :][: len(self._phrase_positions)] = self._phrase_positions
+        positions = np.zeros(self._bounds[-1] + 1 + kernels.PREFETCH_DISTANCE, np.int32)
+        cursors = self._bounds.astype(np.int32)
+        kernels.sort_positions_by_word(self._ids, self.settings.window, cursors, positions)
+        first = self._bounds[1]
+        positions[first : first + len(self._phrase_positions)] = self._phrase_positions
         return positions
 
     @cached_property
@@ -104,7 +129,7 @@ class Accumulation:
         """The index vectors: of each sample, or of each word on each side."""
         settings = self.settings
         if not settings.window:
-            return columns_of(settings, self.contexts, SAMPLE)
+            return columns_of(settings, self._sample_hashes, SAMPLE)
         hashes = hash_words(self.vocabulary)
         columns = np.empty((3, len(hashes), settings.nonzeros), np.int32)
         for side in set(self._sides.ravel().tolist()):
@@ -118,30 +143,32 @@ class Accumulation:
         return np.where(is_directed[:, None], (LEFT, RIGHT), EITHER)
 
     def _sum(self, positions: I32, columns: I32, word: int, end: int) -> Iterator[Block]:
-        settings, starts = self.settings, self.vocabulary.starts
+        """The rows of the ids from `word` up to `end`."""
+        settings = self.settings
         window = kernels.Window(
-            np.array(settings.weights, np.int64), self._sides * len(self.counts)
+            weights=np.array(settings.weights, np.int64), offsets=self._sides * len(self.counts)
         )
         negatives = settings.nonzeros // 2 if settings.signed else 0
         vectors = kernels.IndexVectors(columns, settings.nonzeros, negatives)
         row = DenseRow.zeros(settings.dimensions)
         cells = cell_buffer(BLOCK_BYTES, settings.dimensions)
+        starts = self.vocabulary.starts
         while word < end:
-            edges = np.zeros(end - word + 1, np.int32)
-            found = kernels.Occurrences(
-                self.ids,
+            occurrences = kernels.Occurrences(
+                self._ids,
                 positions,
-                self.bounds[word : end + 1],
-                self.added[word:end],
-                self._extents[word:end],
+                bounds=self._bounds[word : end + 1],
+                added=self._added[word:end],
+                extents=self._extents[word:end],
             )
-            size = kernels.sum_rows(
-                found, window, vectors, row, kernels.PackedRows(edges, cells, BLOCK_BYTES)
+            edges = np.zeros(end - word + 1, np.int32)
+            out = kernels.PackedRows(edges, cells, BLOCK_BYTES)
+            rows = kernels.sum_rows(occurrences, window, vectors, row, out)
+            block = Block(
+                utf8=self.vocabulary.utf8[starts[word] : starts[word + rows]],
+                counts=self.counts[word : word + rows],
+                edges=edges[: rows + 1],
+                cells=cells[: edges[rows] + PADDING].copy(),
             )
-            yield Block(
-                self.vocabulary.utf8[starts[word] : starts[word + size]],
-                self.counts[word : word + size],
-                edges[: size + 1],
-                cells[: edges[size] + PADDING].copy(),
-            ).without_empty_rows()
-            word += size
+            yield block.without_empty_rows()
+            word += rows

@@ -8,7 +8,7 @@ from ri_stream.native.arrays import F32, I32, I64
 
 
 class Cells(NamedTuple):
-    """Compressed rows: row r is at starts[r]:starts[r + 1]."""
+    """Compressed sparse rows (CSR): row r is at starts[r]:starts[r + 1]."""
 
     starts: I64
     columns: I32
@@ -16,9 +16,14 @@ class Cells(NamedTuple):
 
     @classmethod
     def allocate(cls, rows: int, size: int) -> "Cells":
+        """Empty rows, with room for `size` cells."""
         return cls(
-            np.zeros(rows + 1, np.int64), np.empty(size, np.int32), np.empty(size, np.float32)
+            starts=np.zeros(rows + 1, np.int64),
+            columns=np.empty(size, np.int32),
+            values=np.empty(size, np.float32),
         )
 
     def trimmed(self) -> "Cells":
-        return Cells(self.starts, self.columns[: self.starts[-1]], self.values[: self.starts[-1]])
+        """Without the room that was not used."""
+        size = self.starts[-1]
+        return Cells(self.starts, self.columns[:size], self.values[:size])

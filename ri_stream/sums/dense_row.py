@@ -1,5 +1,10 @@
-"""One row at full width, in which word after word is summed and then packed."""
+"""One row at full width, in which word after word is summed and then packed.
 
+Most rows touch few columns. A bitmap of two levels notes which, so that packing a row and clearing
+it take time in proportion to its cells, and not to its width.
+"""
+
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,80 +21,87 @@ SCRATCH = 4096
 
 class DenseRow(NamedTuple):
     values: I64
-    touched: I64  # a bit for each column
-    regions: I64  # a bit for each 64 columns
+    touched_columns: I64  # a bit for each column
+    touched_groups: I64  # a bit for each group of 64 columns
     scratch: I32
 
     @classmethod
     def zeros(cls, dimensions: int) -> "DenseRow":
-        groups = -(-dimensions // 64)
-        values, touched, regions = (
-            np.zeros(size, np.int64) for size in (64 * groups, groups, groups // 64 + 1)
+        groups = math.ceil(dimensions / 64)
+        width = 64 * groups
+        return cls(
+            values=np.zeros(width, np.int64),
+            touched_columns=np.zeros(groups, np.int64),
+            touched_groups=np.zeros(groups // 64 + 1, np.int64),
+            scratch=np.empty(2 * width + SCRATCH, np.int32),
         )
-        return cls(values, touched, regions, np.empty(2 * len(values) + SCRATCH, np.int32))
 
 
 def cell_buffer(max_bytes: int, dimensions: int) -> U8:
-    """For rows up to `max_bytes` bytes, and then one more."""
+    """Room for rows of up to `max_bytes` bytes in all, and then for one more row."""
     return np.empty(max_bytes + MAX_CELL_BYTES * dimensions + PADDING, np.uint8)
 
 
 @inline
 def mark_touched(row: DenseRow, column: int) -> None:
-    _set_bit(row.touched, column)
-    _set_bit(row.regions, column >> 6)
-
-
-@inline
-def _set_bit(bits: I64, at: int) -> None:
-    put(bits, at >> 6, get(bits, at >> 6) | 1 << (at & 63))
+    _set_bit(row.touched_columns, column)
+    _set_bit(row.touched_groups, column >> 6)
 
 
 @inline
 def mark_nonzeros(row: DenseRow) -> None:
-    values, touched, regions, _ = row
-    for group in range(len(touched)):
+    """Looks through the whole row, for a sum that did not mark its columns as it went."""
+    for group in range(len(row.touched_columns)):
         bits = 0
         for bit in range(64):
-            bits |= (1 if get(values, 64 * group + bit) else 0) << bit
-        put(touched, group, bits)
-        _set_bit(regions, group)
-
-
-@inline
-def _take_bits(bits: I64, at: int, out: I32, size: int) -> int:
-    """Appends the numbers of one element's set bits, and clears it.
-
-    It writes four at a time, needed or not, since a loop's end is usually mispredicted.
-    """
-    value = get(bits, at)
-    put(bits, at, 0)
-    end = size + popcount(value)
-    while True:
-        for step in range(4):
-            put(out, size + step, 64 * at + trailing_zeros(value))
-            value &= value - 1
-        size += 4
-        if size >= end:
-            return end
+            is_nonzero = 1 if get(row.values, 64 * group + bit) else 0
+            bits |= is_nonzero << bit
+        put(row.touched_columns, group, bits)
+        _set_bit(row.touched_groups, group)
 
 
 @inline
 def pack_and_clear(row: DenseRow, cells: U8, at: int) -> int:
     """Writes the touched cells at `at`, and returns where they end."""
-    values, touched, regions, scratch = row
+    # The scratch gets the touched groups, and after them the touched columns.
+    scratch = row.scratch
     groups = 0
-    for region in range(len(regions)):
-        groups = _take_bits(regions, region, scratch, groups)
+    for element in range(len(row.touched_groups)):
+        groups = _list_and_clear_bits(row.touched_groups, element, scratch, groups)
     end = groups
-    for group in range(groups):
-        end = _take_bits(touched, get(scratch, group), scratch, end)
+    for number in range(groups):
+        end = _list_and_clear_bits(row.touched_columns, get(scratch, number), scratch, end)
+
     previous = -1
-    for cell in range(groups, end):
-        column = get(scratch, cell)
-        value = get(values, column)
+    for number in range(groups, end):
+        column = get(scratch, number)
+        value = get(row.values, column)
         if value:
-            put(values, column, 0)
+            put(row.values, column, 0)
             at = write_cell(cells, at, previous, column, value)
             previous = column
     return at
+
+
+@inline
+def _set_bit(bitmap: I64, number: int) -> None:
+    element = number >> 6
+    put(bitmap, element, get(bitmap, element) | (1 << (number & 63)))
+
+
+@inline
+def _list_and_clear_bits(bitmap: I64, element: int, out: I32, size: int) -> int:
+    """Appends the numbers of one element's set bits to `out`, and returns its new size.
+
+    It writes four at a time, needed or not, since a loop's end is usually mispredicted.
+    """
+    bits = get(bitmap, element)
+    put(bitmap, element, 0)
+    end = size + popcount(bits)
+    while True:
+        for step in range(4):
+            put(out, size + step, 64 * element + trailing_zeros(bits))
+            bits &= bits - 1  # clears the lowest
+        size += 4
+        if size >= end:
+            return end

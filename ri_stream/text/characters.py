@@ -35,10 +35,3 @@ def kinds_of(text: str) -> str:
 def characters_between(first: str, last: str) -> str:
     """Both ends are included."""
     return "".join(chr(point) for point in range(ord(first), ord(last) + 1))
-
-
-def normalize(text: str) -> str:
-    """The normal form of the `words` tokeniser."""
-    from ri_stream.text.normal_forms import CASEFOLDED
-
-    return CASEFOLDED.apply(text)

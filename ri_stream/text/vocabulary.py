@@ -20,10 +20,12 @@ class Vocabulary:
 
     @classmethod
     def of(cls, encoded: bytes) -> "Vocabulary":
+        """The reverse of `to_bytes`."""
         utf8 = np.frombuffer(encoded + bytes(PADDING), np.uint8)
         return cls(utf8, word_starts(utf8))
 
     def __len__(self) -> int:
+        """The empty word does not count."""
         return len(self.starts) - 2
 
     def to_bytes(self) -> bytes:
@@ -31,16 +33,19 @@ class Vocabulary:
 
     def find(self, word: bytes) -> int:
         """A word's id in a sorted vocabulary, or 0."""
-
-        def word_at(at: int) -> bytes:
-            return self.utf8[self.starts[at] : self.starts[at + 1] - 1].tobytes()
-
-        at = bisect.bisect_left(range(len(self)), word, key=word_at)
-        return at if word_at(at) == word else 0
+        # A word past the end of the range is compared with the last one, whose id is len(self).
+        id = bisect.bisect_left(range(len(self)), word, key=self._word)
+        return id if self._word(id) == word else 0
 
     def words(self) -> list[str]:
+        """From id 1 on."""
         return self.to_bytes().decode().split("\n")[1:-1]
+
+    def _word(self, id: int) -> bytes:
+        return self.utf8[self.starts[id] : self.starts[id + 1] - 1].tobytes()
 
 
 def word_starts(utf8: U8) -> I32:
-    return np.concatenate([[0], np.flatnonzero(utf8 == NEWLINE) + 1], dtype=np.int32)
+    """Where each word begins, and where the last ends."""
+    ends = np.flatnonzero(utf8 == NEWLINE) + 1
+    return np.concatenate([[0], ends], dtype=np.int32)

@@ -7,8 +7,9 @@ import pytest
 
 from ri_stream.errors import SourceError
 from ri_stream.sources.kafka import producer as producing
-from ri_stream.sources.kafka.config import CODECS, client_config
+from ri_stream.sources.kafka.config import client_config
 from ri_stream.sources.kafka.producer import TopicProducer
+from ri_stream.sources.kafka.properties import CODECS
 
 
 def random_records(seed, count):
