@@ -1,14 +1,12 @@
-"""Which files a path stands for, what their names say of them, and in which order they are read."""
+"""Which files a path stands for, and what their names say of them."""
 
-import contextlib
 import errno
 import logging
 import os
 import re
 import stat
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,7 +32,6 @@ COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst)$", re.IGNORECASE)
 # What rotation adds to a name: a small number, or a date with or without a time.
 _ROTATION = r"(?:\.(?:0|[1-9]\d{0,2})|[._-]\d{4}-?\d\d-?\d\d[\dT:._-]*)"
 _ROTATED = re.compile(rf"(?<=.){_ROTATION}$")
-_NUMBER = re.compile(r"(\d+)")
 
 
 class Stamp(NamedTuple):
@@ -62,7 +59,7 @@ class Stamp(NamedTuple):
 
 
 class Folder(Struct):
-    """One that was given as a source."""
+    """A folder that was given as a source."""
 
     source: str
     options: dict[str, Any]  # what its new files inherit
@@ -71,6 +68,7 @@ class Folder(Struct):
     has_warned: bool = False
 
     def includes(self, name: str) -> bool:
+        """Whether a file of this name is read. It warns of the first that is not."""
         if self.options.get("format") or format_of(name):
             return True
         if not self.has_warned:
@@ -118,9 +116,10 @@ def is_rotated(name: str) -> bool:
 def is_rotation_of(name: str, original: str) -> bool:
     """As app.log.1.gz and app-2026-01-31.log are of app.log."""
     stem, suffix = os.path.splitext(_uncompressed(original))  # noqa: PTH122
-    added = rf"{re.escape(suffix)}{_ROTATION}|{_ROTATION}{re.escape(suffix)}"
-    name = _uncompressed(name)
-    return name.startswith(stem) and bool(re.fullmatch(added, name.removeprefix(stem)))
+    stem = re.escape(stem)
+    suffix = re.escape(suffix)
+    pattern = rf"{stem}(?:{suffix}{_ROTATION}|{_ROTATION}{suffix})"
+    return re.fullmatch(pattern, _uncompressed(name)) is not None
 
 
 def is_pipe(path: Path) -> bool:
@@ -193,47 +192,6 @@ def _is_inside_unread_folder(root: Path, below: Path) -> bool:
     if any(map(is_left_out, below.parts)):
         return True
     return any(table_problem(str(root / parent)) for parent in below.parents)
-
-
-def siblings(file: FoundFile, modified_since: int) -> list[FoundFile]:
-    """The files beside this one that it may have been rotated to, oldest first."""
-    folder, own = os.path.split(file.real)
-    stem, found = own.partition(".")[0], []
-    for name in os.listdir(folder) if os.access(folder, os.R_OK) else ():  # noqa: PTH208
-        if stem in name and name != own and name[0] != "." and not name.lower().endswith(TEMPORARY):
-            with contextlib.suppress(OSError):
-                if (path := Path(folder, name)).is_file():
-                    found.append(FoundFile.at(str(path), file.folder))
-    return in_order(each for each in found if each.stamp.modified >= modified_since)
-
-
-def in_order(files: Iterable[FoundFile]) -> list[FoundFile]:
-    """In the order in which they were written, so that a document's latest version wins.
-
-    Those from before their folder was first seen were perhaps copied in any order, so among them
-    a numbered series, such as day-9 and day-10, follows its numbers.
-    """
-    keyed = ((found.stamp.modified, _by_number(found.name), found) for found in files)
-    ordered = sorted(keyed, key=lambda each: each[:2])
-    series: dict[tuple[str | int, ...], list[int]] = defaultdict(list)
-    for place, (modified, (parts, _), found) in enumerate(ordered):
-        if found.folder and modified <= found.folder.first_seen and not is_rotated(found.name):
-            series[parts[::2]].append(place)
-    for places in series.values():
-        members = sorted((ordered[place] for place in places), key=lambda each: each[1])
-        for place, member in zip(places, members, strict=True):
-            ordered[place] = member
-    return [found for _, _, found in ordered]
-
-
-def _by_number(name: str) -> tuple[tuple[str | int, ...], int]:
-    """Rotated logs come before the current one, and app.log.2 comes before app.log.1."""
-    name = COMPRESSED.sub("", name)
-    stem, dot, last = name.rpartition(".")
-    is_numbered = dot and last.isdecimal() and len(last) <= 3
-    parts: list[Any] = _NUMBER.split(stem if is_numbered else name)
-    parts[1::2] = map(int, parts[1::2])
-    return tuple(parts), -1 - int(last) if is_numbered else 0
 
 
 def _uncompressed(name: str | Path) -> str:

@@ -12,11 +12,11 @@ from typing import Any
 
 from ri_stream.errors import InputError
 from ri_stream.sources.files.content import Content, open_content
+from ri_stream.sources.files.dating import in_order
 from ri_stream.sources.files.finding import (
     STDIN,
     Folder,
     FoundFile,
-    in_order,
     is_pipe,
     source_name,
     walk,

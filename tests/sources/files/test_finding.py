@@ -4,7 +4,7 @@ import os
 import pytest
 
 from ri_stream.errors import UsageError
-from ri_stream.sources.files.finding import Folder, FoundFile, Stamp, format_of, in_order
+from ri_stream.sources.files.finding import format_of
 from tests.sources.files.reading import digest_of, ingest_files, samples_in, saved, texts_in
 
 
@@ -76,21 +76,3 @@ def test_samples_can_be_read_without_an_index(tmp_path):
 )
 def test_rotation_does_not_hide_a_files_format(name, format):
     assert format_of(name) == format
-
-
-def test_files_are_read_in_the_order_in_which_they_were_written():
-    def order(first_seen, **times):
-        folder = Folder("", {}, first_seen)
-        files = [
-            FoundFile(name, name, Stamp(0, time, 0, 0), folder) for name, time in times.items()
-        ]
-        return [found.name for found in in_order(files)]
-
-    assert order(0, day10=2, z=1, day9=3) == ["z", "day10", "day9"]
-    assert order(0, day10=1, day9=1) == ["day9", "day10"]
-    assert order(3, day10=2, z=1, day9=3) == ["z", "day9", "day10"]
-    assert order(3, **{"a.log": 1, "a.log.1": 1, "a.log.2.gz": 1}) == [
-        "a.log.2.gz",
-        "a.log.1",
-        "a.log",
-    ]
