@@ -93,10 +93,17 @@ def _is_unpaired_tag(tag: re.Match[str], name: str) -> bool:
         return name in _KNOWN
     if tag["value"]:
         return name in _UNPAIRED_WITH_VALUE
+    if name not in _UNPAIRED:
+        return False
     before = tag.string[max(tag.start() - 1, 0)]
-    is_subscript = len(name) == 1 and before.isascii() and (before.isalnum() or before in "_)]")
-    is_markdown_link = tag.string.startswith(("(", "[", ":"), tag.end())
-    return name in _UNPAIRED and not is_subscript and not is_markdown_link
+    after = tag.string[tag.end() : tag.end() + 1]
+    is_markdown_link = after in ("(", "[", ":")
+    if len(name) > 1:
+        return not is_markdown_link
+    # One letter is a tag only at the start of a word: not in a[i], nor in "[I] agree".
+    is_subscript = before.isascii() and (before.isalnum() or before in "_)]")
+    starts_word = after.isalnum() if after.isascii() else True
+    return starts_word and not is_subscript
 
 
 # Wikis and trackers

@@ -38,6 +38,7 @@ _PRESENT_STEMS = (
 )
 _PAST_FORM = f"(?:{_PAST_STEMS.replace(' ', '|')})(?:م|ی|یم|ید|ند|ه)?"
 _PRESENT_FORM = f"(?:{_PRESENT_STEMS.replace(' ', '|')})(?:م|ی|د|یم|ید|ند)"
+_IMPERSONAL_FORM = "توان"
 
 # Words that look as if they had an affix.
 _NOT_VERBS = ("میدانی",)
@@ -48,7 +49,7 @@ _IS_PLURAL = "".join(f"(?<!\n{word})" for word in _NOT_PLURALS)
 # Patterns over a list of words, each between newlines, and their replacements.
 MISSING_NON_JOINERS = (
     (
-        f"\n{_IS_VERB}(ن?می)(?=(?:{_PAST_FORM}|{_PRESENT_FORM})\n)",
+        f"\n{_IS_VERB}(ن?می)(?=(?:{_PAST_FORM}|{_PRESENT_FORM}|{_IMPERSONAL_FORM})\n)",
         f"\n\\1{NON_JOINER}",
     ),
     (

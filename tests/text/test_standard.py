@@ -7,7 +7,9 @@ import html.entities
 import html.parser
 import logging
 import random
+import re
 import tracemalloc
+from pathlib import Path
 
 import pytest
 
@@ -88,6 +90,8 @@ CHANGES = [
     ("[img]https://a.example/i.png[/img]deep", "img", "deep"),
     ('[quote="Ann, post:1"] [*]tea', "quote ann post 1 tea", "tea"),
     ("[b:1a2b]x[/b:1a2b] [youtube]dQw4[/youtube]", "b 1a2b x b 1a2b youtube dqw4 youtube", "x"),
+    ("[b]bold to the end", "b bold to the end", "bold to the end"),
+    ("[I] agree", "i agree", "i agree"),
     ("a[i] [INFO] [/tmp] [code](x) [sic]", "a i info tmp code sic", "a i info tmp code sic"),
     # Wikis and trackers
     ("[[Lutra lutra|otter]]s [[seal]]", "lutra lutra otter s seal", "otters seal"),
@@ -125,6 +129,7 @@ VARIANTS = [
     ("fa", "کتاب یک", "كتاب يك|ﻛﺘﺎﺏ ﻳﻚ"),
     ("fa", "نمی\u200cروم", "نمی روم|نمیروم|نمي روم|نمي\u200c\u200cروم"),
     ("fa", "کتاب\u200cهای", "کتاب های|کتابهای|كتاب هاي"),
+    ("fa", "می\u200cتوان", "میتوان"),
     ("fa", "کارها", "کار ها|کار\u200cها"),
     ("fa", "میز میلیون میدان تنها 12 می سال", "ميز ميليون ميدان تنها ۱۲ می سال"),
     ("fr", "l oeuvre", "l’Œuvre"),
@@ -347,3 +352,12 @@ def test_a_query_without_spaces_is_split_into_known_words(kind, query, words):
     chinese = "水 水獭 喜欢 游泳 研究 研究生 生命 命 起源 手机 iphone phone case"
     known = f"{chinese} コーヒー カップ を 買う แมว ก กิน ปลา".split()
     assert Tokenizer(kind).query_words(query, known.__contains__) == words.split()
+
+
+def test_the_manuals_table_of_terms_is_true():
+    manual = Path(__file__).parents[2] / "docs" / "terms.md"
+    table = manual.read_text().partition("| Text | Terms |\n|---|---|\n")[2].partition("\n\n")[0]
+    rows = [re.findall("`([^`]+)`", line) for line in table.splitlines()]
+    assert len(rows) > 5
+    for text, *expected in rows:
+        assert terms(text).split() == expected

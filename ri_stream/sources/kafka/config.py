@@ -11,7 +11,6 @@ from pathlib import Path
 from ri_stream.errors import UsageError
 from ri_stream.sources.kafka.kerberos import KerberosIdentity
 from ri_stream.sources.kafka.oauth import CLIENT_ID, CLIENT_SECRET, ENDPOINT, TokenProvider
-from ri_stream.sources.kafka.properties import CODECS as CODECS
 from ri_stream.sources.kafka.properties import DEFAULTS, given_properties
 from ri_stream.sources.options import REGISTRY_FORMATS, ReadOptions
 from ri_stream.sources.tls import trusting
