@@ -31,16 +31,20 @@ MARKUP = re.compile(
 )
 
 
+def children_cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def ingest(path, tokenizer, *options):
     """Seconds of wall time and of CPU time."""
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "ri_stream", "ingest", path, "--index", f"{folder}/index"]
-        before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-        subprocess.run(
-            [*command, "--tokenizer", tokenizer, *options], check=True, capture_output=True
-        )
-        wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-    return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        command += ["--tokenizer", tokenizer, *options]
+        cpu_start = children_cpu_seconds()
+        wall_start = time.perf_counter()
+        subprocess.run(command, check=True, capture_output=True)
+        return time.perf_counter() - wall_start, children_cpu_seconds() - cpu_start
 
 
 def report_rates(name, path, repeats, *options):
@@ -49,7 +53,8 @@ def report_rates(name, path, repeats, *options):
         for tokenizer, times in runs.items():
             times.append(ingest(path, tokenizer, *options))
     for at, clock in enumerate(["wall", "CPU"]):
-        words, standard = (min(each[at] for each in times) for times in runs.values())
+        words = min(times[at] for times in runs["words"])
+        standard = min(times[at] for times in runs["standard"])
         print(
             f"{name}, best {clock} time: words {words:.2f} s, standard {standard:.2f} s,"
             f" {words / standard:.2f} of the rate"
@@ -59,7 +64,8 @@ def report_rates(name, path, repeats, *options):
 def report_markup(texts, tokenizer, folder):
     index = ri_stream.Index(folder / tokenizer, tokenizer=tokenizer)
     index.add(texts)
-    snapshot, found = index.snapshot(), []
+    snapshot = index.snapshot()
+    found = []
     for term in TERMS.split():
         near = [each.word for each in neighbours(snapshot, [term]).neighbours]
         found += [f"{term}: {each}" for each in near if any(map(MARKUP.fullmatch, each.split()))]
