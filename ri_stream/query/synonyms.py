@@ -1,154 +1,82 @@
-"""Pairs of terms that a search engine could treat as synonyms. Precision comes before recall."""
+"""Proposes synonyms: terms that are each other's nearest, and can stand in each other's place.
+
+Opposites and things of one kind are near too. The tests here keep many of them out, but not all,
+which is why a person decides.
+"""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import BinaryIO
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from rapidfuzz.distance import Postfix, Prefix
 
+from ri_stream.glossary.pairs import TermPair
 from ri_stream.native.arrays import F32, I64
-from ri_stream.progress import Progress, silent
+from ri_stream.progress import Progress
+from ri_stream.query.glossary_grammar import grammar_vector
 from ri_stream.snapshot import contexts
-from ri_stream.snapshot.linalg.dense import normalize, top_k
+from ri_stream.snapshot.linalg.dense import normalize
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.store.state import State
-from ri_stream.text.tokens import join_phrase
 
-MIN_SCORE = 0.5
 MIN_COUNT = 20
-MAX_TERMS = 30_000
+MAX_TERMS = 10_000
 ROWS_AT_ONCE = 256
+MIN_COSINE = 0.5
 # So many of a term's nearest are looked at, inflections and all.
-CANDIDATES = 16
+CANDIDATES = 12
 # Months, colours and countries are near many of their kind. A synonym is nearer than the next.
 MIN_MARGIN = 0.02
-MIN_PHRASE_MARGIN = 0.1  # higher, since there is no test of grammar for phrases
-# The cosine of two words' sums with this many of the most frequent words, directly beside them.
-GRAMMAR_WORDS, MIN_GRAMMAR_COSINE = 40, 0.85
+MIN_PHRASE_MARGIN = 0.1  # higher, since a phrase is near whatever its words stand beside
+MIN_GRAMMAR_COSINE = 0.85
 # Opposites and things of one kind stand in one sentence, as in "gold and silver". Synonyms do so
-# hardly more often than a word stands near itself. These bound a pair's sum, by count and by that.
-MAX_TOGETHER, MAX_OVER_SELF = 0.02, 1.2
+# less often than a word stands near itself. These bound a pair's sum, by count and by that.
+MAX_TOGETHER = 0.07
+MAX_OVER_SELF = 0.6
+# Opposites differ in the direction in which other opposites do. Only English has such examples.
+OPPOSITES = (
+    "up down, high low, more less, large small, long short, strong weak, fast slow, good bad,"
+    " positive negative, first last, begin end, win lose, rise fall, rose fell, higher lower,"
+    " increase decrease, increased decreased"
+)
+MAX_OPPOSITE_COSINE = 0.21
 MAX_ENDING = 4
 MIN_STEM = 3
+MIN_DERIVED_STEM = 5
 
 
-@dataclass(frozen=True)
-class SynonymPair:
-    first: str  # the more frequent
-    second: str
-    score: float
+class FrequentTerm(NamedTuple):
+    words: list[str]
+    occurrences: int
 
 
-def synonym_pairs(
-    snapshot: Snapshot,
-    state: State | None = None,
-    min_score: float = MIN_SCORE,
-    phrases: bool = True,
-    progress: Progress = silent,
-) -> list[SynonymPair]:
-    """Terms that are clearly each other's nearest, and that can stand in each other's place.
-
-    With the state of the snapshot's index, terms that are used side by side are left out.
-    """
-    terms, vectors = _terms(snapshot, phrases)
-    partners: dict[int, tuple[int, float]] = {}
-    for at, (others, cosines) in enumerate(_nearest(vectors, progress)):
-        candidates = (
-            (other, cosine)
-            for other, cosine in zip(others.tolist(), cosines.tolist(), strict=True)
-            if cosine >= min_score - MIN_PHRASE_MARGIN
-            and not _is_trivial(snapshot, terms[at], terms[other])
-        )
-        best, score = next(candidates, (at, -1.0))
-        rivals = (
-            c for other, c in candidates if not _is_trivial(snapshot, terms[best], terms[other])
-        )
-        margin = MIN_MARGIN if len(terms[at] + terms[best]) == 2 else MIN_PHRASE_MARGIN
-        if score >= min_score and score - next(rivals, -1.0) >= margin:
-            partners[at] = best, min(score, 1.0)
-    return [
-        SynonymPair(join_phrase(terms[at]), join_phrase(terms[other]), score)
-        for at, (other, score) in sorted(partners.items(), key=lambda item: -item[1][1])
-        if at < other in partners
-        and partners[other][0] == at
-        and _have_like_grammar(snapshot, terms[at], terms[other])
-        and not (state and _occur_together(snapshot, state, terms[at], terms[other]))
-    ]
-
-
-def write_solr_synonyms(pairs: Iterable[SynonymPair], file: BinaryIO) -> None:
-    file.write(b"# Opposites and related terms are near too. Review this list before you use it.\n")
-    for pair in pairs:
-        terms = (re.sub(r"[\\,=#]", r"\\\g<0>", term) for term in (pair.first, pair.second))
-        file.write(", ".join(terms).encode() + b"\n")
-
-
-def _terms(snapshot: Snapshot, phrases: bool) -> tuple[list[list[str]], F32]:
-    """The words of each frequent term, and its unit vector."""
-    table, size = snapshot.phrases, len(snapshot)
-    counts = np.concatenate([snapshot.counts, table.counts[: len(table) if phrases else 0]])
-    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= MIN_COUNT)]
-    terms, rows = [], []
-    for at in order[:MAX_TERMS].tolist():
-        words = [snapshot.index_to_key[at]] if at < size else table.words(at - size)
-        # Numbers are near other numbers, and Lucene refuses a term that it reduces to nothing.
-        is_wanted = str.isalpha if snapshot.settings.has_spelling else str.isalnum
-        if all(any(map(is_wanted, word)) and not word.endswith("'s") for word in words):
-            terms.append(words)
-            rows.append(snapshot.rows([at])[0] if at < size else snapshot.phrase_vectors[at - size])
-    return terms, normalize(np.reshape(rows, (-1, snapshot.vector_size)))
-
-
-def _nearest(vectors: F32, progress: Progress) -> Iterator[tuple[I64, F32]]:
-    """For each vector, the indexes and cosines of the nearest others, in order."""
-    size = min(CANDIDATES, len(vectors) - 1)
-    for start in range(0, len(vectors) if size > 0 else 0, ROWS_AT_ONCE):
-        progress("Comparing terms", start, len(vectors))
-        cosines = vectors[start : start + ROWS_AT_ONCE] @ vectors.T
-        np.fill_diagonal(cosines[:, start:], -np.inf)
-        for row in cosines:
-            nearest = top_k(row, size)
-            yield nearest, row[nearest]
-
-
-def _is_trivial(snapshot: Snapshot, one: list[str], other: list[str]) -> bool:
-    """Whether two terms are near only as forms of a word, or as parts of one phrase."""
-    if not snapshot.settings.has_spelling:
-        return False
-    phrases = snapshot.phrases
-    if phrases.find(one + other) is not None or phrases.find(other + one) is not None:
-        return True
-    return any(is_inflection(a, b) or _share_ending(a, b) for a in one for b in other)
-
-
-def _share_ending(one: str, other: str) -> bool:
-    """Such words are opposites ("unable") or near only by spelling ("confess", "profess")."""
-    return 2 * Postfix.similarity(one, other) > max(min(len(one), len(other)), 2 * MIN_STEM)
-
-
-def _have_like_grammar(snapshot: Snapshot, one: list[str], other: list[str]) -> bool:
-    """True also where the snapshot cannot tell, as for phrases."""
-    if len(one + other) > 2 or not snapshot.files.has(f"{contexts.FILE}.npy"):
-        return True
-    table, rows = snapshot.array(contexts.FILE), [snapshot.key_to_index[w] for w in one + other]
-    if max(rows) >= len(table):
-        return True
-    first, second = normalize(table[rows, :GRAMMAR_WORDS, 1:].reshape(2, -1))
-    return bool(first @ second >= MIN_GRAMMAR_COSINE or not (first.any() or second.any()))
-
-
-def _occur_together(snapshot: Snapshot, state: State, one: list[str], other: list[str]) -> bool:
-    """A phrase is represented by its rarest word."""
-    rarest = (min(words, key=lambda word: snapshot.count_of([word])) for words in (one, other))
-    rows = state.rows_of(rarest)
-    if state.settings.signed or len(rows.words) < 2:
-        return False
-    columns = contexts.ContextColumns(state.settings, rows.words)
-    sums = columns.sums(rows.starts, rows.columns, rows.values)[:, :, 0]
-    over_self = MAX_OVER_SELF * np.sqrt(sums[0, 0] * sums[1, 1])
-    return bool(min(sums[0, 1], sums[1, 0]) > max(MAX_TOGETHER * rows.counts.min(), over_self))
+def near_pairs(
+    snapshot: Snapshot, state: State | None, function_words: Collection[str], progress: Progress
+) -> list[TermPair]:
+    """With the state of the snapshot's index, terms that are used side by side are left out."""
+    terms, vectors = _frequent_terms(snapshot, set(function_words))
+    partners = {}
+    for at, nearest in enumerate(_nearest(vectors, progress)):
+        partners[at] = _clear_partner(snapshot, terms, terms[at], nearest)
+    directions = _directions_of_opposites(snapshot)
+    pairs = []
+    for at, partner in partners.items():
+        if partner is None or partner < at or partners[partner] != at:
+            continue
+        difference = normalize(vectors[at] - vectors[partner])
+        if np.abs(directions @ difference).max(initial=0) > MAX_OPPOSITE_COSINE:
+            continue
+        one = terms[at]
+        other = terms[partner]
+        if not _have_like_grammar(snapshot, one.words, other.words):
+            continue
+        if state is not None and _occur_together(snapshot, state, one.words, other.words):
+            continue
+        names = " ".join(one.words), " ".join(other.words)
+        counts = one.occurrences, other.occurrences
+        pairs.append(TermPair(names, "synonym", "proposed", "near", counts))
+    return pairs
 
 
 def is_inflection(one: str, other: str) -> bool:
@@ -161,4 +89,106 @@ def is_inflection(one: str, other: str) -> bool:
     shorter, longer = sorted(map(len, (one, other)))
     if stem >= min(shorter, max(MIN_STEM, shorter - MAX_ENDING + 1)):
         return longer - stem <= MAX_ENDING + 1
+    if shorter != longer or not stem:
+        return False
     return re.sub("[aeiou]", "a", one) == re.sub("[aeiou]", "a", other)
+
+
+def _frequent_terms(snapshot: Snapshot, function_words: set[str]) -> tuple[list[FrequentTerm], F32]:
+    """The most frequent first, and their unit vectors."""
+    counts = np.concatenate([snapshot.counts, snapshot.phrases.counts])
+    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= MIN_COUNT)]
+    terms = []
+    rows = []
+    for at in order[:MAX_TERMS].tolist():
+        if at < len(snapshot):
+            words = [snapshot.index_to_key[at]]
+            row = snapshot.array("vectors")[at]
+        else:
+            words = snapshot.phrases.words(at - len(snapshot))
+            row = snapshot.phrases.vectors[at - len(snapshot)]
+        if words[0] not in function_words and all(_is_wanted(snapshot, word) for word in words):
+            terms.append(FrequentTerm(words, int(counts[at])))
+            rows.append(row)
+    return terms, normalize(np.reshape(rows, (-1, snapshot.info.dimensions)))
+
+
+def _directions_of_opposites(snapshot: Snapshot) -> F32:
+    pairs = [pair.split() for pair in OPPOSITES.split(",")]
+    differences = [snapshot[a] - snapshot[b] for a, b in pairs if a in snapshot and b in snapshot]
+    return normalize(np.reshape(differences, (-1, snapshot.vector_size)))
+
+
+def _is_wanted(snapshot: Snapshot, word: str) -> bool:
+    """Numbers are near other numbers, and a possessive is near its noun."""
+    if not snapshot.settings.has_spelling:
+        return True
+    return any(map(str.isalpha, word)) and not word.endswith("'s")
+
+
+def _nearest(vectors: F32, progress: Progress) -> Iterator[list[tuple[int, float]]]:
+    """For each vector, the places and cosines of the nearest others, if they are near at all."""
+    for start in range(0, len(vectors), ROWS_AT_ONCE):
+        progress("Comparing terms", start, len(vectors))
+        cosines = vectors[start : start + ROWS_AT_ONCE] @ vectors.T
+        np.fill_diagonal(cosines[:, start:], -np.inf)
+        for row in cosines:
+            near: I64 = np.flatnonzero(row >= MIN_COSINE - MIN_PHRASE_MARGIN)
+            near = near[np.argsort(-row[near], kind="stable")[:CANDIDATES]]
+            yield list(zip(near.tolist(), row[near].tolist(), strict=True))
+
+
+def _clear_partner(
+    snapshot: Snapshot,
+    terms: list[FrequentTerm],
+    term: FrequentTerm,
+    nearest: list[tuple[int, float]],
+) -> int | None:
+    """The nearest term that is no form of this one, if the next is clearly further away."""
+    others = (each for each in nearest if not _is_trivial(snapshot, term, terms[each[0]]))
+    best, cosine = next(others, (0, -1.0))
+    if cosine < MIN_COSINE:
+        return None
+    rivals = (each for at, each in others if not _is_trivial(snapshot, terms[best], terms[at]))
+    are_words = len(term.words) == len(terms[best].words) == 1
+    margin = MIN_MARGIN if are_words else MIN_PHRASE_MARGIN
+    return best if cosine - next(rivals, -1.0) >= margin else None
+
+
+def _is_trivial(snapshot: Snapshot, one: FrequentTerm, other: FrequentTerm) -> bool:
+    """Whether two terms are near only as forms of a word, or as parts of one phrase."""
+    if not snapshot.settings.has_spelling:
+        return False
+    if any(_are_related_words(a, b) for a in one.words for b in other.words):
+        return True
+    joined = one.words + other.words, other.words + one.words
+    return any(snapshot.phrases.find(words) is not None for words in joined)
+
+
+def _are_related_words(one: str, other: str) -> bool:
+    if Prefix.similarity(one, other) >= MIN_DERIVED_STEM or is_inflection(one, other):
+        return True
+    # Words with one ending are opposites ("unable") or near only by spelling ("profess").
+    shorter = min(len(one), len(other))
+    return 2 * Postfix.similarity(one, other) > max(shorter, 2 * MIN_STEM)
+
+
+def _have_like_grammar(snapshot: Snapshot, one: list[str], other: list[str]) -> bool:
+    """True also where the snapshot cannot tell."""
+    first = grammar_vector(snapshot, one)
+    second = grammar_vector(snapshot, other)
+    if first is None or second is None:
+        return True
+    return bool(first @ second >= MIN_GRAMMAR_COSINE)
+
+
+def _occur_together(snapshot: Snapshot, state: State, one: list[str], other: list[str]) -> bool:
+    """A phrase is represented by its rarest word."""
+    rarest = (min(words, key=lambda word: snapshot.count_of([word])) for words in (one, other))
+    rows = state.rows_of(rarest)
+    if state.settings.signed or len(rows.words) < 2:
+        return False
+    columns = contexts.ContextColumns(state.settings, rows.words)
+    sums = columns.sums(rows.starts, rows.columns, rows.values).sum(axis=2)
+    over_self = MAX_OVER_SELF * np.sqrt(sums[0, 0] * sums[1, 1])
+    return bool(min(sums[0, 1], sums[1, 0]) > max(MAX_TOGETHER * rows.counts.min(), over_self))

@@ -4,12 +4,9 @@ from ri_stream.cli.options.core import command, option
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.options.vectors import thresholded_option
 from ri_stream.cli.output import progress_bar
-from ri_stream.query import synonyms
 from ri_stream.query.view import View
 from ri_stream.query.view.exports import SYNONYMS
-from ri_stream.snapshot.interchange.export import (
-    FORMATS,
-)
+from ri_stream.snapshot.interchange.export import FORMATS
 
 
 @command("export")
@@ -20,14 +17,18 @@ from ri_stream.snapshot.interchange.export import (
 @option(
     "--min-score",
     type=click.FloatRange(0, 1),
-    default=synonyms.MIN_SCORE,
-    help="For synonyms: the lowest cosine of a pair.",
+    help="For synonyms: leave out pairs with a lower cosine that no person accepted.",
 )
 @thresholded_option
 def main(
-    target: Target, to: str, documents: bool, phrases: bool, min_score: float, thresholded: bool
+    target: Target,
+    to: str,
+    documents: bool,
+    phrases: bool,
+    min_score: float | None,
+    thresholded: bool,
 ) -> None:
-    """Write a snapshot's vectors for other tools, or synonyms for a search engine.
+    """Write a snapshot's vectors for other tools, or the glossary for a search engine.
 
     OUT is a file, or for the projector a folder.
     """

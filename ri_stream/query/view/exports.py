@@ -5,20 +5,23 @@ import os
 from pathlib import Path
 
 from ri_stream.errors import UsageError
+from ri_stream.glossary.pairs import TermPair
+from ri_stream.glossary.solr import solr_synonyms
 from ri_stream.progress import Progress, silent
-from ri_stream.query import synonyms
 from ri_stream.query.documents import Documents
-from ri_stream.query.view.base import ViewBase
+from ri_stream.query.glossary import DECIDED
+from ri_stream.query.view.glossary import GlossaryQueries
 from ri_stream.snapshot.interchange.export import VectorTable, export, output_file, word_table
 from ri_stream.snapshot.linalg.dense import spans
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.vectors import UnknownWord
 
 log = logging.getLogger(__name__)
 
 SYNONYMS = "solr-synonyms"
 
 
-class Exports(ViewBase):
+class Exports(GlossaryQueries):
     def export(
         self,
         out: str | os.PathLike[str],
@@ -27,18 +30,18 @@ class Exports(ViewBase):
         documents: bool = False,
         phrases: bool = True,
         thresholded: bool = False,
-        min_score: float = synonyms.MIN_SCORE,
+        min_score: float | None = None,
         progress: Progress = silent,
     ) -> None:
-        """Writes the vectors for other tools, or synonyms for a search engine.
+        """Writes the vectors for other tools, or the glossary's accepted entries as synonyms.
 
         Args:
             out: A file, or a folder for "projector".
             to: "word2vec", "word2vec-binary", "jsonl", "npz", "projector" or "solr-synonyms".
             documents: Write the documents' vectors under their ids, and not the words'.
-            phrases: Write the phrases after the words.
+            phrases: Write the phrases after the words, or the synonyms that have a phrase.
             thresholded: Write the vectors of -1, 0 and +1.
-            min_score: The lowest cosine of a pair of synonyms.
+            min_score: For synonyms: leave out pairs with a lower cosine that no person accepted.
 
         >>> view.export("vectors.txt", "word2vec")
         >>> ri_stream.View.open("vectors.txt").neighbours("cat", n=1).neighbours[0].word
@@ -51,21 +54,27 @@ class Exports(ViewBase):
         path = Path(out).expanduser()
         snapshot = self.snapshot.view(thresholded)
         if to == SYNONYMS:
-            self._export_synonyms(snapshot, path, min_score, phrases, progress)
+            self._export_synonyms(snapshot, path, min_score, phrases)
         elif documents:
             export(self._document_table(), path, to, progress)
         else:
             export(word_table(snapshot, phrases), path, to, progress)
 
     def _export_synonyms(
-        self, snapshot: Snapshot, out: Path, min_score: float, phrases: bool, progress: Progress
+        self, snapshot: Snapshot, out: Path, min_score: float | None, phrases: bool
     ) -> None:
-        with output_file(out) as file, self._state() as state:
-            if state is None:
-                log.warning("The snapshot is not in its index, so more related terms will get in.")
-            pairs = synonyms.synonym_pairs(snapshot, state, min_score, phrases, progress)
-            synonyms.write_solr_synonyms(pairs, file)
-        log.info("Wrote %d pairs. Opposites are near too, so review them before use.", len(pairs))
+        if self._found is None:
+            raise self._why_no_glossary()
+        if self._index is None:
+            log.warning("The snapshot is not in its index, so later decisions are missing.")
+        pairs = self._accepted_pairs()
+        if not phrases:
+            pairs = [pair for pair in pairs if " " not in "".join(pair.terms)]
+        if min_score is not None:
+            pairs = [pair for pair in pairs if _is_near_enough(snapshot, pair, min_score)]
+        with output_file(out) as file:
+            file.write(solr_synonyms(pairs))
+        log.info("Wrote %d accepted entries. `ri-stream glossary` proposes more.", len(pairs))
 
     def _document_table(self) -> VectorTable:
         """Without the documents that the index has deleted since the snapshot."""
@@ -80,3 +89,12 @@ class Exports(ViewBase):
         return VectorTable(
             "id", list(ids.values()), width, lambda: (documents.vectors[block] for block in blocks)
         )
+
+
+def _is_near_enough(snapshot: Snapshot, pair: TermPair, min_score: float) -> bool:
+    if pair.reason == DECIDED:
+        return True
+    try:
+        return snapshot.similarity(*pair.terms) >= min_score
+    except UnknownWord:
+        return False

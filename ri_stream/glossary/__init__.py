@@ -1,0 +1,1 @@
+"""Pairs of terms that mean the same: their types, people's decisions, and their file formats."""

@@ -1,0 +1,1 @@
+"""Finds a snapshot's acronyms and spellings. docs/glossary.md gives the rules."""
