@@ -58,6 +58,13 @@ QUERIES = [
     ("embed", {"texts": [f"{WORD} {LIVE}"]}, None, lambda v: v.embed([f"{WORD} {LIVE}"])),
     ("complete", {"prefix": WORD[0]}, None, lambda v: v.complete(WORD[0])),
     ("phrases", {}, ["phrases"], lambda v: v.phrases()),
+    ("glossary", {}, ["glossary"], lambda v: v.glossary()),
+    (
+        "expand",
+        {"seed": [WORD, LIVE, "unicorn"]},
+        ["expand", WORD, LIVE, "unicorn"],
+        lambda v: v.expand([WORD, LIVE, "unicorn"]),
+    ),
     ("examples", {}, None, lambda v: v.examples()),
     (
         "search",
@@ -85,8 +92,8 @@ QUERIES = [
     ),
     ("periods", {}, None, lambda v: v.periods()),
 ]
-# These describe the server, and are no queries.
-OTHER_ROUTES = {"documents", "status", "snapshots"}
+# These describe the server or change the index, and are no queries.
+OTHER_ROUTES = {"decide", "documents", "status", "snapshots"}
 
 
 @pytest.fixture(scope="module")
@@ -99,6 +106,7 @@ def index(tmp_path_factory):
     damage(index.snapshot().path / "counts.npy")
     index.add(samples(20, groups=[[LIVE, *GROUPS[0]]]), times="2020-01-20")
     assert index.forget(DELETED) == []
+    index.decide(accept=[(WORD, OTHER)])
     return index
 
 

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 from ri_stream.index.copies import Copies
+from ri_stream.index.glossary import GlossaryDecisions
 from ri_stream.index.snapshots import Snapshots
 from ri_stream.index.status import index_status
 from ri_stream.index.writing import Writing
@@ -13,7 +14,7 @@ from ri_stream.store.model import Reject
 from ri_stream.store.store import Store
 
 
-class Index(Writing, Snapshots, Copies):
+class Index(Writing, Snapshots, Copies, GlossaryDecisions):
     """The index in a directory, which is created if there is none.
 
     It holds nothing open between calls, so there is nothing to close. A call that writes is durable

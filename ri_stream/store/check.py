@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ri_stream.errors import StoreError
+from ri_stream.glossary.decisions import read_decisions
 from ri_stream.progress import Progress, silent
 from ri_stream.store import documents, keys, ledger, metadata
 from ri_stream.store.checksum import DamagedIndex
@@ -35,6 +36,7 @@ def check(store: Store, progress: Progress = silent) -> CheckReport:
     """Raises DamagedIndex at the first damage. It changes nothing, and works beside a writer."""
     progress("Checking pages", 0, None)
     store.environment.verify_pages()
+    read_decisions(store.path)
     with store.read() as state:
         try:
             values, size = _check_values(state, progress)

@@ -94,7 +94,7 @@ class Tokenizer:
         ["don't", 'stop', 'fine', 'c++', 'हिन्दी', '漢', '字']
         """
         words = []
-        for field in self._visible_fields(text):
+        for field in self.visible_fields(text):
             words += self._finished(self._within_limit(self._split(field)))
         return words
 
@@ -107,7 +107,7 @@ class Tokenizer:
             return is_known(self._finished([word])[0])
 
         words = []
-        for field in self._visible_fields(text):
+        for field in self.visible_fields(text):
             for token in self._split(field):
                 words += split_unspaced(token, has_known_token)
         return self._finished(self._within_limit(words))
@@ -149,7 +149,7 @@ class Tokenizer:
         if text.isascii() and b"&" not in text:
             return False
 
-        visible = "\n".join(self._visible_fields(text))
+        visible = "\n".join(self.visible_fields(text))
         size = 0
         for start in range(0, len(visible), CHARACTERS_AT_ONCE):
             piece = visible[start : start + CHARACTERS_AT_ONCE]
@@ -160,7 +160,7 @@ class Tokenizer:
 
     def spans(self, text: str | bytes) -> tuple[str, list[TokenSpan]]:
         """The text as a reader sees it, a line for each field, and each token's place in it."""
-        visible = "\n".join(self._visible_fields(text))
+        visible = "\n".join(self.visible_fields(text))
         pattern = _ITEM if self.kind == "items" else _CHUNK
         spans: list[TokenSpan] = []
         for chunk in pattern.finditer(self._language.with_affixes_joined(visible)):
@@ -181,7 +181,7 @@ class Tokenizer:
             return _NO_LANGUAGE
         return self._standard.languages.get(self.language, _NO_LANGUAGE)
 
-    def _visible_fields(self, text: str | bytes) -> list[str]:
+    def visible_fields(self, text: str | bytes) -> list[str]:
         encoded = encode_text(text) if isinstance(text, str) else text
         fields = [field.decode() for field in encoded.split(FIELD_BREAK)]
         if self.kind != "standard":

@@ -10,6 +10,7 @@ from ri_stream.daemon.options import DaemonOptions
 from ri_stream.daemon.status import IngestStatus
 from ri_stream.delivery.location import Location
 from ri_stream.errors import StoreError
+from ri_stream.glossary.decisions import DECISIONS_FILE
 from ri_stream.store.environment import DATA_FILE
 
 
@@ -30,7 +31,12 @@ class BackupResult:
 def backup_fingerprint(backup: Location) -> int | None:
     if not isinstance(backup, Path):
         return None
-    return fingerprint([backup / DATA_FILE, *backup.glob("space/[!.]*")])
+    return fingerprint([backup / DATA_FILE, *_side_files(backup)])
+
+
+def _side_files(index: Path) -> list[Path]:
+    """What a backup holds beside the data: the space's files, and the glossary's decisions."""
+    return [*index.glob("space/[!.]*"), *index.glob(DECISIONS_FILE)]
 
 
 class BackupJob(Job[BackupResult]):
@@ -51,8 +57,8 @@ class BackupJob(Job[BackupResult]):
             self.verify_every = REMOTE_VERIFY_SECONDS
 
     def input(self) -> object:
-        """Positions can move while the content stays, and snapshots write to `space`."""
-        return self._status.commits, fingerprint(self._index.glob("space/[!.]*"))
+        """Positions can move while the content stays, and the side files need no commit."""
+        return self._status.commits, fingerprint(_side_files(self._index))
 
     def output(self) -> int | None:
         return backup_fingerprint(self._target)

@@ -1,6 +1,6 @@
 """The routes under /v1. Each is a few lines over a method of `View`."""
 
-from ri_stream.http.routes import documents, status, texts, trends, words, writes
+from ri_stream.http.routes import documents, glossary, status, texts, trends, words, writes
 
 ROUTERS = (
     words.router,
@@ -8,5 +8,6 @@ ROUTERS = (
     documents.router,
     writes.router,
     trends.router,
+    glossary.router,
     status.router,
 )

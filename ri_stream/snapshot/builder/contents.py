@@ -10,6 +10,8 @@ from ri_stream.errors import SnapshotError, UsageError
 from ri_stream.native.arrays import F32, I32, I64
 from ri_stream.snapshot.builder.alignment import OUTGROWN
 from ri_stream.snapshot.builder.context import Build
+from ri_stream.snapshot.builder.glossary.mentions import count_mentions
+from ri_stream.snapshot.builder.glossary.step import write_glossary
 from ri_stream.snapshot.builder.phrases import write_phrases
 from ri_stream.snapshot.builder.reference import Space
 from ri_stream.snapshot.builder.spool import Sums, spool_sums
@@ -65,11 +67,13 @@ def write_contents(store: Store, build: Build, since: object, until: object) -> 
         offsets = whole.offsets()
         rare_words = rare_anchor_words(state, sums, build)
         listed_phrases = list(state.phrase_rows())
+        mentions = count_mentions(state, build.previous, build.folder)
 
     teacher = open_teacher(build, documents.count)
     # BLAS rounds differently on each number of threads, so we spread blocks over cores ourselves.
     with threadpool_limits(1, "blas"):
         words, phrases = _write_words_and_phrases(sums, rare_words, listed_phrases, build)
+        write_glossary(sums, mentions, store.path, build)
         space, catch_up = _space_of(build, words, documents.count > 0)
         if documents.count:
             written = write_texts(documents, sums, totals.tokens, rare_words, teacher, space, build)

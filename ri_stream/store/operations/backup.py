@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ri_stream.glossary.decisions import copy_decisions
 from ri_stream.progress import Progress, silent
 from ri_stream.store import documents, keys
 from ri_stream.store.operations import space_files
@@ -24,3 +25,4 @@ def backup(store: Store, out: Path, progress: Progress = silent) -> None:
         draft.copy_deletions(state)
         draft.copy(state, keys.REVISION, keys.LEDGER, keys.REJECT)
         space_files.copy(store.path, [directory], state)
+        copy_decisions([store.path], directory)

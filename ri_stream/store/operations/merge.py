@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ri_stream.errors import StoreError
+from ri_stream.glossary.decisions import copy_decisions
 from ri_stream.progress import Progress, silent
 from ri_stream.store import cutoff, keys, ledger, metadata
 from ri_stream.store.ids import Shard
@@ -82,6 +83,7 @@ def merge(
         space_owner, _ = min(inputs, key=_space_priority)
         with reading(directory) as (_, merged):
             space_files.copy(space_owner.path, [directory], merged)
+        copy_decisions(paths, directory)
 
 
 def require_same_settings(one: Store, other: Store) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ri_stream.errors import StoreError
+from ri_stream.glossary.decisions import copy_decisions
 from ri_stream.progress import Progress, silent
 from ri_stream.store import deletions, documents, keys, ledger, metadata, truncations
 from ri_stream.store.deletions import DeletionBounds
@@ -42,6 +43,8 @@ def split(out: Path, shards: int, path: Path, progress: Progress = silent) -> li
                 _share_sources(txn, state, Shard(number, shards))
                 _share_ledger(txn, state, Shard(number, shards), has_local_text)
         space_files.copy(path, [directory / name for name in names], state)
+        for name in names:
+            copy_decisions([path], directory / name)
     return [out / name for name in names]
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ri_stream.errors import StoreError
+from ri_stream.glossary.decisions import copy_decisions
 from ri_stream.progress import Progress, silent
 from ri_stream.store import documents, ledger, metadata
 from ri_stream.store.ids import FILE
@@ -34,6 +35,7 @@ def subtract(out: Path, later: Path, earlier: Path, progress: Progress = silent)
                 rejects = [each for each in metadata.rejects(after.txn) if each not in known]
                 metadata.put_rejects(txn, rejects, sum(draft.totals.rejected.values()))
             space_files.copy(later, [directory], after)
+            copy_decisions([later], directory)
 
 
 def _subtract_ledgers(after: State, before: State, is_same_index: bool) -> dict[str, Coverage]:
