@@ -8,11 +8,9 @@ import sys
 import uuid
 from pathlib import Path
 
-import lmdb
 import pytest
 
 import ri_stream
-from ri_stream.store import keys
 from ri_stream.store.checksum import DamagedIndex
 from ri_stream.store.metadata import RENAMED_COUNTERS
 from ri_stream.store.operations import merge, split
@@ -20,6 +18,7 @@ from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
 from tests import reference
 from tests.released import history
+from tests.released.renaming import replace_everywhere
 from tests.store.helpers import backed_up, command, command_json, status
 
 # Arguments: the index, the bytes of a step, and the step in whose transaction it is killed.
@@ -53,29 +52,6 @@ def assert_as_released(path, index=None, ignored=()):
     command("check", path)
 
 
-def replace_everywhere(index, replacements):
-    """Edits a format 1 index, as if it had read files and topics of other names."""
-
-    def replaced(value):
-        for old, new in replacements.items():
-            value = value.replace(old, new)
-        return value
-
-    with lmdb.open(str(index), lib_version=0) as raw, raw.begin(write=True) as txn:
-        for key, value in list(txn.cursor()):
-            if key.startswith((keys.ROWS, keys.JOURNAL)):
-                continue
-            txn.delete(key)
-            value = replaced(value)
-            if key.startswith(keys.POSITION):
-                at = json.loads(value)["position"]
-                partition = "" if at["partition"] is None else f":{at['partition']}"
-                key = keys.POSITION + keys.hashed(at["source"] + partition)
-            elif key.startswith((keys.LEDGER, keys.OPTIONS)):
-                key = key[:1] + keys.hashed(json.loads(value)[0])
-            txn.put(key, value)
-
-
 def test_it_is_read_and_copied_without_being_changed(index, tmp_path):
     before = (index / "data.mdb").read_bytes()
     assert_as_released(index)
@@ -102,6 +78,7 @@ def test_its_first_writer_upgrades_it_under_a_reader_and_keeps_no_text_until_ask
             assert state.document("new").text == kept
 
 
+@pytest.mark.parametrize("index", ["wide"], indirect=True)
 def test_it_survives_a_kill_at_each_step_of_the_upgrade(index):
     # First inside the step that changes the format, then after each further step.
     codes = []
