@@ -57,9 +57,14 @@ def test_it_opens_whole_before_and_after_its_upgrade(release, kind, tmp_path):
     data = (index / "data.mdb").read_bytes()
     assert_as_released(index)
     assert_as_released(backed_up(index, tmp_path / "copy"))
-    ri_stream.Snapshot(index).verify()
-    neighbours = command_json("similar", index, "otter")
-    assert [each["word"] for each in neighbours] == [each["word"] for each in answers["similar"]]
+    snapshot = ri_stream.Snapshot(index)
+    snapshot.verify()
+    # The command of 0.1.0 ranked by the cosine alone, as `most_similar` still does.
+    if release == "0.1.0":
+        neighbours = [word for word, _ in snapshot.most_similar("otter")]
+    else:
+        neighbours = [each["word"] for each in command_json("similar", index, "otter")]
+    assert neighbours == [each["word"] for each in answers["similar"]]
     if then["documents"]:
         assert command_json("search", index, "otter")
     assert (index / "data.mdb").read_bytes() == data
