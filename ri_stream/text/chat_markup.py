@@ -131,7 +131,7 @@ def _shown_jira_user(mention: re.Match[str]) -> str:
 
 # Weibo
 
-_CJK = re.compile("[\u3001-\u30ff\u3400-\u9fff\uff01-\uff5e]")
+_CJK = "[\u3001-\u30ff\u3400-\u9fff\uff01-\uff5e]"
 _TOPIC = r"[#＃](?<![\w&/].)[^#＃\s][^#＃\n]{0,64}+(?<!\s)[#＃]"
 
 
@@ -139,7 +139,7 @@ def _with_space_after(topic: re.Match[str]) -> str:
     """A #topic# ends with a second #, which would make a hashtag of the text after it."""
     last = topic[0][-2]
     following = topic.string[topic.end() : topic.end() + 1]
-    is_chinese = _CJK.match(last) or _CJK.match(following)
+    is_chinese = re.search(_CJK, last + following) is not None
     if is_chinese and following > " ":
         return topic[0] + " "
     return topic[0]

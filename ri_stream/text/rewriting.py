@@ -126,7 +126,8 @@ def _markup_starts(rules: Markup) -> MarkupStarts:
             is_letter = bytes([byte]).isalpha()
             masks[row, column] = 0xFF ^ CASE_BIT if is_letter else 0xFF
             values[row, column] = byte & masks[row, column]
-    return MarkupStarts(np.unique(values[:, 0]), values.view(np.int64), masks.view(np.int64))
+    first_bytes = np.array(sorted({start[0] for start in starts}), np.uint8)
+    return MarkupStarts(first_bytes, values.view(np.int64), masks.view(np.int64))
 
 
 @functools.cache

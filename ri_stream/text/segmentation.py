@@ -22,12 +22,13 @@ MAX_WORD_CHARACTERS = 24
 _SOUTHEAST_ASIAN = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese and Khmer
 _HAN_AND_HIRAGANA = "ぁ-ゖ一-鿿"
 _KATAKANA_AND_RARE_HAN = "々-〇ゝ-ヿ\u3400-\u4dbf\uf900-\ufaff\U00020000-\U0003134f"
-_UNSPACED = re.compile(f"[{_SOUTHEAST_ASIAN}{_HAN_AND_HIRAGANA}{_KATAKANA_AND_RARE_HAN}]")
+# Wide ranges take milliseconds to compile, so these patterns are compiled only if they are used.
+_UNSPACED = f"[{_SOUTHEAST_ASIAN}{_HAN_AND_HIRAGANA}{_KATAKANA_AND_RARE_HAN}]"
 
 # The first bytes of those characters in UTF-8.
 _LEAD_BYTES = bytes([0xE0, 0xE1, *range(0xE3, 0xEA)])
 # Runs too long to be one word. With its first character apart, a pattern is found faster.
-_LONG_RUN = re.compile(
+_LONG_RUN = (
     f"[{_SOUTHEAST_ASIAN}][{_SOUTHEAST_ASIAN}]{{24}}"
     f"|[{_HAN_AND_HIRAGANA}][{_HAN_AND_HIRAGANA}]{{11}}"
 )
@@ -38,7 +39,7 @@ def warn_if_unsegmented(utf8: bytes) -> None:
     head = utf8[:SAMPLE_BYTES]
     if not any(lead in head for lead in _LEAD_BYTES):
         return
-    run = _LONG_RUN.search(head.decode(errors="replace"))
+    run = re.search(_LONG_RUN, head.decode(errors="replace"))
     if run is None:
         return
     if re.match(f"[{_HAN_AND_HIRAGANA}]", run[0]):
@@ -81,7 +82,7 @@ def split_unspaced(token: str, is_known: Callable[[str], bool]) -> list[str]:
     >>> split_unspaced("水獭喜欢游泳吗", {"水", "水獭", "喜欢", "游泳"}.__contains__)
     ['水獭', '喜欢', '游泳', '吗']
     """
-    if not _UNSPACED.search(token) or is_known(token):
+    if not re.search(_UNSPACED, token) or is_known(token):
         return [token]
 
     boundaries = _possible_boundaries(token)
@@ -123,7 +124,7 @@ def _possible_boundaries(token: str) -> list[int]:
     boundaries = [0]
     for at in range(1, len(token)):
         is_inside_word = kinds[at - 1] in "LDM" and kinds[at] in "LD"
-        is_spaced_script = not _UNSPACED.search(token, at - 1, at + 1)
+        is_spaced_script = not re.search(_UNSPACED, token[at - 1 : at + 1])
         if kinds[at] != "M" and not (is_inside_word and is_spaced_script):
             boundaries.append(at)
     boundaries.append(len(token))
