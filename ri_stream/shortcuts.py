@@ -15,7 +15,7 @@ from ri_stream.query.embed import Embedding
 from ri_stream.query.history import Period
 from ri_stream.query.neighbours import Neighbours
 from ri_stream.query.phrases import Phrase
-from ri_stream.query.search import Ranking, SearchResult
+from ri_stream.query.search.answer import Ranking, SearchResult
 from ri_stream.query.spans import Time
 from ri_stream.query.topics import Topic
 from ri_stream.query.trending import Trend

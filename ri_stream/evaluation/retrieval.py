@@ -1,6 +1,7 @@
 """Mean average precision of document search, on a folder in BEIR's layout."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -10,8 +11,10 @@ import numpy as np
 from ri_stream.errors import InputError
 from ri_stream.evaluation.score import EvaluationScore, mean
 from ri_stream.evaluation.table import Row, read_lines, read_rows
-from ri_stream.native.arrays import F32
-from ri_stream.query.documents import Documents
+from ri_stream.query.search.answer import rank
+from ri_stream.query.search.fresh import collection_of
+from ri_stream.query.search.parsing import parse_query
+from ri_stream.query.view import View
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.vectors import WordVectors
 
@@ -29,21 +32,23 @@ class Retrieval:
         """A query is covered if it has a known term, and one of its documents is there."""
         precisions = []
         if isinstance(vectors, Snapshot) and vectors.info.documents:
-            documents = Documents(vectors)
+            view = View.of(vectors)
+            collection = collection_of(vectors, vectors.settings)
             for text, relevant in self.queries:
-                scores = documents.scores(text)
-                present = [at for at in map(documents.ids.find, relevant) if at is not None]
-                if scores is not None and present:
-                    precisions.append(average_precision(scores, present, len(relevant)))
+                query = parse_query(collection, None, text, view.equivalents)
+                present = {collection.row_of(id) for id in relevant} - {None}
+                if present and (query.keywords.keys() or query.vector is not None):
+                    ranked = rank(collection, query, collection.is_current)
+                    is_relevant = [row in present for row in ranked]
+                    precisions.append(average_precision(is_relevant, len(relevant)))
         return mean(self.name, self.kind, precisions, len(self.queries))
 
 
-def average_precision(scores: F32, present: list[int], relevant: int) -> float:
-    """Over the whole ranking. A relevant document loses every tie, and a missing one scores 0."""
-    others = np.sort(np.delete(scores, present))
-    ahead = len(others) - np.searchsorted(others, np.sort(scores[present])[::-1])
-    found = np.arange(1, len(present) + 1)
-    return float((found / (found + ahead)).sum() / relevant)
+def average_precision(is_relevant: Sequence[bool], relevant: int) -> float:
+    """Over a whole ranking. A relevant document that is not in it scores 0."""
+    ranks = np.flatnonzero(is_relevant) + 1
+    found = np.arange(1, len(ranks) + 1)
+    return float((found / ranks).sum() / relevant)
 
 
 def read_retrieval(folder: Path) -> Retrieval:

@@ -10,10 +10,15 @@ from ri_stream.http.context import Context
 ShortText = Annotated[str, Field(min_length=1, max_length=256)]
 Word = Annotated[ShortText, Query(description="It goes through the index's tokeniser.")]
 Count = Annotated[int, Query(ge=1, le=1000, description="How many to give.")]
+Offset = Annotated[int, Query(ge=0, le=100_000, description="How many to skip.")]
 Time = Annotated[str, Field(min_length=1, max_length=64)]
 Since = Annotated[Time | None, Query(description="An ISO 8601 time, or an age such as 7d.")]
 Until = Annotated[Time | None, Query(description="The same. The span ends before it.")]
 Details = Annotated[bool, Query(description="Answer with an object that also explains the list.")]
+Filters = Annotated[
+    list[Annotated[str, Field(max_length=4096)]] | None,
+    Query(description="FIELD=VALUE or FIELD!=VALUE, of a kept field. May be repeated."),
+]
 SnapshotName = Annotated[
     str | None, Query(min_length=1, max_length=255, description="A kept snapshot's name.")
 ]

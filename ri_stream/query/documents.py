@@ -6,24 +6,27 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ri_stream.errors import InputError
 from ri_stream.native.arrays import F32, I64
+from ri_stream.query.filters import Filter
+from ri_stream.query.search.segment import Mask, Segment
 from ri_stream.query.snippets import readable, snippet
+from ri_stream.snapshot.format.documents import COARSE_PREFIX, NO_TIME
+from ri_stream.snapshot.format.files import SnapshotFiles
 from ri_stream.snapshot.format.keywords import Keywords
 from ri_stream.snapshot.format.strings import Strings
-from ri_stream.snapshot.linalg.dense import normalize, top_k
+from ri_stream.snapshot.linalg.dense import top_k
+from ri_stream.snapshot.linalg.prefilter import Prefilter
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.texts.analyzer import Analyzer
 from ri_stream.snapshot.texts.document_terms import document_terms
 from ri_stream.store.model import Document
 from ri_stream.store.state import State
-from ri_stream.text.tokens import Tokenizer, encode_text
+from ri_stream.text.tokens import Tokenizer
 from ri_stream.times import format_time
 
-# In a query of one word, the keyword score weighs this much more than in a long one.
-SHORT_QUERY_WEIGHT = 3.0
-FEEDBACK_DOCUMENTS = 5
-RERANKED = 5000
 MAX_TEXT_BYTES = 1 << 20
 
 _WEB_LINK = re.compile(r"https?://[^\s/\x00-\x1f][^\x00-\x1f]*", re.IGNORECASE | re.ASCII)
@@ -64,43 +67,32 @@ class Documents:
         if not files.info.documents:
             raise NotSearchable(
                 f"The snapshot {snapshot.name} has no documents.",
-                "Ingest with --id-field or --id-from-key, and take a new snapshot.",
+                "Ingest with --id-field, --id-from-key or --id-from-text, and take a new snapshot.",
             )
         self.ids = Strings(files, "document_ids")
         self.vectors: F32 = snapshot.array("document_vectors")
         self.terms = document_terms(snapshot)
         self.encoder = self.terms.encoder
-        self.keywords = Keywords(files, len(self.ids))
-        times = files.content("document_times.bin") if files.has("document_times.bin") else b""
-        self.times: I64 = np.frombuffer(times, "<i8")  # empty without periods
         self.tokenizer = snapshot.tokenizer
+        # Before format 3, the keywords were not stemmed.
+        is_stemmed = files.info.texts is not None
+        self.analyzer = Analyzer.of(snapshot.settings) if is_stemmed else Analyzer(is_verbatim=True)
+        self.segment = Segment(
+            self.ids,
+            self.vectors,
+            Keywords.read(files),
+            _times(files, len(self.ids)),
+            Prefilter.read(files, COARSE_PREFIX),
+        )
 
-    def vector_of(self, text: str) -> F32 | None:
-        """What the text's vector would be as a document. None if no word of it has a row."""
-        vector: F32 = self.encoder.encode([encode_text(text)])[0]
-        return vector if vector.any() else None
+    def rows_with(self, word: str) -> NDArray[np.uint32]:
+        """The documents that have a word in any of its forms, in ascending order."""
+        rows, _ = self.segment.keywords.find(self.analyzer.stems([word])[0])
+        return rows
 
-    def scores(self, text: str) -> F32 | None:
-        """What the default ranking sorts by. None if no document has a word of the text.
-
-        It is the sum of the cosine, the keyword score, and the cosine with the best few
-        documents by those two (pseudo-relevance feedback).
-        """
-        words = dict.fromkeys(self.tokenizer.words(text))
-        known = [word for word in words if word in self.keywords]
-        scores = self.keywords.scores(known)
-        if (vector := self.vector_of(text)) is None:
-            return np.where(scores > 0, scores, -np.inf) if known else None
-        if not known:  # as in a snapshot of format 1, which has no keywords
-            return self.vectors @ vector
-        scores *= 1 + SHORT_QUERY_WEIGHT / len(known)
-        scores += self.vectors @ vector
-        best = top_k(scores, RERANKED)
-        first = self.vectors[best[:FEEDBACK_DOCUMENTS]]
-        feedback = normalize(np.arange(1, len(first) + 1) ** -0.5 @ first)
-        # The + 1 keeps these ahead of those that are not reranked.
-        scores[best] += self.vectors[best] @ feedback + 1
-        return scores
+    def matching(self, filter: Filter) -> Mask:
+        """Which documents had the kept fields that a filter asks for, at the snapshot's time."""
+        return self.segment.matching(filter)
 
     def hits(
         self, scores: F32, vector: F32, page: slice, words: Set[str], state: State | None
@@ -123,15 +115,25 @@ class Documents:
     ) -> Iterator[tuple[int, Document | None]]:
         if state is not None and not state.totals.documents:
             return
-        done, available = 0, int(np.count_nonzero(scores > -np.inf))
+        done = 0
+        available = int(np.count_nonzero(scores > -np.inf))
         while done < available:
             best = top_k(scores, min(max(4 * done, 2 * expected, 1), available))[done:]
             done += len(best)
             for at in best.tolist():
                 if state is None:
                     yield at, None
-                elif document := state.document(self.ids[at]):
+                    continue
+                document = state.document(self.ids[at])
+                if document is not None:
                     yield at, document
+
+
+def _times(files: SnapshotFiles, count: int) -> I64:
+    """Earlier formats store times only for an index with periods."""
+    content = files.content("document_times.bin") if files.has("document_times.bin") else b""
+    times = np.frombuffer(content, "<i8")
+    return times if len(times) == count else np.full(count, NO_TIME)
 
 
 def hit_of(document: Document, score: float, words: Set[str], tokenizer: Tokenizer) -> Hit:
@@ -145,7 +147,8 @@ def read_document(state: State, id: str) -> DocumentText:
     if document is None:
         raise NotSearchable(f"The index has no document {id[:256]!r}.", "It may have been deleted.")
     content = document.tokens if document.text is None else document.text
-    if truncated := len(content) > MAX_TEXT_BYTES:
+    truncated = len(content) > MAX_TEXT_BYTES
+    if truncated:
         content = content[:MAX_TEXT_BYTES].decode(errors="ignore").encode()
         document = document._replace(tokens=content, text=document.text and content)
     text, _ = readable(document, Tokenizer.of(state.settings))

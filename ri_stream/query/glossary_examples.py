@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ri_stream.glossary.pairs import TermPair
-from ri_stream.snapshot.format.keywords import Keywords
-from ri_stream.snapshot.format.strings import Strings
+from ri_stream.query.documents import Documents
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.store.model import Document
 from ri_stream.store.state import State
@@ -29,8 +28,7 @@ _SENTENCE_END = re.compile(r"[.!?](?<=\S{4})[\"”')]?\s|。|\n\s*\n|\n\s\s")
 
 class ExampleFinder:
     def __init__(self, snapshot: Snapshot, state: State) -> None:
-        self._ids = Strings(snapshot.files, "document_ids")
-        self._keywords = Keywords(snapshot.files, len(self._ids))
+        self._documents = Documents(snapshot)
         self._tokenizer = snapshot.tokenizer
         self._state = state
         self._document = functools.lru_cache(CACHED_DOCUMENTS)(self._read)
@@ -61,13 +59,13 @@ class ExampleFinder:
         return None
 
     def _rows_with(self, words: Sequence[str]) -> NDArray[np.uint32]:
-        rows, *others = sorted((self._keywords.find(word)[0] for word in words), key=len)
+        rows, *others = sorted(map(self._documents.rows_with, words), key=len)
         for other in others:
             rows = rows[other.take(np.searchsorted(other, rows), mode="clip") == rows]
         return rows
 
     def _read(self, row: int) -> Document | None:
-        return self._state.document(self._ids[row])
+        return self._state.document(self._documents.ids[row])
 
     def _text_of(self, document: Document) -> str:
         """Without kept text, the tokens stand in for it, as they do in a search's snippets."""

@@ -34,6 +34,11 @@ _LONG_RUN = (
 )
 
 
+def is_unspaced(token: str) -> bool:
+    """Whether a token has characters of a script that is written without spaces."""
+    return re.search(_UNSPACED, token) is not None
+
+
 def warn_if_unsegmented(utf8: bytes) -> None:
     """Looks only at the start of the text, and warns once in a process."""
     head = utf8[:SAMPLE_BYTES]
@@ -82,7 +87,7 @@ def split_unspaced(token: str, is_known: Callable[[str], bool]) -> list[str]:
     >>> split_unspaced("水獭喜欢游泳吗", {"水", "水獭", "喜欢", "游泳"}.__contains__)
     ['水獭', '喜欢', '游泳', '吗']
     """
-    if not re.search(_UNSPACED, token) or is_known(token):
+    if not is_unspaced(token) or is_known(token):
         return [token]
 
     boundaries = _possible_boundaries(token)
@@ -124,7 +129,7 @@ def _possible_boundaries(token: str) -> list[int]:
     boundaries = [0]
     for at in range(1, len(token)):
         is_inside_word = kinds[at - 1] in "LDM" and kinds[at] in "LD"
-        is_spaced_script = not re.search(_UNSPACED, token[at - 1 : at + 1])
+        is_spaced_script = not is_unspaced(token[at - 1 : at + 1])
         if kinds[at] != "M" and not (is_inside_word and is_spaced_script):
             boundaries.append(at)
     boundaries.append(len(token))

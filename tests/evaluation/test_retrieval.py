@@ -1,6 +1,5 @@
 import json
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -24,13 +23,11 @@ def folder_of(path, qrels=QRELS, queries=QUERIES, name="qrels.tsv"):
     return path / "test"
 
 
-@given(st.lists(st.tuples(st.integers(0, 4), st.booleans())), st.integers(1, 3))
-def test_average_precision_is_that_of_a_plain_ranking_with_ties_lost(documents, missing):
-    present = [at for at, (_, relevant) in enumerate(documents) if relevant]
-    ranking = [relevant for _, relevant in sorted(documents, key=lambda d: (-d[0], d[1]))]
+@given(st.lists(st.booleans()), st.integers(1, 3))
+def test_average_precision_is_the_mean_precision_at_each_relevant_document(ranking, missing):
     plain = sum(sum(ranking[: at + 1]) / (at + 1) for at, hit in enumerate(ranking) if hit)
-    scores, relevant = np.array([score for score, _ in documents]), len(present) + missing
-    assert average_precision(scores, present, relevant) == pytest.approx(plain / relevant)
+    relevant = sum(ranking) + missing
+    assert average_precision(ranking, relevant) == pytest.approx(plain / relevant)
 
 
 def test_score_is_the_mean_over_queries_with_a_known_word_and_a_present_document(tmp_path):

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from ri_stream import Index, Snapshot, topics
 from ri_stream.errors import UsageError
 from ri_stream.query.documents import Documents, Hit, NotSearchable
+from ri_stream.query.search.bm25 import KeywordQuery, keyword_scores
+from ri_stream.query.search.fresh import collection_of
 from ri_stream.query.snippets import snippet
 from ri_stream.shortcuts import search, search_documents, search_like
 from ri_stream.snapshot.builder.texts import spool, vocabulary
@@ -113,7 +115,7 @@ def test_lone_document_is_found_and_one_without_words_is_like_none(tmp_path):
 
 def test_documents_without_terms_do_not_fail_the_snapshot(tmp_path):
     snapshot = snapshot_of(tmp_path / "index", GARAGE, document_min_count=99)
-    assert vars(snapshot.info.documents) == {"count": 8, "terms": 0, "rank": 300}
+    assert vars(snapshot.info.documents) == {"count": 8, "terms": 0, "rank": 300, "tokens": 60}
     with pytest.raises(NotSearchable, match="No word"):
         search(snapshot, "car", by="cosine")
     assert set(ids(search(snapshot, "car"))) == {"car", "both"}
@@ -145,7 +147,8 @@ def test_name_finds_the_documents_that_have_it_and_plain_lsi_finds_their_subject
 
 def test_keyword_scores_are_bm25(tmp_path):
     texts = topical(0, 2, 20) | {"long": "t0w1 t0w2 c1 " * 60, "none": "..."}
-    documents = Documents(snapshot_of(tmp_path / "index", texts, rank=8))
+    snapshot = snapshot_of(tmp_path / "index", texts, rank=8)
+    documents = Documents(snapshot)
     bags = [Counter(texts[id].strip(".").split()) for id in documents.ids]
     lengths, expected, most = np.array([bag.total() for bag in bags]), 0, 0
     for word in ("t0w1", "c1", "t1w9"):
@@ -154,8 +157,9 @@ def test_keyword_scores_are_bm25(tmp_path):
         idf = np.log(1 + (len(bags) - found + 0.5) / (found + 0.5))
         expected += idf * counts / (counts + 1.2 * (0.25 + 0.75 * lengths / lengths.mean()))
         most += idf
-    scores = documents.keywords.scores(["t0w1", "c1", "t1w9", "unknown"])
-    np.testing.assert_allclose(scores, expected / most, atol=1 / 255)
+    keys = dict.fromkeys(["t0w1", "c1", "t1w9", "unknown"], 1)
+    scores = keyword_scores(collection_of(snapshot, snapshot.settings), KeywordQuery(keys))
+    np.testing.assert_allclose(scores / 255, expected, atol=most / 255)
 
 
 def test_unknown_words_are_named(garage):

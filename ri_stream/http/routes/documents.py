@@ -5,11 +5,20 @@ from typing import Annotated
 from fastapi import Query
 
 from ri_stream.http.errors import ApiError
-from ri_stream.http.parameters import Count, Details, ShortText, Since, SnapshotContext, Until
+from ri_stream.http.parameters import (
+    Count,
+    Details,
+    Filters,
+    Offset,
+    ShortText,
+    Since,
+    SnapshotContext,
+    Until,
+)
 from ri_stream.http.pools import stop_if_abandoned
 from ri_stream.http.routing import QueryRouter
 from ri_stream.query.documents import DocumentText, Hit
-from ri_stream.query.search import Ranking, SearchResult
+from ri_stream.query.search.answer import Ranking, SearchResult
 from ri_stream.query.topics import MAX_TOPICS, Topic
 
 router = QueryRouter()
@@ -24,16 +33,28 @@ def search(
     q: Annotated[str | None, Query(min_length=1, max_length=4096, description="A text.")] = None,
     like: Annotated[ShortText | None, Query(description="A document's id.")] = None,
     n: Count = 10,
+    offset: Offset = 0,
     by: Annotated[Ranking, Query(description="blend also ranks by keywords.")] = "blend",
     since: Since = None,
     until: Until = None,
+    filter: Filters = None,
     details: Details = False,
 ) -> list[Hit] | SearchResult:
     """The documents that best match a text, or are nearest to another document."""
     if bool(q) == bool(like):
         raise ApiError(400, "A search takes either q or like. Give one of them.")
     context.require_text_access()
-    result = context.view.search(q, like=like, n=n, by=by, since=since, until=until)
+    result = context.view.search(
+        q,
+        like=like,
+        n=n,
+        offset=offset,
+        by=by,
+        since=since,
+        until=until,
+        filter=filter,
+        fresh=context.name is None,
+    )
     context.set_header("Dropped", ",".join(result.unknown))
     return result if details else result.hits
 
@@ -59,7 +80,7 @@ def topic(
     topic: Annotated[int, Query(ge=1, le=MAX_TOPICS, description="The largest topic is 1.")],
     k: TopicCount = 10,
     n: PageSize = 10,
-    offset: Annotated[int, Query(ge=0, le=100_000, description="How many to skip.")] = 0,
+    offset: Offset = 0,
 ) -> list[Hit]:
     """One topic's documents, the most typical first."""
     context.require_text_access()

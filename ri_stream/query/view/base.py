@@ -41,6 +41,7 @@ class ViewBase:
         """A server passes its open store. With a path, each query opens the index and closes it."""
         self._vectors = vectors
         self._index = index
+        self._is_named = False  # the user named its snapshot, and so expects the same answers again
         self._results: dict[Hashable, Any] = {}
 
     @classmethod
@@ -61,7 +62,9 @@ class ViewBase:
 
             return cls(read_word2vec(path), None)
         if is_snapshot(path):
-            return cls.of(Snapshot(path))
+            view = cls.of(Snapshot(path))
+            view._is_named = True
+            return view
         if not is_index(path):
             return cls(Snapshot(path), None)
         view = cls(_newest_snapshot(path), path)

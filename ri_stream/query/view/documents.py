@@ -1,22 +1,35 @@
 """The view's queries about documents."""
 
+import functools
+
 from ri_stream.progress import Progress, silent
-from ri_stream.query.documents import DocumentText, Hit, read_document
-from ri_stream.query.search import Ranking, SearchResult, find_documents
+from ri_stream.query.documents import DocumentText, Hit, NotSearchable, read_document
+from ri_stream.query.filters import Filter, FilterLike
+from ri_stream.query.search.answer import Ranking, SearchRequest, SearchResult, find_documents
+from ri_stream.query.search.collection import DocumentCollection
+from ri_stream.query.search.fresh import FreshCollection, collection_of
+from ri_stream.query.spans import Time
 from ri_stream.query.topics import Topic, TopicModel
-from ri_stream.query.view.base import ViewBase
+from ri_stream.query.view.glossary import GlossaryQueries
+from ri_stream.store.store import Store
+from ri_stream.text.tokens import Tokenizer
 
 
-class DocumentQueries(ViewBase):
+class DocumentQueries(GlossaryQueries):
+    _fresh: FreshCollection | None = None
+
     def search(
         self,
         text: str | None = None,
         *,
         like: str | None = None,
         n: int = 10,
+        offset: int = 0,
         by: Ranking = "blend",
-        since: str | None = None,
-        until: str | None = None,
+        since: Time = None,
+        until: Time = None,
+        filter: FilterLike = None,
+        fresh: bool | None = None,
     ) -> SearchResult:
         """The documents that best match a text, or that are nearest to another document.
 
@@ -24,19 +37,40 @@ class DocumentQueries(ViewBase):
             text: The query.
             like: A document's id, in place of a text.
             n: How many documents to give.
+            offset: How many to skip, for a later page.
             by: "blend" ranks by meaning and keywords together, and "cosine" by meaning alone.
             since: Only documents from this time on: ISO 8601, or an age such as "7d".
             until: Only documents before this time.
+            filter: Only documents with these kept fields, as "country=de", a list of such texts,
+                or a mapping.
+            fresh: Whether documents that are newer than the snapshot are found too. They are,
+                unless the view was opened by a snapshot's name or path.
 
         Raises:
             RiStreamError: There are no documents, or none has a word of the text.
 
         >>> view.search("truck").hits[0].id
         'b'
+        >>> index.put({"c": {"text": "two zeppelins", "fields": {"country": "de"}}})
+        >>> [hit.id for hit in view.search("zeppelin", filter="country=de").hits]
+        ['c']
         """
-        snapshot = self.snapshot
-        with self._state() as state:
-            return find_documents(snapshot, state, text, like, n, by, (since, until))
+        request = SearchRequest(text, like, n, offset, by, since, until, Filter.parse(filter))
+        if self._index is None:
+            collection = self._snapshot_collection
+            self._require_any(collection)
+            return find_documents(collection, None, request, self.equivalents)
+        if fresh is None:
+            fresh = not self._is_named
+        with self._store() as store:
+            if fresh and self._fits(store):
+                collection = self._fresh_collection(store).current(store)
+            else:
+                collection = self._snapshot_collection
+            with store.read() as state:
+                self._require_any(collection)
+                request.filter.require_kept(state.kept_field_names())
+                return find_documents(collection, state, request, self.equivalents)
 
     def document(self, id: str) -> DocumentText:
         """A document's title, link, time and text, as the index has them now.
@@ -84,3 +118,23 @@ class DocumentQueries(ViewBase):
     def _topic_model(self, k: int, progress: Progress) -> TopicModel:
         """Only the grouping is cached, so that a deleted document is left out at once."""
         return self._cached(("topics", k), lambda: TopicModel(self.snapshot, k, progress))
+
+    @functools.cached_property
+    def _snapshot_collection(self) -> DocumentCollection:
+        return collection_of(self.snapshot, self.snapshot.settings)
+
+    def _fresh_collection(self, store: Store) -> FreshCollection:
+        if self._fresh is None:
+            self._fresh = FreshCollection(self._snapshot_if_any, store.settings)
+        return self._fresh
+
+    def _fits(self, store: Store) -> bool:
+        """A snapshot that was copied in may split text otherwise than the index does."""
+        return not self.has_snapshot or self.snapshot.tokenizer == Tokenizer.of(store.settings)
+
+    def _require_any(self, collection: DocumentCollection) -> None:
+        if not collection.segments:
+            raise NotSearchable(
+                f"The snapshot {self.snapshot.name} has no documents.",
+                "Ingest with --id-field, --id-from-key or --id-from-text.",
+            )

@@ -1,13 +1,13 @@
-"""An inverted index of every word of a snapshot's documents, for BM25.
+"""An inverted index of documents' words and kept fields, for BM25 and for filters.
 
-It holds hashes of words, and no positions, so the text cannot be read from it.
+It holds hashes, and no positions, so the text cannot be read from it.
 """
 
 import contextlib
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ K1 = 1.2  # BM25's usual saturation of a word's count
 B = 0.75  # and its usual correction for a document's length
 WEIGHT_BITS = 8
 MAX_WEIGHT = 2**WEIGHT_BITS - 1
-# Each file's type. The first two have an entry for each word, the others for each posting.
+# Each file's type. The first two have an entry for each key, the others for each posting.
 FILES = {
     "keyword_hashes.bin": "<i8",
     "keyword_ends.bin": "<i8",
@@ -29,20 +29,32 @@ FILES = {
 }
 
 
+class Postings(NamedTuple):
+    """Which keys are in which documents, in the order of the documents."""
+
+    hashes: I64
+    rows: I64
+    weights: U8
+
+    def packed(self, first_row: int) -> tuple[I64, I64]:
+        """The hashes, and beside each its row with its weight in the lowest byte."""
+        return self.hashes, (self.rows + first_row) << WEIGHT_BITS | self.weights
+
+
 def word_hashes(words: Iterable[str]) -> I64:
     digests = (hashlib.blake2b(word.encode(), digest_size=8).digest() for word in words)
     return np.frombuffer(b"".join(digests), "<i8")
 
 
-def postings(documents: I64, counts: I64, relative_lengths: F64) -> I64:
-    """Each document's number, with BM25's saturated count of the word in the lowest byte."""
+def saturated_weights(counts: F32, relative_lengths: F64) -> U8:
+    """BM25's weight for the count of a word in a document, from 1 to MAX_WEIGHT."""
     saturated = counts / (counts + K1 * (1 - B + B * relative_lengths))
-    weights: I64 = np.ceil(MAX_WEIGHT * saturated).astype(np.int64)
-    return (documents << WEIGHT_BITS) | weights
+    weights: U8 = np.ceil(MAX_WEIGHT * saturated).astype(np.uint8)
+    return weights
 
 
 def write_keywords(folder: Path, parts: Iterable[Groups]) -> None:
-    """`parts` has the `postings` of each of the `word_hashes`."""
+    """`parts` are `Postings.packed`, grouped by their hashes."""
     with contextlib.ExitStack() as stack:
         files = [stack.enter_context((folder / name).open("wb")) for name in FILES]
         written = 0
@@ -56,45 +68,43 @@ def write_keywords(folder: Path, parts: Iterable[Groups]) -> None:
             written += len(values)
 
 
-class Keywords:
-    """Empty for a snapshot of format 1."""
+class Keywords(NamedTuple):
+    hashes: I64  # ascending
+    ends: I64  # of each hash's postings
+    rows: NDArray[np.uint32]
+    weights: U8
 
-    def __init__(self, files: SnapshotFiles, documents: int) -> None:
-        self._count = documents
-        self._hashes = _read(files, "keyword_hashes.bin")
-        self._ends = _read(files, "keyword_ends.bin")
-        self._documents = _read(files, "keyword_documents.bin")
-        self._weights = _read(files, "keyword_weights.bin")
+    @classmethod
+    def read(cls, files: SnapshotFiles) -> Self:
+        """It is empty for a snapshot of format 1."""
+        return cls(*(_read(files, name) for name in FILES))
 
-    def __contains__(self, word: str) -> bool:
-        documents, _ = self.find(word)
-        return len(documents) > 0
+    @classmethod
+    def of(cls, parts: Sequence[Postings]) -> Self:
+        """Made in memory. A key's postings stay in the order of the parts."""
+        hashes = np.concatenate([part.hashes for part in parts])
+        order = np.argsort(hashes, kind="stable")
+        hashes = hashes[order]
+        is_last = np.ones(len(hashes), bool)
+        is_last[:-1] = hashes[1:] != hashes[:-1]
+        rows = np.concatenate([part.rows for part in parts]).astype(np.uint32)
+        weights = np.concatenate([part.weights for part in parts])
+        return cls(hashes[is_last], np.flatnonzero(is_last) + 1, rows[order], weights[order])
 
-    def find(self, word: str) -> tuple[NDArray[np.uint32], U8]:
-        """The documents that have a word, in ascending order, and its weight in each."""
-        hashed = word_hashes([word])[0]
-        at = int(np.searchsorted(self._hashes, hashed))
+    def postings(self, first_row: int) -> Postings:
+        """All of them, for an index in which these documents begin at `first_row`."""
+        hashes = np.repeat(self.hashes, np.diff(self.ends, prepend=0))
+        return Postings(hashes, self.rows.astype(np.int64) + first_row, self.weights)
+
+    def find(self, key: str) -> tuple[NDArray[np.uint32], U8]:
+        """The rows of the documents that have a key, in ascending order, and its weight in each."""
+        hashed = word_hashes([key])[0]
+        at = int(np.searchsorted(self.hashes, hashed))
         span = slice(0)
-        if at < len(self._hashes) and self._hashes[at] == hashed:
-            start = self._ends[at - 1] if at else 0
-            span = slice(start, self._ends[at])
-        return self._documents[span], self._weights[span]
-
-    def scores(self, words: Iterable[str]) -> F32:
-        """Each document's BM25 score, as a share of the most that these words could score."""
-        scores = np.zeros(self._count, np.float32)
-        most = 0.0
-        for word in words:
-            documents, weights = self.find(word)
-            found = len(documents)
-            if not found:
-                continue
-            idf = np.log1p((self._count - found + 0.5) / (found + 0.5), dtype=np.float32)
-            np.add.at(scores, documents, weights * idf)
-            most += MAX_WEIGHT * float(idf)
-        if most:
-            scores /= most
-        return scores
+        if at < len(self.hashes) and self.hashes[at] == hashed:
+            start = self.ends[at - 1] if at else 0
+            span = slice(start, self.ends[at])
+        return self.rows[span], self.weights[span]
 
 
 def _read(files: SnapshotFiles, name: str) -> NDArray[Any]:

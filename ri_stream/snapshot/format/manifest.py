@@ -21,6 +21,7 @@ class DocumentsInfo:
     count: int
     terms: int
     rank: int
+    tokens: int = 0  # of all of them. Earlier formats do not say
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,14 @@
 """A list of strings in two files: their UTF-8 end to end, and where each ends."""
 
 import bisect
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from ri_stream.native.arrays import I64, U8
+from ri_stream.native.kernel import inline, kernel
+from ri_stream.native.ops import get, put
 from ri_stream.snapshot.format.files import SnapshotFiles
 
 
@@ -47,3 +50,42 @@ class Strings:
         if at < len(self) and self[at] == string:
             return at
         return None
+
+    def find_all(self, strings: Sequence[str]) -> I64:
+        """`find` for many, with -1 for one that is absent."""
+        encoded = [string.encode() for string in strings]
+        ends = np.cumsum([0, *map(len, encoded)])
+        places = np.empty(len(strings), np.int64)
+        text = np.frombuffer(self._text, np.uint8)
+        _find_all(text, self._ends, np.frombuffer(b"".join(encoded), np.uint8), ends, places)
+        return places
+
+
+@kernel
+def _find_all(text: U8, ends: I64, wanted: U8, edges: I64, places: I64) -> None:
+    """A binary search for each string of `wanted`, which lies between two of the `edges`."""
+    for number in range(len(places)):
+        string = wanted[get(edges, number) : get(edges, number + 1)]
+        put(places, number, -1)
+        low = 0
+        high = len(ends)
+        while low < high:
+            middle = (low + high) >> 1
+            start = get(ends, middle - 1) if middle else 0
+            order = _compare(text[start : get(ends, middle)], string)
+            if order == 0:
+                put(places, number, middle)
+                break
+            if order < 0:
+                low = middle + 1
+            else:
+                high = middle
+
+
+@inline
+def _compare(one: U8, other: U8) -> int:
+    """Negative if `one` sorts first, and zero if they are equal."""
+    for at in range(min(len(one), len(other))):
+        if get(one, at) != get(other, at):
+            return get(one, at) - get(other, at)
+    return len(one) - len(other)

@@ -53,16 +53,16 @@ class Prefilter(NamedTuple):
         _round(vectors, np.zeros(padded, np.int32), copy)
         return copy
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, prefix: str = "coarse") -> None:
         for name, array in self._asdict().items():
-            save_array(folder / f"coarse_{name}.npy", array)
+            save_array(folder / f"{prefix}_{name}.npy", array)
 
     @classmethod
-    def read(cls, files: SnapshotFiles) -> Self | None:
-        """None for a snapshot of format 1."""
-        if not files.has("coarse_cells.npy"):
+    def read(cls, files: SnapshotFiles, prefix: str = "coarse") -> Self | None:
+        """None if the snapshot has no such copy, as one of format 1 has not."""
+        if not files.has(f"{prefix}_cells.npy"):
             return None
-        arrays = [files.array(f"coarse_{name}") for name in cls._fields]
+        arrays = [files.array(f"{prefix}_{name}") for name in cls._fields]
         return cls(*arrays)
 
     def candidates(self, vectors: F32, query: F32, n: int, weights: F32) -> tuple[I64, F32]:
@@ -88,17 +88,27 @@ class Prefilter(NamedTuple):
         indexes = reaching(nth_key - FLOAT_ERROR)
         return indexes, keys(indexes)
 
+    def estimates(self, query: F32, ones: F32) -> F32:
+        """About each row's cosine with a unit vector. `ones` has a 1 for each row."""
+        rounded = self._in_integers(query)
+        unbiased = rounded._replace(offset=rounded.offset - rounded.slack, length=0.0)
+        estimates, _ = self._scanned(unbiased, ones)
+        return estimates.ravel()[: len(ones)]
+
     def bounds(self, query: F32, weights: F32) -> tuple[F32, F32]:
         """For each of the first rows, at least its weight times its cosine with a unit vector.
 
         They come in blocks, and with the highest of each.
         """
+        return self._scanned(self._in_integers(query), weights)
+
+    def _scanned(self, query: "_Query", weights: F32) -> tuple[F32, F32]:
         tops = np.empty(blocks_needed(len(weights), BLOCK), np.float32)
         bounds = np.empty((len(tops), BLOCK), np.float32)
         bounds[-1] = -np.inf  # the last block may not be full
         group_sums = np.empty(BLOCK, np.int16)
         sums = np.empty(BLOCK, np.int32)
-        _scan(self, self._in_integers(query), weights, group_sums, sums, bounds, tops)
+        _scan(self, query, weights, group_sums, sums, bounds, tops)
         return bounds, tops
 
     def _in_integers(self, query: F32) -> "_Query":
@@ -115,7 +125,9 @@ class Prefilter(NamedTuple):
         offset = slack - unit * MIDDLE * factors.sum()
         # A shift leaves the later cells above a cell. Their own factors take them out again.
         factors[:, 1:] -= LEVELS * factors[:, :-1]
-        return _Query(factors.astype(np.int16), unit, offset, float(np.linalg.norm(rounded)))
+        return _Query(
+            factors.astype(np.int16), unit, offset, float(np.linalg.norm(rounded)), float(slack)
+        )
 
 
 class _Query(NamedTuple):
@@ -125,6 +137,7 @@ class _Query(NamedTuple):
     unit: float
     offset: float
     length: float
+    slack: float  # the part of the offset that covers the query's own rounding
 
 
 @float_kernel

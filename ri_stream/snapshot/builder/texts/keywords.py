@@ -1,32 +1,34 @@
 """Writes the inverted index of a snapshot's documents."""
 
+import itertools
 from collections.abc import Iterator
-
-import numpy as np
 
 from ri_stream.native.arrays import I64
 from ri_stream.snapshot.builder.context import Build
 from ri_stream.snapshot.builder.texts.spool import SpooledDocuments
-from ri_stream.snapshot.format.keywords import postings, word_hashes, write_keywords
+from ri_stream.snapshot.format.keywords import write_keywords
 from ri_stream.snapshot.linalg.grouping import group_by_key
-from ri_stream.snapshot.texts.terms import TermIndex
+from ri_stream.snapshot.texts.analyzer import Analyzer, field_postings
 
 
 def write_inverted_index(spooled: SpooledDocuments, tokens: int, build: Build) -> None:
     """`tokens` is how many the documents have in all."""
-    groups = group_by_key(_postings(spooled, tokens), tokens, build.scratch)
-    write_keywords(build.folder, groups)
+    words = _word_postings(spooled, Analyzer.of(build.settings), max(tokens, 1) / spooled.count)
+    postings = itertools.chain(words, _field_postings(spooled))
+    write_keywords(build.folder, group_by_key(postings, tokens, build.scratch))
 
 
-def _postings(spooled: SpooledDocuments, total_tokens: int) -> Iterator[tuple[I64, I64]]:
-    mean_length = max(total_tokens, 1) / spooled.count
+def _word_postings(
+    spooled: SpooledDocuments, analyzer: Analyzer, mean_length: float
+) -> Iterator[tuple[I64, I64]]:
     first = 0
     for tokens in spooled.tokens():
-        words = tokens.words()
-        counts = TermIndex(words).count(tokens)
-        rows = np.repeat(np.arange(tokens.samples), np.diff(counts.starts))
-        lengths = np.bincount(rows, counts.values)
-        times = counts.values.astype(np.int64)
-        values = postings(first + rows, times, lengths[rows] / mean_length)
-        yield word_hashes(words)[counts.columns], values
+        yield analyzer.postings(tokens, mean_length).packed(first)
         first += tokens.samples
+
+
+def _field_postings(spooled: SpooledDocuments) -> Iterator[tuple[I64, I64]]:
+    first = 0
+    for fields in spooled.fields():
+        yield field_postings(fields).packed(first)
+        first += len(fields)

@@ -6,7 +6,6 @@ The matrix stays on disk. Memory follows stems x rank, and the documents' words 
 import itertools
 
 import numpy as np
-from Stemmer import Stemmer
 
 from ri_stream.native.arrays import F32, I64
 from ri_stream.snapshot.builder.context import Build
@@ -17,6 +16,7 @@ from ri_stream.snapshot.format.keywords import word_hashes
 from ri_stream.snapshot.linalg import svd
 from ri_stream.snapshot.linalg.sparse import SparseMatrix
 from ri_stream.snapshot.texts.terms import TermIndex
+from ri_stream.text.stemming import stems
 
 PASSES = 4
 # N documents support about this many times √N directions. Later ones tell single documents apart.
@@ -27,21 +27,21 @@ def lsi_rows(
     terms: TermIndex, documents: DocumentTerms, rank: int, build: Build
 ) -> tuple[TermRows, int]:
     """The terms' rows, with their IDF in them, and their width. A pair's row is zero."""
-    stems, columns = _stem_columns(terms, documents, build)
+    names, columns = _stem_columns(terms, documents, build)
     has_column = columns >= 0
-    holders = np.bincount(columns[has_column], documents.document_counts[has_column], len(stems))
+    holders = np.bincount(columns[has_column], documents.document_counts[has_column], len(names))
     count = documents.matrix.height
     # The + 1 leaves some weight to a word that is in every document, as all are if there is one.
     idf = np.log((count + 1) / np.minimum(holders, count)).astype(np.float32)
     by_stem = (cells.renumbered(block, columns) for block in documents.matrix.blocks())
     # Rows get length 1, so that long documents do not claim the main directions.
     weighted = (cells.unit_rows(cells.weighted(block, idf)) for block in by_stem)
-    matrix = SparseMatrix.spool(build.scratch, len(stems), weighted)
+    matrix = SparseMatrix.spool(build.scratch, len(names), weighted)
 
     def report(stage: str, done: float, total: float | None) -> None:
         build.progress("Finding the documents' subjects", done, total)
 
-    start = svd.initial_subspace(word_hashes(stems), rank, 0)
+    start = svd.initial_subspace(word_hashes(names), rank, 0)
     basis = svd.refine(matrix, start, PASSES, report)
     singular, axes = svd.principal_axes(matrix.times(basis), basis.width, rank)
     axes *= _emphasis(singular, matrix)
@@ -61,22 +61,17 @@ def _stem_columns(
 ) -> tuple[list[str], I64]:
     """The stems of the documents' words, and each term's place among them, or -1."""
     in_documents = np.flatnonzero(documents.document_counts[: len(terms.words)])
-    stems = _stems([terms.words[at] for at in in_documents.tolist()], build)
-    column_of = dict(zip(dict.fromkeys(stems), itertools.count()))
+    found = _stems([terms.words[at] for at in in_documents.tolist()], build)
+    column_of = dict(zip(dict.fromkeys(found), itertools.count()))
     columns = np.full(len(terms), -1)
-    columns[in_documents] = [column_of[stem] for stem in stems]
+    columns[in_documents] = [column_of[stem] for stem in found]
     return list(column_of), columns
 
 
 def _stems(words: list[str], build: Build) -> list[str]:
     if not build.options.subwords or not build.settings.has_spelling:
         return words
-    try:
-        stemmer = Stemmer(build.settings.language or "en", maxCacheSize=0)
-    except KeyError:  # Snowball has no rules for the language
-        return words
-    stems: list[str] = stemmer.stemWords(words)
-    return stems
+    return stems(words, build.settings.language)
 
 
 def _emphasis(singular: F32, matrix: SparseMatrix) -> F32:

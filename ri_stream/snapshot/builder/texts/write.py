@@ -26,8 +26,10 @@ from ri_stream.snapshot.builder.texts.placement import fit_placement
 from ri_stream.snapshot.builder.texts.spool import SpooledDocuments
 from ri_stream.snapshot.builder.texts.update import update_rows
 from ri_stream.snapshot.builder.texts.vocabulary import TableWords, choose_words
+from ri_stream.snapshot.format.documents import COARSE_PREFIX, MIN_COARSE_DOCUMENTS
 from ri_stream.snapshot.format.files import write_array
 from ri_stream.snapshot.format.manifest import DocumentsInfo, TextsInfo
+from ri_stream.snapshot.linalg.prefilter import Prefilter
 from ri_stream.snapshot.texts.encoder import TextEncoder, batches
 from ri_stream.snapshot.texts.table import TextTable
 from ri_stream.teacher.extra import TeacherError
@@ -129,7 +131,10 @@ def write_texts(
         space = _new_id(word_space, before, f"{dimensions} {fingerprint}", cause)
     texts = TextsInfo(space, dimensions, fingerprint, words.min_count, round(staleness, 6))
     documents = DocumentsInfo(
-        spooled.count, int(np.count_nonzero(rows.document_counts)), dimensions
+        spooled.count,
+        int(np.count_nonzero(rows.document_counts)),
+        dimensions,
+        words.document_tokens,
     )
     return WrittenTexts(texts, documents, cosine)
 
@@ -233,4 +238,7 @@ def _write_document_vectors(spooled: SpooledDocuments, table: TextTable, build: 
     blocks = (lines[batch] for lines in spooled.lines() for batch in batches(lines))
     vectors = ordered_map(encoder.encode_stored, blocks)
     shape = spooled.count, encoder.dimensions
-    write_array(build.folder / "document_vectors.npy", shape, np.float32, vectors)
+    path = build.folder / "document_vectors.npy"
+    write_array(path, shape, np.float32, vectors)
+    if spooled.count >= MIN_COARSE_DOCUMENTS:
+        Prefilter.of(np.load(path, mmap_mode="r")).save(build.folder, COARSE_PREFIX)

@@ -1,0 +1,161 @@
+"""From a request to a page of hits."""
+
+import itertools
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from ri_stream.errors import UsageError
+from ri_stream.native.arrays import F32
+from ri_stream.query.documents import Hit, NotSearchable, hit_of
+from ri_stream.query.filters import Filter
+from ri_stream.query.search.collection import DocumentCollection
+from ri_stream.query.search.parsing import FindEquivalents, ParsedQuery, parse_query
+from ri_stream.query.search.ranking import RankedRows, by_blend, by_cosine
+from ri_stream.query.search.segment import Mask
+from ri_stream.query.spans import Time, parse_bounds
+from ri_stream.store.model import Document
+from ri_stream.store.state import State
+from ri_stream.text.tokens import stored_words
+
+Ranking = Literal["blend", "cosine"]
+# Words in more than this share of many documents are not marked, unless the query has no others.
+MAX_MARKED_SHARE = 0.3
+MIN_UNMARKED_DOCUMENTS = 10
+MAX_NAMED_WORDS = 10  # in a message
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    hits: list[Hit]
+    words: list[str]  # those of the query that were used
+    unknown: list[str]  # those that no document has
+    candidates: int  # how many documents the span and the filter left to compare
+    more: bool  # whether there is a further page
+
+
+@dataclass(frozen=True)
+class SearchRequest:
+    text: str | None = None
+    like: str | None = None
+    n: int = 10
+    offset: int = 0
+    by: Ranking = "blend"
+    since: Time = None
+    until: Time = None
+    filter: Filter = field(default_factory=Filter)
+
+    def __post_init__(self) -> None:
+        if (self.text is None) == (self.like is None):
+            raise UsageError("A search takes either a text or --like ID.", "Give one of them.")
+        if self.by not in ("blend", "cosine"):
+            raise UsageError(f"There is no ranking {self.by!r}.", "Use blend or cosine.")
+        if self.offset < 0:
+            raise UsageError("The offset cannot be negative.", "The first page has the offset 0.")
+
+
+def find_documents(
+    collection: DocumentCollection,
+    state: State | None,
+    request: SearchRequest,
+    glossary: FindEquivalents,
+) -> SearchResult:
+    """With the index's state, hits have titles and snippets, and none has been deleted."""
+    allowed = _allowed(collection, state, request)
+    candidates = int(np.count_nonzero(allowed))
+    if request.like is not None:
+        row = _row_of(collection, state, request.like)
+        allowed[row] = False
+        query = ParsedQuery.of_vector(collection.vectors(np.array([row]))[0])
+    else:
+        query = parse_query(collection, state, request.text or "", glossary)
+        _require_known(query, request.by)
+    ranked = rank(collection, query, allowed, request.by)
+    end = request.offset + max(request.n, 0)
+    found = list(itertools.islice(_existing(collection, state, ranked), request.offset, end + 1))
+    page = found[: end - request.offset]
+    marked = _worth_marking(collection, query.keywords.keys())
+    hits = [_hit(collection, row, document, query.vector, marked) for row, document in page]
+    return SearchResult(hits, query.known, query.unknown, candidates, more=len(found) > len(page))
+
+
+def rank(
+    collection: DocumentCollection, query: ParsedQuery, allowed: Mask, by: Ranking = "blend"
+) -> RankedRows:
+    if query.vector is not None and (by == "cosine" or not query.keywords.keys()):
+        return by_cosine(collection, query.vector, allowed)
+    return by_blend(collection, query.vector, query.keywords, allowed)
+
+
+def _require_known(query: ParsedQuery, by: Ranking) -> None:
+    if query.vector is not None or (query.keywords.keys() and by == "blend"):
+        return
+    words = query.known + query.unknown
+    listed = f": {', '.join(words[:MAX_NAMED_WORDS])}" if words else ""
+    raise NotSearchable(
+        f"No word of the query is among the documents' terms{listed}.", "Try other or more words."
+    )
+
+
+def _row_of(collection: DocumentCollection, state: State | None, id: str) -> int:
+    row = collection.row_of(id)
+    if row is None or (state is not None and state.document(id) is None):
+        raise NotSearchable(
+            f"There is no document {id[:256]!r} to compare with.",
+            "Check the id. A snapshot that is named, or lies outside its index, lacks newer ones.",
+        )
+    return row
+
+
+def _allowed(collection: DocumentCollection, state: State | None, request: SearchRequest) -> Mask:
+    allowed = collection.is_current.copy()
+    if request.filter:
+        allowed &= collection.matching(request.filter)
+    if request.since is None and request.until is None:
+        return allowed
+    if collection.latest_time is None:
+        raise UsageError(
+            "These documents have no times, so a span cannot narrow the search.",
+            "Make the index with --period.",
+        )
+    now = collection.latest_time if state is None else state.now
+    allowed &= collection.within(*parse_bounds(request.since, request.until, now))
+    return allowed
+
+
+def _existing(
+    collection: DocumentCollection, state: State | None, ranked: RankedRows
+) -> Iterator[tuple[int, Document | None]]:
+    """Leaves out what the index has deleted. Without the index, there is only a row."""
+    if state is not None and not state.totals.documents:
+        return
+    for row in ranked:
+        document = None if state is None else state.document(collection.id_of(row))
+        if state is None or document is not None:
+            yield row, document
+
+
+def _worth_marking(collection: DocumentCollection, keys: Collection[str]) -> set[str]:
+    limit = max(MAX_MARKED_SHARE * len(collection), MIN_UNMARKED_DOCUMENTS)
+    telling = {key for key in keys if collection.holders(key) <= limit}
+    return telling or set(keys)
+
+
+def _hit(
+    collection: DocumentCollection,
+    row: int,
+    document: Document | None,
+    vector: F32 | None,
+    marked_keys: set[str],
+) -> Hit:
+    cosine = 0.0
+    if vector is not None:
+        cosine = float(np.clip(collection.vectors(np.array([row]))[0] @ vector, -1, 1))
+    if document is None:
+        return Hit(collection.id_of(row), cosine)
+    words = list(set(stored_words(document.tokens))) if marked_keys else []
+    keys = collection.analyzer.keys(words)
+    marked = {word for word, own in zip(words, keys, strict=True) if marked_keys.intersection(own)}
+    return hit_of(document, cosine, marked, collection.tokenizer)
