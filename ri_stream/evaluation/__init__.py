@@ -1,8 +1,10 @@
-"""Scores vectors on synonyms, similarity, analogies and retrieval."""
+"""Scores vectors on synonyms, similarity, analogies, retrieval and labelled texts."""
 
 from pathlib import Path
 from typing import TypeAlias
 
+from ri_stream.evaluation.labelled import LabelledTexts
+from ri_stream.evaluation.labelled_files import is_labelled, read_labelled
 from ri_stream.evaluation.retrieval import Retrieval, read_retrieval
 from ri_stream.evaluation.score import EvaluationScore
 from ri_stream.evaluation.word_files import read_word_test
@@ -11,13 +13,17 @@ from ri_stream.snapshot.vectors import WordVectors
 
 __all__ = ["EvaluationScore", "TestSet", "evaluate", "load"]
 
-TestSet: TypeAlias = Synonyms | SimilarityTest | Analogies | Retrieval
+TestSet: TypeAlias = Synonyms | SimilarityTest | Analogies | Retrieval | LabelledTexts
 
 
 def load(path: Path | str, kind: str | None = None) -> TestSet:
     """Reads a test, and names it after its path. A file's shape usually tells its `kind`."""
     path = Path(path)
-    return read_retrieval(path) if path.is_dir() else read_word_test(path, kind)
+    if path.is_dir():
+        return read_retrieval(path)
+    if kind == LabelledTexts.kind or (kind is None and path.is_file() and is_labelled(path)):
+        return read_labelled(path)
+    return read_word_test(path, kind)
 
 
 def evaluate(vectors: WordVectors, test_set: TestSet) -> EvaluationScore:

@@ -7,9 +7,11 @@ from ri_stream.cli.options.core import command, json_option, option
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.options.vectors import thresholded_option
 from ri_stream.cli.output import print_json, print_table, progress_bar
-from ri_stream.evaluation.word_files import KINDS
+from ri_stream.evaluation import word_files
+from ri_stream.evaluation.labelled import LabelledTexts
 from ri_stream.query.view import View
 
+KINDS = (*word_files.KINDS, LabelledTexts.kind)
 HEADER = ("Test", "Kind", "Score", "95% interval", "Covered", "Over all items")
 
 
@@ -19,7 +21,7 @@ HEADER = ("Test", "Kind", "Score", "95% interval", "Covered", "Over all items")
 @thresholded_option
 @json_option
 def main(target: Target, kind: str | None, thresholded: bool, as_json: bool) -> None:
-    """Score vectors on synonyms, similarity, analogies or retrieval.
+    """Score vectors on synonyms, similarity, analogies, retrieval or labelled texts.
 
     SNAP is a snapshot, an index or a word2vec file. Each FILE is a test, or a retrieval folder.
     """
