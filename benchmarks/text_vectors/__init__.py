@@ -1,0 +1,1 @@
+"""Text vectors beside TF-IDF, static models and a sentence transformer."""

@@ -1,0 +1,104 @@
+"""Texts a second on one core, in the library and over HTTP. The texts are not in the index."""
+
+import contextlib
+import functools
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import httpx
+
+from benchmarks.text_vectors import models, sets
+from benchmarks.text_vectors.models import MINILM, Encode, snapshot_of, snapshot_of_lines
+
+SECONDS = 0.5
+# A teacher's table is as fast whatever it learnt from, so a part of the texts will do.
+TAUGHT_DOCUMENTS = 5_000
+
+
+def measure(data: Path, names: list[str], work: Path) -> None:
+    split = sets.load(data, names[0])
+    ours = {
+        "ri-stream, without ids": snapshot_of_lines(work / "lines", split.known),
+        "ri-stream": snapshot_of(work / "own", split.known),
+        "ri-stream with a teacher": snapshot_of(
+            work / "taught", split.known[:TAUGHT_DOCUMENTS], MINILM
+        ),
+    }
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    news = sets.load(data, "news").tested
+    loads = {
+        f"{split.name}, 3,000 at once": (split.tested, 3_000),
+        "32 at once": (split.tested[:640], 32),
+        "One at a time": (split.tested[:200], 1),
+        "News of another domain": (news[:64], 64),
+    }
+    encoders = {name: snapshot.text_vectors for name, snapshot in ours.items()}
+    encoders["model2vec"] = models.model2vec()
+    encoders["WordLlama"] = models.wordllama()
+    encoders["MiniLM"] = models.minilm()
+    print(f"| | {' | '.join(loads)} |\n{'|---' * (len(loads) + 1)}|")
+    for name, encode in encoders.items():
+        rates = [f"{_rate(encode, *load):,.0f}" for load in loads.values()]
+        print(f"| {name} | {' | '.join(rates)} |", flush=True)
+
+    print("\n| Over HTTP, with the client on the same core | Texts a request | Texts a second |")
+    print("|---|---|---|")
+    with _served(work / "taught") as client:
+        for name, (path, body, sizes) in REQUESTS.items():
+            for size in sizes:
+                post = functools.partial(_post, client, path, body)
+                rate = _rate(post, split.tested[: min(50 * size, 2048)], size)
+                print(f"| {name} | {size:,} | {rate:,.0f} |", flush=True)
+
+
+REQUESTS = {
+    "/v1/embeddings, base64": (
+        "/v1/embeddings",
+        lambda texts: {"input": texts, "encoding_format": "base64"},
+        (1, 256, 2048),
+    ),
+    "/v1/embeddings, float": ("/v1/embeddings", lambda texts: {"input": texts}, (256,)),
+    "/v1/embed": ("/v1/embed", lambda texts: {"texts": texts}, (1, 256)),
+}
+
+
+def _post(client: httpx.Client, path: str, body: Callable, texts: list[str]) -> None:
+    client.post(path, content=json.dumps(body(texts))).raise_for_status()
+
+
+def _rate(encode: Encode, texts: list[str], at_once: int) -> float:
+    """The best of several rounds, after one call that loads what is needed."""
+    batches = [texts[start : start + at_once] for start in range(0, len(texts), at_once)]
+    encode(batches[0][:10])
+    seconds = []
+    while len(seconds) < 2 or sum(seconds) < SECONDS:
+        started = time.perf_counter()
+        for batch in batches:
+            encode(batch)
+        seconds.append(time.perf_counter() - started)
+    return len(texts) / min(seconds)
+
+
+@contextlib.contextmanager
+def _served(index: Path) -> Iterator[httpx.Client]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = "{}:{}".format(*probe.getsockname())
+    command = [sys.executable, "-m", "ri_stream", "serve", index, "--listen", address]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
+        try:
+            with httpx.Client(base_url=f"http://{address}", timeout=60, trust_env=False) as client:
+                while server.poll() is None:
+                    with contextlib.suppress(httpx.ConnectError):
+                        client.get("/v1/models")
+                        break
+                    time.sleep(0.2)
+                yield client
+        finally:
+            server.terminate()
