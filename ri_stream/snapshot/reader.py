@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 # A word with this share of all tokens counts half in a composed vector.
 HALF_WEIGHT_SHARE = 1e-3
+# How the names of the files begin that encoding a text needs.
+FILES_FOR_TEXTS = ("words.txt", "counts.npy", "vectors.npy", "text_")
 
 
 class Snapshot(WordVectors):
@@ -269,6 +271,13 @@ class Snapshot(WordVectors):
         if isinstance(texts, str):
             raise InputError("text_vectors() takes a list of texts.", "Use text_vector() for one.")
         return self.text_encoder.encode(as_utf8(texts, self.tokenizer))
+
+    def for_texts(self) -> Self:
+        """A copy that can only encode texts. Its pickle is small, and holds no document."""
+        names = [name for name in self.info.files if name.startswith(FILES_FOR_TEXTS)]
+        other = object.__new__(type(self))
+        other.__setstate__((self.files.subset(names), self.name, False))
+        return other
 
     @functools.cached_property
     def text_encoder(self) -> "TextEncoder":

@@ -7,7 +7,7 @@ import mmap
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -92,6 +92,13 @@ class SnapshotFiles:
         """A pickle holds the files' bytes, so that it outlives the folder."""
         contents = {name: bytes(content) for name, content in self._contents.items()}
         return {**vars(self), "_contents": contents}
+
+    def subset(self, names: Iterable[str]) -> Self:
+        """The same snapshot with only some of its files."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        other._contents = {name: self._contents[name] for name in names}
+        return other
 
     def has(self, name: str) -> bool:
         return name in self._contents
