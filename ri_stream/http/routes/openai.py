@@ -48,7 +48,7 @@ class IndexedEmbedding:
 
 
 @dataclass(frozen=True)
-class Usage:
+class TokenUsage:
     prompt_tokens: int
     total_tokens: int
 
@@ -57,7 +57,7 @@ class Usage:
 class EmbeddingList:
     data: list[IndexedEmbedding]
     model: str
-    usage: Usage
+    usage: TokenUsage
     object: Literal["list"] = "list"
 
 
@@ -89,7 +89,7 @@ def embeddings(context: SnapshotContext, body: EmbeddingRequest) -> EmbeddingLis
     is_base64 = body.encoding_format == "base64"
     rows = _as_base64(encoded.vectors) if is_base64 else encoded.vectors.tolist()
     data = [IndexedEmbedding(index, row) for index, row in enumerate(rows)]
-    answer = EmbeddingList(data, body.model, Usage(encoded.tokens, encoded.tokens))
+    answer = EmbeddingList(data, body.model, TokenUsage(encoded.tokens, encoded.tokens))
     # FastAPI passes a response on as it is. Its own encoding would block the event loop.
     response = Response(msgspec.json.encode(answer), media_type="application/json")
     return cast(EmbeddingList, response)

@@ -3,19 +3,40 @@
 import functools
 import itertools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ri_stream.native.arrays import F32, I64
+from ri_stream.snapshot.format.manifest import Manifest
 from ri_stream.snapshot.linalg.products import Quantized
 from ri_stream.snapshot.texts.encoder import OtherRows, TextEncoder
 from ri_stream.snapshot.texts.table import TextTable, word_weights
 from ri_stream.snapshot.texts.terms import TermIndex
+from ri_stream.sums.settings import Settings
+from ri_stream.text.tokens import Tokenizer
 
 if TYPE_CHECKING:
-    from ri_stream.snapshot.reader import Snapshot
+    from ri_stream.snapshot.format.projection import Projection
     from ri_stream.store.state import State
+
+
+class OpenSnapshot(Protocol):
+    """What encoders need of a `Snapshot`, which imports this module."""
+
+    info: Manifest
+    settings: Settings
+    tokenizer: Tokenizer
+
+    @property
+    def key_to_index(self) -> dict[str, int]: ...
+    @property
+    def projection(self) -> "Projection": ...
+    @property
+    def text_table(self) -> TextTable: ...
+    def array(self, name: str) -> NDArray[Any]: ...
+    def composing_weights(self, counts: I64) -> F32: ...
 
 
 class _LiveWords(NamedTuple):
@@ -24,7 +45,7 @@ class _LiveWords(NamedTuple):
     vectors: F32
 
 
-def text_encoder(snapshot: "Snapshot") -> TextEncoder:
+def text_encoder(snapshot: OpenSnapshot) -> TextEncoder:
     """The encoder of a snapshot's text space."""
     dimensions = snapshot.info.dimensions
     if snapshot.info.texts is None:
@@ -41,30 +62,31 @@ def text_encoder(snapshot: "Snapshot") -> TextEncoder:
 
 
 def encoder_without_terms(
-    snapshot: "Snapshot", dimensions: int, rows: OtherRows, damping: Callable[[F32], F32]
+    snapshot: OpenSnapshot, dimensions: int, rows: OtherRows, damping: Callable[[F32], F32]
 ) -> TextEncoder:
     no_rows = Quantized.of_blocks([], 0, dimensions)
     return TextEncoder(snapshot.tokenizer, TermIndex([]), no_rows, rows, damping)
 
 
 def _word_rows(
-    snapshot: "Snapshot", weights: Callable[[I64], F32], words: list[str], state: "State | None"
+    snapshot: OpenSnapshot, weights: Callable[[I64], F32], words: list[str], state: "State | None"
 ) -> F32:
     """Where a snapshot has no table, its word vectors are the table."""
     found = map(snapshot.key_to_index.get, words, itertools.repeat(-1))
     indexes = np.fromiter(found, np.int64, len(words))
     rows: F32 = snapshot.array("vectors").take(indexes, axis=0)
     is_unknown = indexes < 0
-    rows *= np.where(is_unknown, 0, weights(snapshot.counts[indexes]))[:, None]
+    rows *= np.where(is_unknown, 0, weights(snapshot.array("counts")[indexes]))[:, None]
     if state is not None:
         unknown = np.flatnonzero(is_unknown)
-        live = _live_words(snapshot, state, [words[at] for at in unknown], snapshot.min_count)
+        min_count = snapshot.info.options.min_count
+        live = _live_words(snapshot, state, [words[at] for at in unknown], min_count)
         rows[unknown[live.indexes]] = weights(live.counts)[:, None] * live.vectors
     return rows
 
 
 def _placed_rows(
-    snapshot: "Snapshot", table: TextTable, words: list[str], state: "State | None"
+    snapshot: OpenSnapshot, table: TextTable, words: list[str], state: "State | None"
 ) -> F32:
     """A word that the table lacks is placed from its contexts, or else from its spelling."""
     placement = table.placement
@@ -80,7 +102,7 @@ def _placed_rows(
 
 
 def _live_words(
-    snapshot: "Snapshot", state: "State", words: list[str], min_count: int
+    snapshot: OpenSnapshot, state: "State", words: list[str], min_count: int
 ) -> _LiveWords:
     """Those of the words that the index has seen often enough, with their word vectors."""
     is_newer = state.revision != snapshot.info.revision

@@ -15,7 +15,7 @@ from ri_stream.native.arrays import F32, I64
 from ri_stream.snapshot.builder.context import Build
 from ri_stream.snapshot.builder.texts.cache import PASSAGES, PIECES, TeacherCache
 from ri_stream.snapshot.builder.texts.ridge import ridge
-from ri_stream.snapshot.builder.texts.sample import Sample, TermRows, features
+from ri_stream.snapshot.builder.texts.sample import PassageSample, TermRows, features
 from ri_stream.snapshot.builder.texts.vocabulary import TableWords
 from ri_stream.snapshot.linalg.sparse import Quantized, multiply
 from ri_stream.snapshot.linalg.svd import principal_axes
@@ -32,6 +32,8 @@ ALPHABET_WORDS = 10_000
 # The mean of a few passages is mostly their own meaning, so that of the pieces counts as so many.
 PRIOR_PASSAGES = 20
 MIN_PRIOR_SCALE = 0.05
+MAX_WHITENING = 0.55
+MIN_RELATIVE_STRENGTH = 0.5  # a direction that is weaker, beside the mean, is not raised further
 PENALTY = 0.6
 STEPS = 8
 
@@ -43,16 +45,15 @@ class Distilled:
     piece_rows: F32  # they spell a word that the index has never seen
 
 
-def distil(teacher: Teacher, sample: Sample, words: TableWords, build: Build) -> Distilled:
+def distil(teacher: Teacher, sample: PassageSample, words: TableWords, build: Build) -> Distilled:
     cache = TeacherCache(build.teacher_cache)
     speller, pieces = _encode_pieces(teacher, words, cache, build)
     targets = _encode_passages(teacher, sample, cache, build)
     build.progress("Fitting the table to the teacher", 0, None)
     pieces, targets = _centred(speller, pieces, targets)
-    if pieces.shape[1] > MAX_DIMENSIONS:
-        _, axes = principal_axes([pieces, targets], pieces.shape[1], MAX_DIMENSIONS)
-        pieces = pieces @ axes
-        targets = targets @ axes
+    axes = _whitening_axes(pieces, targets, MAX_WHITENING * sample.long_share)
+    pieces = pieces @ axes
+    targets = targets @ axes
     width = pieces.shape[1]
     stored_pieces = Quantized.of(pieces)
     weights = rarity(words.counts, words.tokens)
@@ -105,7 +106,9 @@ def _choose_pieces(pieces: list[WordPiece], words: list[str]) -> list[WordPiece]
     return sorted(pieces, key=lambda piece: (len(piece.text) > 1, piece.id))[:MAX_PIECES]
 
 
-def _encode_passages(teacher: Teacher, sample: Sample, cache: TeacherCache, build: Build) -> F32:
+def _encode_passages(
+    teacher: Teacher, sample: PassageSample, cache: TeacherCache, build: Build
+) -> F32:
     """The vectors of the sample's first passages, as many as the teacher has time for."""
     token_ids = _affordable(teacher, sample.passages)
     chosen = slice(len(token_ids))
@@ -140,3 +143,18 @@ def _centred(speller: Speller, pieces: F32, targets: F32) -> tuple[F32, F32]:
         if is_of_kind.any():
             pieces[is_of_kind] -= pieces[is_of_kind].mean(axis=0)
     return pieces, targets
+
+
+def _whitening_axes(pieces: F32, targets: F32, exponent: float) -> F32:
+    """The teacher's main directions, each divided by a power of its strength.
+
+    In the sum over a long document the strong directions add up, and would drown the others.
+    """
+    # The pieces keep a direction that a few passages happen to lack.
+    piece_weight = np.float32(np.sqrt(PRIOR_PASSAGES / len(pieces)))
+    strengths, axes = principal_axes(
+        [piece_weight * pieces, targets], pieces.shape[1], MAX_DIMENSIONS
+    )
+    strengths = np.maximum(strengths / strengths.mean(), MIN_RELATIVE_STRENGTH)
+    scaled_axes: F32 = axes * strengths ** np.float32(-exponent)
+    return scaled_axes

@@ -9,7 +9,7 @@ from ri_stream.parallel import ordered_map
 from ri_stream.snapshot.builder.context import Build
 from ri_stream.snapshot.builder.texts.distillation import distil
 from ri_stream.snapshot.builder.texts.lsi import lsi_rows
-from ri_stream.snapshot.builder.texts.sample import Sample, TermRows, draw_sample
+from ri_stream.snapshot.builder.texts.sample import PassageSample, TermRows, draw_sample
 from ri_stream.snapshot.builder.texts.smoothing import smoothing_corrections
 from ri_stream.snapshot.builder.texts.spool import SpooledDocuments
 from ri_stream.snapshot.builder.texts.vocabulary import DocumentTerms, TableWords
@@ -22,7 +22,7 @@ from ri_stream.snapshot.texts.terms import TermIndex
 from ri_stream.teacher.model import Teacher
 
 # The weights of the sources, beside a weight of 1 for LSI.
-TEACHER_WEIGHT = 2.0
+TEACHER_WEIGHTS = 2.0, 1.1  # for the shortest documents, and for the longest
 WORDS_WEIGHT = 1.3
 WORDS_WEIGHT_BESIDE_TEACHER = 0.8
 # Word vectors weigh half where documents have this many tokens, since LSI learns more from those.
@@ -73,7 +73,8 @@ def fit_rows(
     distilled = None
     if teacher is not None and len(sample):
         distilled = distil(teacher, sample, words, build)
-        sources.append(_Source(distilled.rows, distilled.piece_rows.shape[1], TEACHER_WEIGHT))
+        weight = float(np.interp(sample.long_share, (0, 1), TEACHER_WEIGHTS))
+        sources.append(_Source(distilled.rows, distilled.piece_rows.shape[1], weight))
 
     build.progress("Making the table of terms", 0, None)
     sums, axes = _reduce(sources, sample, dimensions)
@@ -98,7 +99,11 @@ def fit_rows(
 
 
 def _own_sources(
-    sample: Sample, documents: DocumentTerms, words: TableWords, has_teacher: bool, build: Build
+    sample: PassageSample,
+    documents: DocumentTerms,
+    words: TableWords,
+    has_teacher: bool,
+    build: Build,
 ) -> list[_Source]:
     """LSI knows what a text is about, and the word vectors know which words mean alike."""
     dimensions = build.options.document_rank
@@ -123,7 +128,9 @@ def _own_sources(
     return [lsi, _Source(word_rows, vector_size, weight)]
 
 
-def _reduce(sources: list[_Source], sample: Sample, dimensions: int) -> tuple[F32, list[F32]]:
+def _reduce(
+    sources: list[_Source], sample: PassageSample, dimensions: int
+) -> tuple[F32, list[F32]]:
     """The passages' sums in the main directions, and the map into those from each source."""
     frequent = np.arange(min(WORDS_AS_TEXTS, len(sample.terms.words)))
     edges = np.cumsum([0, *(source.width for source in sources)])

@@ -26,6 +26,7 @@ from ri_stream.text.tokens import STORED
 PASSAGE_TOKENS = 32
 MAX_PASSAGES = 20_000
 MAX_TOKENS = 400_000
+LONG_DOCUMENT_TOKENS = 60
 MIN_PAIR_COUNT = 3
 MAX_PAIRS = 30_000
 PAIR_WEIGHT = 0.6  # of a pair, beside a word that is as rare
@@ -49,7 +50,7 @@ class _Places(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sample:
+class PassageSample:
     """Its matrices have a row for each passage, and a column for each of `used_terms`."""
 
     terms: TermIndex  # the table's words, and the pairs that are frequent here
@@ -63,6 +64,12 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.passages)
+
+    @property
+    def long_share(self) -> float:
+        """About the share of the passages that are from long documents. It changes gradually."""
+        squares = np.square(self.document_lengths / LONG_DOCUMENT_TOKENS)
+        return float(np.mean(squares / (1 + squares)))
 
     def sums(self, rows: TermRows, width: int) -> F32:
         """Each passage's sum of its terms' rows."""
@@ -84,7 +91,7 @@ class Sample:
         return rows
 
 
-def draw_sample(spooled: SpooledDocuments, words: TableWords, build: Build) -> Sample:
+def draw_sample(spooled: SpooledDocuments, words: TableWords, build: Build) -> PassageSample:
     places = _choose_places(spooled)
     passages = _read_passages(spooled, places)
     tokens = STORED.scan(passages)
@@ -99,7 +106,7 @@ def draw_sample(spooled: SpooledDocuments, words: TableWords, build: Build) -> S
     counts = terms.count(tokens)
     used_terms, columns = np.unique(counts.columns, return_inverse=True)
     damped = counts._replace(columns=columns.astype(np.int32), values=np.sqrt(counts.values))
-    return Sample(
+    return PassageSample(
         terms=terms,
         passages=passages,
         keys=places.keys,
@@ -170,7 +177,7 @@ def _frequent_pairs(tokens: Tokens, terms: TermIndex) -> tuple[I64, I64]:
     return pairs[kept], counts[kept]
 
 
-def features(sample: Sample, passages: int) -> tuple[SparseMatrix, F32]:
+def features(sample: PassageSample, passages: int) -> tuple[SparseMatrix, F32]:
     """The first passages' weighted terms at length 1, and the lengths that they had."""
     weighted = cells.weighted(sample.counts.part(slice(0, passages)), sample.weights)
     matrix = SparseMatrix(cells.unit_rows(weighted), sample.counts.width)

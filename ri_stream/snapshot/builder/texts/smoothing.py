@@ -12,7 +12,7 @@ from ri_stream.native.ops import get, put
 from ri_stream.parallel import ordered_map
 from ri_stream.snapshot.builder.context import Build
 from ri_stream.snapshot.builder.texts.ridge import ridge
-from ri_stream.snapshot.builder.texts.sample import Sample, features
+from ri_stream.snapshot.builder.texts.sample import PassageSample, features
 from ri_stream.snapshot.linalg.dense import normalize
 from ri_stream.snapshot.linalg.sparse import Quantized, multiply
 from ri_stream.sums.cells import Cells
@@ -31,7 +31,7 @@ PENALTY = 3.0
 STEPS = 5
 
 
-def smoothing_corrections(sample: Sample, sums: F32, build: Build) -> Quantized:
+def smoothing_corrections(sample: PassageSample, sums: F32, build: Build) -> Quantized:
     """A row to add for each column of the sample. `sums` has its strongest dimensions first."""
     if len(sample) < MIN_PASSAGES:
         return Quantized.of(np.zeros((sample.counts.width, sums.shape[1]), np.float32))
