@@ -94,6 +94,8 @@ QUERIES = [
 ]
 # These describe the server or change the index, and are no queries.
 OTHER_ROUTES = {"decide", "documents", "status", "snapshots"}
+# These repeat `embed` in OpenAI's protocol, and are compared through its client.
+OTHER_ROUTES |= {"embeddings", "models"}
 
 
 @pytest.fixture(scope="module")

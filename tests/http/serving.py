@@ -126,4 +126,5 @@ def words_in(response):
 
 def refusal(response, status):
     assert response.status_code == status, response.text
-    return response.json()["error"]
+    error = response.json()["error"]
+    return error["message"] if isinstance(error, dict) else error  # OpenAI's shape, or ours

@@ -20,6 +20,8 @@ EXAMPLES = {
     "/v1/vector": {"word": WORD},
     "/v1/vectors": {},
     "/v1/embed": {},
+    "/v1/embeddings": {},
+    "/v1/models": {},
     "/v1/examples": {},
     "/v1/complete": {"prefix": WORD[0]},
     "/v1/search": {"q": WORD},
@@ -38,7 +40,7 @@ EXAMPLES = {
 
 def ask(api, path, **more):
     parameters = {**EXAMPLES[path], **more}
-    if key := {"/v1/vectors": "words", "/v1/embed": "texts"}.get(path):
+    if key := {"/v1/vectors": "words", "/v1/embed": "texts", "/v1/embeddings": "input"}.get(path):
         return api.post(path, params=parameters, json={key: [WORD, "unknown"]})
     return api.get(path, params=parameters)
 
@@ -77,7 +79,7 @@ def test_an_answer_fits_its_schema_and_names_its_snapshot(api, spec, corpus, pat
     check_schema(spec, described, response)
     assert response.headers["Ri-Stream-Snapshot"] == corpus.newer
     snapshot = Snapshot(corpus.path)
-    space = snapshot.text_space if path.startswith("/v1/embed") else snapshot.space
+    space = snapshot.text_space if path.startswith(("/v1/embed", "/v1/models")) else snapshot.space
     assert response.headers["Ri-Stream-Space"] == space
     sent = {name for name in response.headers if name.startswith("ri-stream")}
     assert sent <= set(map(str.lower, described["headers"]))
