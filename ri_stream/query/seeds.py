@@ -24,6 +24,7 @@ SPARE_CANDIDATES = 200
 # The weight of the cosine with the furthest seed, beside the mean cosine with all of them.
 FURTHEST_WEIGHT = 0.3
 GRAMMAR_EXPONENT = 0.75
+MIN_GRAMMAR_COUNT = 100  # what stands beside a rarer term is mostly chance
 TRUSTED_COUNT = 300
 # Discounts: a phrase's vector is an estimate, and a form of a seed adds little to a list.
 PHRASE_WEIGHT = 0.8
@@ -84,11 +85,16 @@ def _weights(vectors: WordVectors, seeds: list[Resolved], candidates: list[Neigh
     return weights
 
 
+def _grammar_of(snapshot: Snapshot, words: list[str]) -> F32 | None:
+    is_frequent = snapshot.count_of(words) >= MIN_GRAMMAR_COUNT
+    return grammar_vector(snapshot, words) if is_frequent else None
+
+
 def _grammar_cosines(snapshot: Snapshot, seeds: list[Resolved], terms: list[list[str]]) -> F32:
     """With the seeds' mean. A term that is too rare to tell gets the median of the others."""
-    of_seeds = [grammar_vector(snapshot, seed.words) for seed in seeds]
+    of_seeds = [_grammar_of(snapshot, seed.words) for seed in seeds]
     known_seeds = [vector for vector in of_seeds if vector is not None]
-    of_terms = {at: grammar_vector(snapshot, words) for at, words in enumerate(terms)}
+    of_terms = {at: _grammar_of(snapshot, words) for at, words in enumerate(terms)}
     known = {at: vector for at, vector in of_terms.items() if vector is not None}
     if not known_seeds or not known:
         return np.ones(len(terms), np.float32)

@@ -13,7 +13,7 @@ GRAINS = ["wheat", "barley", "oats", "rye", "maize", "millet"]
 @pytest.fixture(scope="module")
 def farm(tmp_path_factory):
     """Grains follow "of". Words of the same subject but of another kind do not."""
-    uses = [(f"of {grain} and", 0, 60) for grain in [*GRAINS, "wheats"]]
+    uses = [(f"of {grain} and", 0, 120) for grain in [*GRAINS, "wheats"]]
     uses += [(f"who {verb} the", 0, 200) for verb in ("harvest", "plough")]
     return index_of(tmp_path_factory.mktemp("seeds") / "index", text_of(*uses))
 
