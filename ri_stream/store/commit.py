@@ -3,10 +3,11 @@
 import functools
 import itertools
 import logging
+import operator
 from collections.abc import Iterator, Sequence
 
 from ri_stream.store import arrivals, change_log, cutoff, keys, ledger, metadata, retention
-from ri_stream.store.changes import Changes, Counted, Piece, scan
+from ri_stream.store.changes import Changes, Piece, scan
 from ri_stream.store.editing import Editor, NewVersions
 from ri_stream.store.lsm import journal
 from ri_stream.store.model import EVERY_ID, Batch, Reject, Size
@@ -14,7 +15,7 @@ from ri_stream.store.policy import Policy
 from ri_stream.store.timeline import Timeline, clock
 from ri_stream.store.transaction import Transaction
 from ri_stream.store.truncations import Truncation
-from ri_stream.store.versions import LOCAL, NO_PARTITION, UNKNOWN, Version
+from ri_stream.store.versions import LOCAL, NO_PARTITION, UNKNOWN, Version, make_version
 from ri_stream.sums.settings import Settings
 from ri_stream.text.tokens import Tokenizer
 from ri_stream.times import format_time
@@ -73,6 +74,8 @@ class Commit:
     def truncations(self) -> list[Truncation]:
         found = []
         for batch, versions in self._new_versions:
+            if EVERY_ID not in map(operator.attrgetter("id"), batch.edits):
+                continue
             for edit, version in zip(batch.edits, versions, strict=True):
                 if edit.id == EVERY_ID:
                     found.append(Truncation.of(version))
@@ -129,7 +132,6 @@ class Commit:
             written = max(batch.written, UNKNOWN + 1)
 
         keeps_text = self._policy.keep_text
-        make = Version._make  # quicker than the constructor
         versions = []
         for _, text, offset, timestamp, time, title, link, fields, table, _ in batch.edits:
             timestamp = timestamp or written
@@ -141,7 +143,7 @@ class Commit:
                 timestamp, partition, origin, offset, next(tokens), time, title, link, kept, fields,
                 table,
             )  # fmt: skip
-            versions.append(make(values))
+            versions.append(make_version(values))
         return versions
 
     # In the transaction.
@@ -172,8 +174,7 @@ class Commit:
             editor.truncate_stored(*self._sweep)
         else:
             editor.apply(self._new_versions, self._pieces)
-        kept = (edit.fields for batch in self._batches for edit in batch.edits if edit.fields)
-        metadata.add_field_names(txn, set(itertools.chain.from_iterable(kept)))
+        metadata.add_field_names(txn, _field_names(self._batches))
         self.rejects += editor.rejects
         self.has_changed_contents |= editor.has_changed_contents
         return editor
@@ -201,8 +202,8 @@ class Commit:
         if period is None:
             return False
         before = self.timeline
-        entered = _dated(editor.entered) if editor else []
-        left = _dated(editor.left) if editor else []
+        entered = editor.entered if editor else []
+        left = editor.left if editor else []
         timeline = arrivals.seen(before, self._batches, entered, left)
         read_sizes = functools.partial(metadata.period_sizes, txn)
         self.timeline = cutoff.advanced(timeline, period, self._policy.retention, read_sizes)
@@ -236,5 +237,9 @@ def _joined_tokens(pieces: Sequence[Piece], count: int) -> list[bytes]:
     return joined
 
 
-def _dated(documents: Sequence[Counted]) -> list[arrivals.Dated]:
-    return [(version.time or 0, name) for name, version in documents]
+def _field_names(batches: Sequence[Batch]) -> set[str]:
+    names: set[str] = set()
+    for batch in batches:
+        for fields in filter(None, map(operator.attrgetter("fields"), batch.edits)):
+            names.update(fields)
+    return names

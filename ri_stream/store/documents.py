@@ -8,10 +8,12 @@ import msgpack
 from ri_stream.store import keys, metadata
 from ri_stream.store.model import Document
 from ri_stream.store.transaction import Transaction
-from ri_stream.store.versions import Version, Versions, winner
+from ri_stream.store.versions import Version, Versions, make_version, winner
 
 # LMDB keeps a transaction's pages in memory.
 DOCUMENTS_A_TRANSACTION = 2_000
+
+_VERSION_FIELDS = len(Version._fields)
 
 Rewrite = tuple[str, Versions, Versions]  # an id, with its versions as stored and as they will be
 
@@ -44,7 +46,7 @@ def load_winners(txn: Transaction, names: Iterable[str]) -> list[Document]:
     for key, value in txn.get_all([keys.DOCUMENT + name.encode() for name in names]):
         stored = msgpack.unpackb(value)
         # Nearly every document has one version in the present format, which needs no `Version`.
-        if len(stored) == 1 and len(stored[0]) == len(Version._fields):
+        if len(stored) == 1 and len(stored[0]) == _VERSION_FIELDS:
             _, _, _, _, tokens, time, title, link, text, fields, _ = stored[0]
             if tokens is not None:
                 found.append(make((key[1:].decode(), tokens, time, title, link, text, fields)))
@@ -136,4 +138,8 @@ def _time_and_id(rest: bytes) -> tuple[int, str]:
 
 
 def _unpack(value: memoryview) -> Versions:
-    return [Version(*version) for version in msgpack.unpackb(value)]
+    """A version from an earlier format lacks the last fields, which have defaults."""
+    return [
+        make_version(stored) if len(stored) == _VERSION_FIELDS else Version(*stored)
+        for stored in msgpack.unpackb(value)
+    ]

@@ -1,13 +1,15 @@
 """Applies a commit's new versions to the stored documents, one after another."""
 
 import logging
+import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ri_stream.store import deletions, documents, truncations
+from ri_stream.store.arrivals import Dated
 from ri_stream.store.changes import Changes, Counted, Piece
 from ri_stream.store.deletions import Deletion, DeletionBounds
-from ri_stream.store.model import Batch, Reject
+from ri_stream.store.model import EVERY_ID, Batch, Reject
 from ri_stream.store.timeline import clock
 from ri_stream.store.transaction import Transaction
 from ri_stream.store.truncations import Truncation, Verdict
@@ -20,7 +22,6 @@ from ri_stream.store.versions import (
     unexpired,
     winner,
     with_kafka_version,
-    without_local_tombstone,
 )
 
 log = logging.getLogger(__name__)
@@ -44,19 +45,23 @@ class Editor:
         self._now = clock()
         self._bounds = DeletionBounds.read(txn)
         self._truncations = truncations.read(txn)
-        # The versions of each id that is edited: as they are stored, and as they are now.
+        # The versions of each id that is edited: as stored, as they counted, and as they are now.
         self._stored: dict[str, Versions] = {}
+        self._unexpired: dict[str, Versions] = {}
         self._current: dict[str, Versions] = {}
         self._deletions: dict[bytes, Deletion] = {}
         # The ids whose winner has changed, and the winners that have come and gone since.
         self._touched: set[str] = set()
         self._passing: list[Version] = []
+        # The winners that leave the sums, and those that enter them.
+        self._removed: list[Counted] = []
+        self._added: list[Counted] = []
         self._overridden = 0
         self._outdated = 0
         # What came of it.
         self.changed_ids: list[str] = []  # of the documents that a reader would find changed
-        self.entered: list[Counted] = []  # their new winners
-        self.left: list[Counted] = []  # and their old ones
+        self.entered: list[Dated] = []  # with periods, the times of their new winners
+        self.left: list[Dated] = []  # and of their old ones
         self.rejects: list[Reject] = []
         self.has_changed_contents = False
 
@@ -68,13 +73,15 @@ class Editor:
             self._add_all(arrivals, names, pieces)
             return
         for batch, versions in arrivals:
+            is_local = versions[0].is_local
+            is_direct = batch.written is None
             for edit, new in zip(batch.edits, versions, strict=True):
-                if edit.is_truncation:
+                if edit.id == EVERY_ID:
                     self._truncate(Truncation.of(new))
                 elif edit.only_if_present and not self._is_present(edit.id, new):
                     continue
-                elif new.is_local:
-                    self._apply_local(edit.id, new, is_direct=batch.written is None)
+                elif is_local:
+                    self._apply_local(edit.id, new, is_direct)
                 else:
                     is_delete = edit.text is None and edit.time is None and not batch.filtered
                     self._apply_from_kafka(edit.id, new, is_delete)
@@ -90,8 +97,12 @@ class Editor:
 
     def _load(self, names: Sequence[str]) -> None:
         self._stored = documents.load_all(self._txn, names)
-        for name, versions in self._stored.items():
-            self._current[name] = unexpired(versions, self._cutoff)
+        self._unexpired = self._stored
+        if self._cutoff is not None:
+            self._unexpired = {
+                name: unexpired(versions, self._cutoff) for name, versions in self._stored.items()
+            }
+        self._current = dict(self._unexpired)
 
     # The usual case, in which each version counts, and need not be scanned again.
 
@@ -102,7 +113,7 @@ class Editor:
         if self._stored or with_text < len(names) or len(set(names)) < len(names):
             return False
         for batch, versions in arrivals:
-            if any(edit.only_if_present for edit in batch.edits):
+            if any(map(operator.attrgetter("only_if_present"), batch.edits)):
                 return False
             if self._may_be_deleted(versions):
                 return False
@@ -121,10 +132,13 @@ class Editor:
     ) -> None:
         versions = [version for _, some in arrivals for version in some]
         self.changed_ids = names
-        self.entered = list(zip(names, versions, strict=True))
         self.has_changed_contents = True
+        if self._settings.period:
+            times = [new.time or 0 for new in versions]
+            self.entered = list(zip(times, names, strict=True))
         self._changes.count(1, pieces, names)
-        rewrites: list[documents.Rewrite] = [(name, [], [new]) for name, new in self.entered]
+        rewrites: list[documents.Rewrite]
+        rewrites = [(name, [], [new]) for name, new in zip(names, versions, strict=True)]
         documents.rewrite(self._txn, rewrites, self._settings.period is not None)
 
     # One version at a time.
@@ -234,44 +248,48 @@ class Editor:
 
     def _write(self) -> None:
         rewrites: list[documents.Rewrite] = []
-        added: list[Counted] = []
-        removed: list[Counted] = []
         for name, versions in self._current.items():
             stored = self._stored.get(name, [])
-            kept = without_local_tombstone(versions)
-            if versions and not kept:
+            old = winner(self._unexpired.get(name, []))
+            new = winner(versions)
+            if new is None and versions and not is_from_kafka(versions):
+                # A local deletion is remembered without its id.
                 self._note_deletion(name, versions[0])
-            if kept != stored:
-                rewrites.append((name, stored, kept))
-                self.has_changed_contents |= is_from_kafka(kept)
+                versions = []
+            if versions != stored:
+                rewrites.append((name, stored, versions))
+                if not self.has_changed_contents:
+                    self.has_changed_contents = is_from_kafka(versions)
 
-            old = winner(unexpired(stored, self._cutoff))
-            new = winner(kept)
-            is_same_sum = contribute_alike(self._settings, old, new)
-            if is_same_sum and new and name in self._touched:
-                self._passing.append(new)  # it left, and came back
-            if old and not is_same_sum:
-                removed.append((name, old))
-            if new and not is_same_sum:
-                added.append((name, new))
+            if name in self._touched:
+                self._exchange(name, old, new)
             # A version that has expired is still a change to a reader that has not heard of it.
             if not read_alike(old, new) or (old is None and winner(stored)):
                 self._note_change(name, old, new)
 
-        self._changes.count_documents(-1, removed)
-        self._changes.count_documents(1, added)
+        self._changes.count_documents(-1, self._removed)
+        self._changes.count_documents(1, self._added)
         self._changes.count_passing(self._passing)
         self._changes.totals.outdated += self._outdated + self._overridden
         documents.rewrite(self._txn, rewrites, self._settings.period is not None)
         deletions.record(self._txn, self._deletions)
 
+    def _exchange(self, name: str, old: Version | None, new: Version | None) -> None:
+        if new and contribute_alike(self._settings, old, new):
+            self._passing.append(new)  # it left, and came back
+            return
+        if old:
+            self._removed.append((name, old))
+        if new:
+            self._added.append((name, new))
+
     def _note_change(self, name: str, old: Version | None, new: Version | None) -> None:
         self.changed_ids.append(name)
         self.has_changed_contents = True
-        if old:
-            self.left.append((name, old))
-        if new:
-            self.entered.append((name, new))
+        if old and self._settings.period:
+            self.left.append((old.time or 0, name))
+        if new and self._settings.period:
+            self.entered.append((new.time or 0, name))
 
     def _warn(self) -> None:
         if self._overridden:

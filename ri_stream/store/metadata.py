@@ -100,11 +100,13 @@ def _stream(stored: Any) -> tuple[Position, list[Reject]]:
 
 
 def put_stream(txn: Transaction, position: Position, held: Sequence[Reject]) -> None:
-    name = position.stream
-    _, held_before = stream(txn, name)
+    key = keys.POSITION + keys.hashed(position.stream)
+    held_before: list[Reject] = []
+    if txn.get(key, trust_absence=True):  # the put checks the absence
+        _, held_before = _stream(txn.get_json(key))
     if held or held_before:
         txn.put_json(keys.HELD, held_counts(txn) + by_reason(held) - by_reason(held_before))
-    txn.put_json(keys.POSITION + keys.hashed(name), {"position": vars(position), "held": held})
+    txn.put_json(key, {"position": vars(position), "held": held})
 
 
 def held_counts(txn: Transaction) -> Counter[str]:

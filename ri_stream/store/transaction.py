@@ -129,8 +129,9 @@ class Transaction:
 
     def put_all(self, items: Iterable[tuple[bytes, bytes]]) -> None:
         pairs = list(items)
+        first = operator.itemgetter(0)  # a pair's key, and a key's kind
         # If any key of a kind would land beside another kind's, so would its least or its greatest.
-        for _, group in itertools.groupby((key for key, _ in pairs), operator.itemgetter(0)):
+        for _, group in itertools.groupby(map(first, pairs), first):
             alike = list(group)
             self._verify_place(min(alike))
             self._verify_place(max(alike))

@@ -5,8 +5,9 @@ last version, since a later record may make any of them the winner. Files and di
 one local version, which any version from Kafka overrides.
 """
 
-from collections.abc import Iterable
-from typing import NamedTuple
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 from ri_stream.store.ids import StreamId
 from ri_stream.store.model import Document, Fields
@@ -53,12 +54,17 @@ class Version(NamedTuple):
 
 Versions = list[Version]
 
+# Makes a version from all its fields. Ingest does that for each record, and this is the quickest.
+make_version: Callable[[Iterable[Any]], Version] = functools.partial(tuple.__new__, Version)
+# The fields that a reader gets.
+_DOCUMENT_FIELDS = slice(Version._fields.index("tokens"), Version._fields.index("table"))
+
 
 def winner(versions: Versions) -> Version | None:
     """The version that the index counts, if any."""
     if not versions:
         return None
-    greatest = max(versions)
+    greatest = versions[0] if len(versions) == 1 else max(versions)
     return None if greatest.tokens is None else greatest
 
 
@@ -82,18 +88,11 @@ def read_alike(one: Version | None, other: Version | None) -> bool:
     """Whether a reader would get the same document from either, or none from both."""
     if one is None or other is None:
         return one is other
-    return one.as_document("") == other.as_document("")
+    return one[_DOCUMENT_FIELDS] == other[_DOCUMENT_FIELDS]
 
 
 def without_text(versions: Versions) -> Versions:
     return [each._replace(text=None) if each.text else each for each in versions]
-
-
-def without_local_tombstone(versions: Versions) -> Versions:
-    """What is stored under an id. A local deletion is remembered without the id."""
-    if is_from_kafka(versions) or winner(versions):
-        return versions
-    return []
 
 
 def unexpired(versions: Versions, cutoff: int | None) -> Versions:
@@ -104,7 +103,7 @@ def unexpired(versions: Versions, cutoff: int | None) -> Versions:
     for each in versions:
         has_expired = each.time is not None and each.time < cutoff
         kept.append(each.as_tombstone() if has_expired else each)
-    return without_local_tombstone(kept)
+    return kept if is_from_kafka(kept) or winner(kept) else []
 
 
 def with_kafka_version(versions: Versions, new: Version) -> Versions:

@@ -112,8 +112,10 @@ class Writer:
             if batches or self._has_time_passed():
                 commit = Commit(self.store.settings, self._policy, self._timeline, batches)
                 if truncations := commit.truncations():
-                    commit.rejects += self._truncate_stored(truncations)
-                    commit.timeline = self._timeline
+                    rejects = self._truncate_stored(truncations)
+                    # That may have moved the cut-off, so the batches are admitted again.
+                    commit = Commit(self.store.settings, self._policy, self._timeline, batches)
+                    commit.rejects += rejects
                 self._write(commit)
             # Faster than documents arrive, but a large period must not hold up ingest.
             edits = sum(len(batch.edits) for batch in batches)

@@ -7,11 +7,11 @@ found together and whose times say little. docs/changing-files.md states them.
 import bisect
 import functools
 import itertools
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ri_stream.sources.files.birth import birth_time
 from ri_stream.sources.files.finding import COMPRESSED, FoundFile, is_rotated
@@ -41,8 +41,9 @@ class NumberedName(NamedTuple):
         if dot and last.isdecimal() and len(last) <= 3:
             name = stem
             generation = -1 - int(last)
-        pieces = enumerate(_NUMBER.split(name))
-        return cls(tuple(int(each) if place % 2 else each for place, each in pieces), generation)
+        parts: list[Any] = _NUMBER.split(name)
+        parts[1::2] = map(int, parts[1::2])
+        return cls(tuple(parts), generation)
 
     @property
     def series(self) -> tuple[str | int, ...]:
@@ -76,12 +77,14 @@ class FileDates:
     def __init__(self, files: Iterable[FoundFile]) -> None:
         self.in_order = sorted(files, key=lambda found: found.stamp.modified)
         self._moved: dict[str, int] = {}  # by real path, the times that are not the files' own
-        for places in self._copied_series():
+        names = [NumberedName.of(found.name) for found in self.in_order]
+        for places in self._copied_series(names):
             # Its files take each other's places and times, in the order of their numbers.
-            members = [self.in_order[place] for place in places]
-            for place, old, new in zip(places, members, by_name(members), strict=True):
-                self.in_order[place] = new
-                self._moved[new.real] = old.stamp.modified
+            times = [self.in_order[place].stamp.modified for place in places]
+            members = [self.in_order[place] for place in sorted(places, key=names.__getitem__)]
+            for place, time, found in zip(places, times, members, strict=True):
+                self.in_order[place] = found
+                self._moved[found.real] = time
 
     def written(self, found: FoundFile) -> int:
         """When a file's last record was written, in nanoseconds."""
@@ -94,7 +97,7 @@ class FileDates:
         records are taken to be older than that other file.
         """
         time = self.written(found)
-        life = _life_of(found)
+        life = _life_of(found) if self._has_several_kinds else None
         if life is None:
             return time
         first = bisect.bisect_right(self._lives, life.born, key=lambda each: each.born)
@@ -109,14 +112,18 @@ class FileDates:
         return time
 
     @functools.cached_property
+    def _has_several_kinds(self) -> bool:
+        first = _kind_of(self.in_order[0])
+        return any(_kind_of(found) != first for found in self.in_order)
+
+    @functools.cached_property
     def _lives(self) -> list[_Life]:
         lives = filter(None, map(_life_of, self.in_order))
         return sorted(lives, key=lambda life: life.born)
 
-    def _copied_series(self) -> list[list[int]]:
+    def _copied_series(self, names: list[NumberedName]) -> list[list[int]]:
         """The places of files that are numbered, and were copied here in an order of chance."""
         series: dict[tuple[str | int, ...], list[int]] = defaultdict(list)
-        names = [NumberedName.of(found.name) for found in self.in_order]
         for place, found in enumerate(self.in_order):
             has_arrived_since = found.folder and found.stamp.modified > found.folder.first_seen
             if not has_arrived_since and not is_rotated(found.name):
@@ -167,5 +174,5 @@ def _life_of(found: FoundFile) -> _Life | None:
 
 def _kind_of(found: FoundFile) -> str:
     """Its name, without numbers, dates and random ids."""
-    name = COMPRESSED.sub("", Path(found.name).name)
-    return _WORD_WITH_DIGIT.sub("", name)
+    _, _, name = found.name.rpartition(os.sep)
+    return _WORD_WITH_DIGIT.sub("", COMPRESSED.sub("", name))
