@@ -1,4 +1,4 @@
-"""Publishes a snapshot to the destinations that the user named."""
+"""Publishes a snapshot, and documents' vectors, to the destinations that the user named."""
 
 import contextlib
 import logging
@@ -28,30 +28,40 @@ KEEP_SNAPSHOTS = 5
 
 @dataclass(frozen=True)
 class Delivery:
-    topic: "VectorTopic | None" = None
+    topic: "VectorTopic | None" = None  # of words
     location: Location | None = None
     keep_snapshots: int = KEEP_SNAPSHOTS
     take_over: tuple[str, ...] = ()  # the owners that may be replaced
+    documents: "VectorTopic | None" = None
 
-    def with_topic(self, name: str | None, kafka: Kafka) -> Self:
-        if not name:
-            return self
-        if name in (*kafka.topics, kafka.dead_letter_topic):
+    def with_topics(self, words: str | None, documents: str | None, kafka: Kafka) -> Self:
+        if words and words == documents:
             raise UsageError(
-                f"The topic {name} holds text, so it cannot take the vectors.",
-                "Give --publish-topic a topic of its own.",
+                f"The topic {words} cannot take both words and documents.", "Give each its own."
             )
-        from ri_stream.delivery.topic import VectorTopic  # it loads the Kafka client
-
-        return replace(self, topic=VectorTopic(name, kafka.config(), kafka.broker_timeout))
+        return replace(
+            self,
+            topic=_topic("--publish-topic", words, kafka),
+            documents=_topic("--publish-documents", documents, kafka),
+        )
 
     def __bool__(self) -> bool:
-        return bool(self.topic or self.location)
+        return bool(self.flags)
+
+    @property
+    def flags(self) -> list[str]:
+        """Of the destinations that there are."""
+        destinations = {
+            "--publish-topic": self.topic,
+            "--publish-to": self.location,
+            "--publish-documents": self.documents,
+        }
+        return [flag for flag, destination in destinations.items() if destination]
 
     def destinations(self) -> list["Delivery"]:
-        """One for each destination."""
-        to_location = replace(self, topic=None)
-        to_topic = replace(self, location=None)
+        """One for each destination that changes only with a snapshot."""
+        to_location = replace(self, topic=None, documents=None)
+        to_topic = replace(self, location=None, documents=None)
         return [each for each in (to_location, to_topic) if each]
 
     @contextlib.contextmanager
@@ -74,7 +84,7 @@ class Delivery:
             yield copy
 
     def publish(self, index: Path, snapshot: Path | None, progress: Progress = silent) -> Published:
-        """Without a snapshot, all that was published leaves."""
+        """Without a snapshot, the words and snapshots that were published leave."""
         if not self:
             return Published()
         publisher = Publisher.of(index, snapshot, self.take_over)
@@ -82,14 +92,20 @@ class Delivery:
         if self.location:
             progress(f"Publishing to {self.location}", 0, None)
             name = self._copy(self.location, publisher, index, snapshot)
-        if not self.topic:
-            return Published()
-        progress(f"Publishing to {self.topic.name}", 0, None)
-        opened = Snapshot(snapshot) if snapshot else None
-        sent = self.topic.publish(opened, name, publisher)
-        if sent.records:
-            counts = f"{sent.vectors:,} vectors and {sent.tombstones:,} tombstones"
-            log.info("Sent %s to %s", counts, self.topic.name)
+        sent = Published()
+        if self.topic:
+            from ri_stream.delivery.word_topic import publish_words
+
+            progress(f"Publishing to {self.topic.name}", 0, None)
+            opened = Snapshot(snapshot) if snapshot else None
+            sent = publish_words(self.topic, opened, name, publisher)
+            _log_sent(sent, self.topic.name)
+        if self.documents:
+            from ri_stream.delivery.document_topic import publish_documents
+
+            more = publish_documents(self.documents, index, snapshot, self.take_over, progress)
+            _log_sent(more, self.documents.name)
+            sent = sent.plus(more)
         return sent
 
     def _copy(
@@ -107,3 +123,22 @@ class Delivery:
         publisher.remember(destination)
         prune_published(published, self.keep_snapshots, SnapshotStore(index))
         return name
+
+
+def _topic(flag: str, name: str | None, kafka: Kafka) -> "VectorTopic | None":
+    if not name:
+        return None
+    if name in (*kafka.topics, kafka.dead_letter_topic):
+        raise UsageError(
+            f"The topic {name} holds text, so it cannot take the vectors.",
+            f"Give {flag} a topic of its own.",
+        )
+    from ri_stream.delivery.topic import VectorTopic  # it loads the Kafka client
+
+    return VectorTopic(name, kafka.config(), kafka.broker_timeout)
+
+
+def _log_sent(sent: Published, topic: str) -> None:
+    if sent.records:
+        counts = f"{sent.vectors:,} vectors and {sent.tombstones:,} tombstones"
+        log.info("Sent %s to %s", counts, topic)

@@ -6,6 +6,7 @@ the owner's space, as one that is merged anew does. The former owner then stops.
 
 import contextlib
 import hashlib
+import shutil
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,7 +40,7 @@ class Publisher:
     """The index that is about to publish."""
 
     index: str  # its UUID
-    spaces: frozenset[str]  # those that its snapshots are in, or have replaced
+    spaces: frozenset[str]  # those of its snapshots' words and texts, and those that they replaced
     state: Path  # a directory for what it remembers of its destinations
     take_over: Collection[str] = ()
 
@@ -56,6 +57,8 @@ class Publisher:
             with contextlib.suppress(SnapshotError):
                 info = read_info(path)
                 spaces.add(info.space)
+                if info.texts:
+                    spaces.add(info.texts.space)
                 if info.movement:
                     spaces.add(info.movement.previous_space)
         return cls(uuid, frozenset(spaces), index / STATE_DIRECTORY, take_over)
@@ -83,6 +86,19 @@ class Publisher:
             self.state.mkdir(0o700, exist_ok=True)
             self._marker(destination).touch()
 
+    def folder_for(self, destination: str) -> Path:
+        """A private folder for a copy of what the destination holds."""
+        self.state.mkdir(0o700, exist_ok=True)
+        # Format 2 kept its one copy here, whose words must not outlast their documents.
+        shutil.rmtree(self.state / "topic", ignore_errors=True)
+        folder = self.state / _file_name(destination)
+        folder.mkdir(exist_ok=True)
+        return folder
+
     def _marker(self, destination: str) -> Path:
-        digest = hashlib.sha256(destination.encode(errors="surrogateescape")).hexdigest()
-        return self.state / f"{digest[:16]}.owned"
+        return self.state / f"{_file_name(destination)}.owned"
+
+
+def _file_name(destination: str) -> str:
+    digest = hashlib.sha256(destination.encode(errors="surrogateescape")).hexdigest()
+    return digest[:16]

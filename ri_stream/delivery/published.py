@@ -11,3 +11,6 @@ class Published:
     @property
     def records(self) -> int:
         return self.vectors + self.tombstones
+
+    def plus(self, other: "Published") -> "Published":
+        return Published(self.vectors + other.vectors, self.tombstones + other.tombstones)

@@ -110,8 +110,10 @@ def test_topic_that_was_recreated_written_to_or_widened_is_made_equal_again(publ
     broker.send(topic, [(record.key, None)], record.partition)
     assert publisher.publish(snapshot) == Published(1, 0)
 
-    copy = publisher.index / "published/topic/vectors.npy"
+    (copy,) = publisher.index.glob("published/*/copy.sqlite")
     copy.write_bytes(copy.read_bytes()[:-500] + bytes(500))
+    assert publisher.publish(snapshot) == Published(0, 0)
+    copy.write_bytes(b"not a database" * 100)
     assert publisher.publish(snapshot) == Published(0, 0)
 
     broker.add_partitions(topic, 5)

@@ -27,13 +27,14 @@ LOCATION = LocationType()
 @dataclass(frozen=True)
 class PublishOptions:
     publish_topic: str | None
+    publish_documents: str | None
     publish_to: Location | None
     keep_snapshots: int
     take_over: tuple[str, ...]
 
     def connect(self, kafka: Kafka) -> Delivery:
         delivery = Delivery(None, self.publish_to, self.keep_snapshots, self.take_over)
-        return delivery.with_topic(self.publish_topic, kafka)
+        return delivery.with_topics(self.publish_topic, self.publish_documents, kafka)
 
 
 publish_options = option_group(
@@ -43,7 +44,15 @@ publish_options = option_group(
         "--publish-topic",
         metavar="TOPIC",
         callback=topic_name,
-        help="Keep this compacted topic equal to the newest snapshot. It is created if missing.",
+        help="Keep this compacted topic equal to the newest snapshot's word vectors. It is created"
+        " if missing.",
+    ),
+    option(
+        "--publish-documents",
+        metavar="TOPIC",
+        callback=topic_name,
+        help="Keep this compacted topic equal to the documents' vectors, by id. It is created if"
+        " missing.",
     ),
     option(
         "--publish-to",
