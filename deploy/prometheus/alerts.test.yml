@@ -233,7 +233,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: ill}
             exp_annotations: &publishing
-              summary: The topic or the bucket has lacked the newest snapshot for three intervals.
+              summary: A topic or the bucket has been out of date for three intervals.
           - exp_labels: {severity: warning, instance: bucket}
             exp_annotations: *publishing
 

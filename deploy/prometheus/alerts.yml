@@ -97,10 +97,13 @@ groups:
           or
           time() - ri_stream_publish_to_current_timestamp_seconds
           > 3 * (ri_stream_publish_to_interval_seconds > 0)
+          or
+          time() - ri_stream_publish_documents_current_timestamp_seconds
+          > 3 * (ri_stream_publish_documents_interval_seconds > 0)
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The topic or the bucket has lacked the newest snapshot for three intervals.
+          summary: A topic or the bucket has been out of date for three intervals.
 
       # Only a daemon has an interval, so this is for `serve`.
       - alert: RiStreamServedSnapshotOld

@@ -12,6 +12,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from ri_stream.daemon.http_supervisor import HttpSupervisor
 from ri_stream.daemon.jobs.backups import BackupJob
+from ri_stream.daemon.jobs.documents import DocumentsJob
 from ri_stream.daemon.jobs.job import Job
 from ri_stream.daemon.jobs.publishing import PublishJob
 from ri_stream.daemon.jobs.snapshots import SnapshotJob
@@ -92,11 +93,13 @@ class Daemon:
             ingest(source, self._writer, stop, on_iteration=self._record, split=writes.in_turns)
             self._idle(stop)
 
-    def _scheduled_jobs(self) -> Iterator[Job[Any]]:
+    def _scheduled_jobs(self) -> Iterator[Job[Any] | DocumentsJob]:
         if self._snapshots.every:
             yield self._snapshots
         for destination in self._options.delivery.destinations():
             yield PublishJob(self._writer.store.path, destination, self._snapshots, self._metrics)
+        if self._options.delivery.documents:
+            yield DocumentsJob(self._writer.store.path, self._options.delivery, self._metrics)
         if self._options.backup_every:
             yield BackupJob(self._shard, self._options, self._status, self._metrics.backup)
 

@@ -91,6 +91,14 @@ class Metrics:
         self.published_records = registry.counter(
             "published_records", "Records sent to --publish-topic.", kind=("vector", "tombstone")
         )
+        self.publish_documents = JobMetrics(
+            registry, "publish_documents", "update of --publish-documents"
+        )
+        self.published_documents = registry.counter(
+            "published_documents",
+            "Records sent to --publish-documents.",
+            kind=("vector", "tombstone"),
+        )
         self.vocabulary = registry.gauge("vocabulary_words", "Distinct words in the index.")
         self.vocabulary.set(math.nan)
         self.score = registry.gauge(

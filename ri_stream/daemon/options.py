@@ -35,10 +35,9 @@ class DaemonOptions:
         default = 0 if shard else DEFAULT_SNAPSHOT_EVERY
         every = default if self.snapshot_every is None else self.snapshot_every
         if not every and (self.evaluations or self.delivery):
-            flag = "--publish-topic" if self.delivery.topic else "--publish-to"
+            flag = "--eval" if self.evaluations else self.delivery.flags[0]
             raise UsageError(
-                f"{'--eval' if self.evaluations else flag} needs snapshots, and this daemon takes "
-                "none.",
+                f"{flag} needs snapshots, and this daemon takes none.",
                 "Leave it out, or give --snapshot-every.",
             )
         return every

@@ -36,6 +36,7 @@ def log_options(store: Store, options: DaemonOptions, snapshots: SnapshotJob) ->
         **snapshots.snapshot_options.as_dict(),
         "eval": ",".join(options.evaluation_kinds) or None,
         "publish_topic": delivery.topic.name if delivery.topic else None,
+        "publish_documents": delivery.documents.name if delivery.documents else None,
         "publish_to": delivery.location,
         "backup_every": f"{options.backup_every:g}s",
         "backup_to": options.backup_to,

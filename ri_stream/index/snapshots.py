@@ -31,6 +31,7 @@ class Snapshots(IndexBase):
         reset_options: bool = False,
         publish_to: PathLike | Location | None = None,
         publish_topic: str | None = None,
+        publish_documents: str | None = None,
         kafka: Kafka | None = None,
         keep_snapshots: int = 5,
         take_over: str | Sequence[str] = (),
@@ -50,6 +51,7 @@ class Snapshots(IndexBase):
             reset_options: Use the defaults in place of the options that the index remembers.
             publish_to: Copy the snapshot to this directory, or to "s3://BUCKET/PREFIX".
             publish_topic: Make this compacted topic of `kafka` equal to the snapshot.
+            publish_documents: Make this compacted topic equal to the documents' vectors.
             keep_snapshots: How many snapshots stay at `publish_to`, besides one a day.
             take_over: The index to replace at those destinations, as an error message named it.
             options: The other options of `ri-stream snapshot`, as `min_count=2`.
@@ -79,7 +81,7 @@ class Snapshots(IndexBase):
             keep_snapshots=keep_snapshots,
             take_over=(take_over,) if isinstance(take_over, str) else tuple(take_over),
         )
-        delivery = delivery.with_topic(publish_topic, kafka or Kafka())
+        delivery = delivery.with_topics(publish_topic, publish_documents, kafka or Kafka())
         return Snapshot(take_and_publish(self.path, request, delivery, progress))
 
     def view(self, name: str | None = None) -> "View":

@@ -250,6 +250,11 @@ class State:
         """The name of every field that a document has ever been stored with."""
         return metadata.field_names(self.txn)
 
+    def stored_ids(self, start: str = "") -> Iterator[str]:
+        """From `start` on, in the order of their bytes. Some may have no document any more."""
+        for name, _ in self.txn.items(keys.DOCUMENT, start.encode()):
+            yield name.decode()
+
     def all_documents(self) -> Iterator[Document]:
         """In the order of the ids' bytes."""
         count = 0

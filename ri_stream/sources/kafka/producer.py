@@ -64,8 +64,11 @@ class TopicProducer:
         value: bytes | None,
         headers: Sequence[Header] = (),
         partition: int | None = None,
-    ) -> None:
-        """A key goes where Kafka's Java client puts it. Records without one take turns."""
+    ) -> int:
+        """Returns the record's partition.
+
+        A key goes where Kafka's Java client puts it. Records without one take turns.
+        """
         if partition is None:
             partition = next(self._turns) if key is None else self._partition_of(key)
         content = encode_content(key, value, headers)
@@ -77,6 +80,7 @@ class TopicProducer:
         self._group_bytes += size
         if self._group_bytes >= GROUP_BYTES:
             self._end_group()
+        return partition
 
     def flush(self) -> None:
         """Returns when all in-sync replicas have every record."""

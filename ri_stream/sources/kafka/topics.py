@@ -218,15 +218,21 @@ def ensure_topic(
         return replace(topic, created=found.created)
 
 
-def read_topic(config: ClientConfig, name: str, timeout: float) -> Iterator[TopicRecord]:
-    """Each partition's committed records in order, up to its present end."""
+def read_topic(
+    config: ClientConfig, name: str, timeout: float, starts: Mapping[int, int] | None = None
+) -> Iterator[TopicRecord]:
+    """Each partition's committed records in order, up to its present end.
+
+    `starts` has the first offset to read, for those partitions that need not be read whole.
+    """
     with contextlib.closing(Cluster(config)) as cluster:
         topic = cluster.retry(lambda: _with_all_offsets(cluster, name), timeout)
-        unread = {
-            TopicPartition(name, number): range(start, end)
-            for number, (start, end) in topic.offsets.items()
-            if start < end
-        }
+        unread = {}
+        for number, (start, end) in topic.offsets.items():
+            if starts:
+                start = max(start, starts.get(number, 0))
+            if start < end:
+                unread[TopicPartition(name, number)] = range(start, end)
         with cluster.explaining(f"read {name}"):
             yield from _read_ranges(cluster, unread, max(timeout, config.timeout))
 

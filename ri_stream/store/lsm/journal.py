@@ -1,7 +1,7 @@
 """Committed tokens that are not yet in a run. Appending them costs the same at any index size."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ from ri_stream.text.vocabulary import Vocabulary
 FOLD_WEIGHT = 8_000_000
 # Each entry costs a read of a live word a little, however small it is.
 MIN_WEIGHT = 8_000
+# For more words than this, splitting an entry's vocabulary is quicker than searching it for each.
+MAX_SEARCHED_WORDS = 16
 HEAD = struct.Struct("<7q")
 
 
@@ -47,8 +49,10 @@ class JournalEntry(NamedTuple):
     def head(self) -> Head:
         return Head(*HEAD.unpack_from(self.data))
 
-    def mentions(self, words: Iterable[bytes]) -> bool:
+    def mentions(self, words: Sequence[bytes]) -> bool:
         vocabulary = bytes(self.data[-self.head.word_bytes :])
+        if len(words) > MAX_SEARCHED_WORDS:
+            return not set(vocabulary.split(b"\n")).isdisjoint(words)
         return any(b"\n%b\n" % word in vocabulary for word in words)
 
     def counts(self, words: Iterable[bytes]) -> dict[bytes, int]:
