@@ -216,5 +216,5 @@ class Round:
 
 
 def _records_read(path):
-    with Store(path) as index, index.read() as state:
+    with Store(path) as store, store.read() as state:
         return sum(state.offsets().values())

@@ -127,7 +127,7 @@ def _is_key(name, value):
 
 
 def _contents(path):
-    with Store(path) as index, index.read() as state:
+    with Store(path) as store, store.read() as state:
         return (
             *(state.digest(), state.offsets(), state.rejects(), state.rejected(), state.totals),
             *(state.policy, state.cutoff, state.now, state.periods(), state.topic("kafka:k")),
@@ -142,13 +142,13 @@ def _contents(path):
 
 
 def _check(path):
-    with Store(path) as index:
-        check(index)
+    with Store(path) as store:
+        check(store)
 
 
 def _backup(path):
-    with Store(path) as index:
-        backup(index, path.with_name("backup"))
+    with Store(path) as store:
+        backup(store, path.with_name("backup"))
     return path.with_name("backup")
 
 

@@ -86,14 +86,14 @@ def write(path, *batches, fold=False, retention=None, keep_text=None, **settings
 
 
 def backed_up(path, out):
-    with Store(path) as index:
-        backup(index, out)
+    with Store(path) as store:
+        backup(store, out)
     return out
 
 
 def status(path):
-    with Store(path) as index:
-        return index.status(digest=True)
+    with Store(path) as store:
+        return store.status(digest=True)
 
 
 def command(*arguments):

@@ -72,10 +72,10 @@ def as_on_a_read_only_mount(path, monkeypatch):
 
 
 def test_a_reader_that_cannot_lock_is_refused_only_beside_a_writer(tmp_path, monkeypatch):
-    with as_on_a_read_only_mount(write(tmp_path, samples("a b")), monkeypatch) as index:
-        assert index.status()["tokens"] == 2
+    with as_on_a_read_only_mount(write(tmp_path, samples("a b")), monkeypatch) as store:
+        assert store.status()["tokens"] == 2
         with locked(tmp_path), pytest.raises(StoreError, match=r"being written.*read-only mount"):
-            index.status()
+            store.status()
 
 
 def test_a_writer_waits_for_a_reader_that_cannot_lock(tmp_path, monkeypatch, caplog):
@@ -86,7 +86,7 @@ def test_a_writer_waits_for_a_reader_that_cannot_lock(tmp_path, monkeypatch, cap
             has_locked.set()
 
     has_locked = threading.Event()
-    with as_on_a_read_only_mount(write(tmp_path), monkeypatch) as index, index.read():
+    with as_on_a_read_only_mount(write(tmp_path), monkeypatch) as store, store.read():
         (thread := threading.Thread(target=lock)).start()
         wait_for(lambda: "Waiting for a process that reads" in caplog.text)
         assert not has_locked.is_set()

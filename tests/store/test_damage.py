@@ -38,10 +38,10 @@ def test_a_write_does_not_hide_a_damaged_key_from_later_lookups(tmp_path):
     first = Batch(edits=[Edit("a", b"text")], file_state={b"known": b"hash"})
     data = write(tmp_path, first) / "data.mdb"
     data.write_bytes(data.read_bytes().replace(b"fknown", b"&known"))
-    with Store(tmp_path) as index:
+    with Store(tmp_path) as store:
         with contextlib.suppress(DamagedIndex):
             write(tmp_path, edits(z="later text"))
-        with index.read() as state, pytest.raises(DamagedIndex):
+        with store.read() as state, pytest.raises(DamagedIndex):
             state.file_value(b"known")
 
 

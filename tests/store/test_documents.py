@@ -17,7 +17,7 @@ STORY = Edit(
 
 
 def document(path, name="a"):
-    with Store(path) as index, index.read() as state:
+    with Store(path) as store, store.read() as state:
         return state.document(name)
 
 

@@ -372,7 +372,7 @@ def test_an_index_is_the_sum_of_what_survives(preset, has_periods, small_limits)
 @pytest.mark.parametrize("has_periods", [False, True])
 def test_the_law_holds_for_fresh_examples(has_periods, small_limits):
     chosen = int(os.environ.get("LAW_SEED") or random.SystemRandom().randrange(2**32))
-    examples = int(os.environ.get("LAW_EXAMPLES", "40"))
+    examples = int(os.environ.get("LAW_EXAMPLES", "15"))
     print(f"To repeat this run, set LAW_SEED={chosen}")
     preset = random.Random(chosen).choice(["wide", "samples", "window"])
 

@@ -44,12 +44,12 @@ def ten(number):
 
 
 def days_held(path):
-    with Store(path) as index, index.read() as state:
+    with Store(path) as store, store.read() as state:
         return [(each.start - midnight(day(0))) // DAY for each in state.periods()]
 
 
 def keys_under(path, prefix):
-    with Store(path) as index, index.read() as state:
+    with Store(path) as store, store.read() as state:
         return [key for key, _ in state.txn.items(prefix)]
 
 
@@ -89,7 +89,7 @@ def test_any_span_is_the_sum_of_its_periods(tmp_path, fold, monkeypatch):
     write(tmp_path, *(samples(text, time=at) for at, text in dated[:20]), fold=fold, period="day")
     write(tmp_path, *(samples(text, time=at) for at, text in dated[20:]))
     tables = daily_rows(DAILY, dated)
-    with Store(tmp_path) as index, index.read() as state:
+    with Store(tmp_path) as store, store.read() as state:
         assert state.digest() == daily_digest(DAILY, dated)
         assert any(run.parts for run in runs.listed(state.txn)) == fold
         assert state.period_range() == (min(tables), max(tables))
@@ -117,7 +117,7 @@ def test_a_rollup_follows_late_records_compaction_and_expiry(tmp_path, monkeypat
     for numbers in range(10), *[[1]] * 6, [11] * 10, [14] * 10:
         dated += (new := [(day(number), f"w{number} a") for number in numbers])
         write(tmp_path, *(samples(text, time=at) for at, text in new), fold=True, retention="10d")
-        with Store(tmp_path) as index, index.read() as state:
+        with Store(tmp_path) as store, store.read() as state:
             texts = [text for at, text in dated if at >= (state.cutoff or 0)]
             assert as_table(state.rows()) == reference.rows(DAILY, texts)
             seen |= {run.number for run in runs.listed(state.txn) if run.parts}
@@ -127,7 +127,7 @@ def test_a_rollup_follows_late_records_compaction_and_expiry(tmp_path, monkeypat
 
 def test_a_document_is_in_the_period_of_its_winning_version(tmp_path):
     write(tmp_path, edits(day(0), a="same text", b="stays"), period="day")
-    with Store(write(tmp_path, edits(day(3), a="same text"))) as index, index.read() as state:
+    with Store(write(tmp_path, edits(day(3), a="same text"))) as store, store.read() as state:
         dated = {"a": (day(3), "same text"), "b": (day(0), "stays")}
         assert state.digest() == daily_digest(DAILY, [], dated)
         assert list(state.span(day(1), None).documents()) == [("a", b"same text")]
@@ -135,7 +135,7 @@ def test_a_document_is_in_the_period_of_its_winning_version(tmp_path):
 
 
 def test_an_index_without_periods_has_no_spans_and_no_retention(tmp_path):
-    with Store(write(tmp_path)) as index, index.read() as state:
+    with Store(write(tmp_path)) as store, store.read() as state:
         assert state.span(None, None) is state
         with pytest.raises(UsageError, match="no periods"):
             state.span(0, None)

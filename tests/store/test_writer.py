@@ -64,14 +64,14 @@ def test_the_next_writer_clears_a_run_that_a_crash_left(tmp_path):
 def test_a_word_seen_once_in_five_runs_reaches_min_count(tmp_path):
     for number in range(5):
         write(tmp_path, samples(f"rare w{number}"), fold=number % 2)
-    with Store(tmp_path) as index, index.read() as state:
+    with Store(tmp_path) as store, store.read() as state:
         assert [word for rows in state.rows(5) for word in rows.words] == ["rare"]
 
 
 def test_a_word_of_64_four_byte_letters_is_stored(tmp_path):
     with (
-        Store(write(tmp_path, samples("𐐨" * 64 + " a"), fold=True)) as index,
-        index.read() as state,
+        Store(write(tmp_path, samples("𐐨" * 64 + " a"), fold=True)) as store,
+        store.read() as state,
     ):
         assert state.row("𐐨" * 64).counts.tolist() == [1]
         assert state.row("𐐨" * 999) is None
@@ -86,7 +86,7 @@ def test_a_cell_passes_2_to_the_31_and_32_without_wrapping(tmp_path):
     write(tmp_path / "two", text, text, **wanted)
     merge(tmp_path / "three", [tmp_path / "one", tmp_path / "two"])
     for times, name in enumerate(["one", "two", "three"], 1):
-        with Store(tmp_path / name) as index, index.read() as state:
+        with Store(tmp_path / name) as store, store.read() as state:
             assert state.row("a").values.tolist() == [times * once]
 
 
@@ -117,7 +117,7 @@ def test_a_newer_format_is_refused_and_left_alone(tmp_path):
 
 def test_the_revision_follows_the_contents_only(tmp_path):
     def revision_after(*batches, fold=False):
-        with Store(write(tmp_path, *batches, fold=fold)) as index, index.read() as state:
+        with Store(write(tmp_path, *batches, fold=fold)) as store, store.read() as state:
             return state.revision
 
     first = revision_after(edits(a="some text"))
@@ -166,7 +166,7 @@ def test_a_retracted_sample_leaves_as_if_it_had_never_come(tmp_path):
 
 def test_listed_phrases_have_rows_but_are_no_words(tmp_path):
     write(tmp_path, samples("new york is new"), fold=True, phrases=["New York"])
-    with Store(write(tmp_path, samples("in new york"))) as index, index.read() as state:
+    with Store(write(tmp_path, samples("in new york"))) as store, store.read() as state:
         assert [word for rows in state.rows() for word in rows.words] == ["in", "is", "new", "york"]
         assert state.word_count() == 4
         assert [(r.words, r.counts.tolist()) for r in state.phrase_rows()] == [(["new york"], [2])]

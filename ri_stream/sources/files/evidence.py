@@ -135,7 +135,9 @@ class FileEvidence:
         """The longest file whose whole content this one begins with, beyond its own start."""
         visit = self.visit
         for branch in sorted(visit.match.passed, key=lambda branch: -branch.end.offset):
-            if self._may_continue(branch) and (found := visit.verify(branch.end)):
+            if not self._may_continue(branch):
+                continue
+            if found := visit.verify(branch.end):
                 return found
         if self._known and not self._is_within_own(self._known):
             return visit.verify(self._known)

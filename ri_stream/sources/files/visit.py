@@ -148,7 +148,8 @@ class Visit:
                     yield self._stage(Batch(start=checkpoint.offset, held=held), checkpoint)
                 continue
 
-            if open_record and (cut_ids := self._take_out_open_record(start, batch)):
+            cut_ids = self._take_out_open_record(start, batch) if open_record else []
+            if cut_ids:
                 yield from self._repair_cut_ids(checkpoint, cut_ids)
                 return
             batch.start = min(checkpoint.offset, step.end.offset)

@@ -67,18 +67,18 @@ class Follower:
 
 
 def digest(index):
-    with Store(index) as opened, opened.read() as state:
+    with Store(index) as store, store.read() as state:
         return state.digest()
 
 
 def counts(index):
-    with Store(index) as opened, opened.read() as state:
+    with Store(index) as store, store.read() as state:
         blocks = state.vocabulary()
         return {word: int(n) for block in blocks for word, n in zip(*block, strict=True)}
 
 
 def rejects(index):
-    with Store(index) as opened, opened.read() as state:
+    with Store(index) as store, store.read() as state:
         return [(reject.offset, reject.reason) for reject in state.rejects()]
 
 

@@ -25,7 +25,7 @@ def retaining(index):
 
 
 def stored_keys(index):
-    with Store(index) as opened, opened.read() as state:
+    with Store(index) as store, store.read() as state:
         files = [each for each in state.txn.json_values(keys.LEDGER) if each[0].startswith("file:")]
         return len(list(state.file_values(b""))), len(state.positions()), len(files)
 
@@ -54,7 +54,7 @@ def test_an_expired_file_that_is_still_there_goes_on(tmp_path, index, clean):
     append(old, "2020-01-08,0,a late row\n")
     expected = ingest_files(retaining(clean), old.parent, time_field="at")
     assert ingest_files(index, old.parent) == expected
-    with Store(index) as opened, opened.read() as state:
+    with Store(index) as store, store.read() as state:
         assert state.totals.expired == 0
 
 

@@ -103,7 +103,7 @@ def test_half_a_line_is_taken_out_of_its_own_period(tmp_path, index, clean):
     ingest_files(index, path, **given)
     append(path, "ne\n2026-01-03,last\n")
     assert ingest_files(index, path, **given) == ingest_files(clean, path, **given)
-    with Store(index) as opened, opened.read() as state:
+    with Store(index) as store, store.read() as state:
         assert [period.tokens for period in state.periods()] == [2, 3, 1]
 
 

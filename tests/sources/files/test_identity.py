@@ -296,5 +296,5 @@ def test_documents_of_format_1_keep_their_ids_and_later_updates(tmp_path, index,
     read_in_format_1(index, path, options={"format": "csv", "id_field": "id"}, edits=given)
     ingest_files(index, path)
     ingest_files(index, saved(path, "id,text\n1.0,old\n2.0,edited\n"))
-    with Store(index) as opened, opened.read() as state:
+    with Store(index) as store, store.read() as state:
         assert dict(state.documents()) == {"1.0": b"updated elsewhere", "2.0": b"edited"}
