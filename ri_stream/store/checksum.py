@@ -46,6 +46,17 @@ def payload_of(key: bytes, value: memoryview) -> memoryview | None:
     return payload
 
 
+def payloads_of(names: list[bytes], values: list[memoryview]) -> list[memoryview] | None:
+    """`payload_of` for many keys at once, none of which is the format's or a block of rows'."""
+    size = TRAILER.size
+    payloads = [value[:-size] for value in values]
+    of_keys = list(map(crc32, names))
+    expected = map(TRAILER.pack, of_keys, map(crc32, payloads, of_keys))
+    if b"".join(expected) != b"".join([value[-size:] for value in values]):
+        return None
+    return payloads
+
+
 def is_key_intact(key: bytes, value: memoryview) -> bool:
     return key == keys.FORMAT or crc(key) == value[-TRAILER.size : -CRC_BYTES]
 

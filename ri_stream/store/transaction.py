@@ -65,6 +65,16 @@ class Transaction:
             key = bytes(view)
             yield key, self._payload(key, value)
 
+    def get_batch(self, wanted: list[bytes]) -> list[memoryview]:
+        """The values of documents or other plain records, all of which must be there."""
+        values = [value for _, value in self._handle.cursor().getmulti(wanted)]
+        if len(values) < len(wanted):
+            raise self.damaged(f"{keys.describe(wanted[0])} is missing")
+        payloads = checksum.payloads_of(wanted, values)
+        if payloads is None:
+            raise self.damaged(f"{keys.describe(wanted[0])} fails its checksum")
+        return payloads
+
     def get_json(self, key: bytes, default: Any = None) -> Any:
         value = self.get(key)
         if value is None:
@@ -100,6 +110,27 @@ class Transaction:
             if not key.startswith(prefix):
                 return
             yield key[len(prefix) :]
+
+    def key_batches(
+        self, start: bytes, end: bytes, size: int, reverse: bool = False
+    ) -> Iterator[list[bytes]]:
+        """The keys from `start` on and before `end`. The caller must verify them."""
+        if reverse:
+            last = self._key_before(end)
+            cursor = None if last is None else self._seek(last)
+        else:
+            cursor = self._seek(start)
+        if cursor is None:
+            return
+        walk = cursor.iterprev if reverse else cursor.iternext
+        found = map(bytes, walk(keys=True, values=False))
+        while batch := list(itertools.islice(found, size)):
+            inside = [key for key in batch if start <= key < end]
+            yield inside
+            if len(inside) < len(batch):
+                # It may be out of the range only because it is damaged.
+                self.get(batch[len(inside)])
+                return
 
     def json_items(
         self, prefix: bytes, start: bytes = b"", before: bytes | None = None
