@@ -10,8 +10,10 @@ from click.testing import CliRunner
 from ri_stream import Index, View
 from ri_stream.cli.main import group
 from ri_stream.store.writer import Writer
+from ri_stream.times import parse_time
 from tests.http.serving import NEWCOMER, PHRASE, damage, serving, two_snapshots
 from tests.snapshot.toy import GROUPS, WORD, samples
+from tests.stories.messages import event, put
 
 LIVE = "latecomer"
 OTHER, THIRD = GROUPS[1][0], GROUPS[1][1]
@@ -81,6 +83,12 @@ QUERIES = [
     ("document", {"id": "<b>10</b>"}, None, lambda v: v.document("<b>10</b>")),
     ("topics", {"k": 4}, ["topics", "-k", "4"], lambda v: v.topics(4)),
     ("topic", {"k": 4, "topic": 2}, ["topics", "-k", "4", "--open", "2"], lambda v: v.topic(2, 4)),
+    (
+        "stories",
+        {"since": "2020-01-10"},
+        ["stories", "--since", "2020-01-10"],
+        lambda v: v.stories("2020-01-10").stories,
+    ),
     ("trending", {"since": "1d"}, ["trending", "--since", "1d"], lambda v: v.trending("1d").words),
     ("history", {"word": NEWCOMER}, ["history", NEWCOMER], lambda v: v.history(NEWCOMER).periods),
     ("drift", {}, ["drift"], lambda v: v.drift().changes),
@@ -96,6 +104,8 @@ QUERIES = [
 OTHER_ROUTES = {"decide", "documents", "status", "snapshots"}
 # These repeat `embed` in OpenAI's protocol, and are compared through its client.
 OTHER_ROUTES |= {"embeddings", "models"}
+# It needs a story's id, so tests/stories/test_stories.py compares it.
+OTHER_ROUTES.add("story")
 
 
 @pytest.fixture(scope="module")
@@ -107,6 +117,7 @@ def index(tmp_path_factory):
     index = Index(path)
     damage(index.snapshot().path / "counts.npy")
     index.add(samples(20, groups=[[LIVE, *GROUPS[0]]]), times="2020-01-20")
+    put(index, event(start=parse_time("2020-01-10")))
     assert index.forget(DELETED) == []
     index.decide(accept=[(WORD, OTHER)])
     return index

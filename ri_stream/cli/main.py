@@ -31,6 +31,7 @@ COMMANDS = (
     "glossary",
     "search",
     "topics",
+    "stories",
     "trending",
     "history",
     "drift",

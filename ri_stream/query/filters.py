@@ -122,6 +122,8 @@ def _as_typed(value: object) -> str:
     """A kept value is text, with a number or a boolean as JSON writes it."""
     if isinstance(value, bool):
         return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
     if isinstance(value, str | int | float):
         return str(value).strip()
     raise UsageError(

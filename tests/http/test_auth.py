@@ -110,8 +110,9 @@ def test_on_loopback_no_route_gives_kept_text_without_the_servers_own_token(corp
             if response.status_code == 401:
                 closed.add(path)
                 headers = {"Authorization": f"Bearer {OWN_TOKEN}"}
-                assert api.get(path, params=params, headers=headers).status_code == 200
-        assert closed >= {"/v1/search", "/v1/document", "/v1/topics", "/v1/topic"}
+                expected = 404 if path == "/v1/story" else 200  # no story has that id
+                assert api.get(path, params=params, headers=headers).status_code == expected
+        assert closed >= {"/v1/search", "/v1/document", "/v1/topics", "/v1/topic", "/v1/stories"}
         assert api.get(SIMILAR).status_code == 200
 
 

@@ -3,12 +3,15 @@
 from ri_stream.query.view.documents import DocumentQueries
 from ri_stream.query.view.exports import Exports
 from ri_stream.query.view.glossary import GlossaryQueries
+from ri_stream.query.view.stories import StoryQueries
 from ri_stream.query.view.texts import TextQueries
 from ri_stream.query.view.trends import TrendQueries
 from ri_stream.query.view.words import WordQueries
 
 
-class View(WordQueries, TextQueries, DocumentQueries, TrendQueries, Exports, GlossaryQueries):
+class View(
+    WordQueries, TextQueries, DocumentQueries, TrendQueries, StoryQueries, Exports, GlossaryQueries
+):
     """One snapshot, together with the present state of its index.
 
     The command line, the library and HTTP all ask a view, so they give the same answers. A view
