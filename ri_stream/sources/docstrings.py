@@ -2,6 +2,7 @@
 
 Docstrings have no dates, so their times are simulated. The standard library arrives evenly over
 half a year, and each other package in a burst of its own, which gives trends and drift to find.
+One module arrives in the last hours, which gives a story.
 """
 
 import importlib.util
@@ -20,8 +21,13 @@ BURSTS = {
     "numba": range(98, 140),
     "click": range(56, 70),
     "rich": range(56, 70),
-    "numpy": range(28),
+    "numpy": range(14, 42),
 }
+STORY_MODULE = "tarfile"
+STORY_MINUTES = 20 * 60
+# A paragraph is prose if it has this many words, and this share of them are plain words.
+MIN_WORDS = 4
+MIN_PLAIN_SHARE = 0.6
 LEFT_OUT = frozenset(
     ("site-packages", "dist-packages", "test", "tests", "encodings", "idlelib", "lib2to3")
 )
@@ -46,41 +52,72 @@ def docstrings() -> Iterator[Docstring]:
         title = module
         source = path.read_text("utf-8", errors="replace")
         for number, (name, docstring) in enumerate(_NAME_OR_DOCSTRING.findall(source)):
-            title = f"{module}.{name}" if name else title
-            paragraphs = (" ".join(each.split()) for each in _BLANK_LINE.split(docstring))
-            if prose := [each for each in paragraphs if each not in seen and _is_prose(each)]:
+            if name:
+                title = f"{module}.{name}"
+            prose = [
+                each for each in _paragraphs(docstring) if each not in seen and _is_prose(each)
+            ]
+            if prose:
                 seen.update(prose)
                 id = f"{module}#{number}"
-                yield Docstring(id, title, _link(module), _time(id), " ".join(prose))
+                shown = f"{title} (a simulated story)" if module == STORY_MODULE else title
+                yield Docstring(id, shown, _link(module), _time(module, id), " ".join(prose))
 
 
-def _is_prose(line: str) -> bool:
-    words = line.count(" ") + 1
-    is_plain = line.isprintable() and not line.startswith((">>>", "{", '"'))
-    return words >= 4 and is_plain and len(_WORD.findall(line)) >= 0.6 * words
+def _paragraphs(docstring: str) -> list[str]:
+    """Each on one line."""
+    return [" ".join(paragraph.split()) for paragraph in _BLANK_LINE.split(docstring)]
+
+
+def _is_prose(paragraph: str) -> bool:
+    if not paragraph.isprintable() or paragraph.startswith((">>>", "{", '"')):
+        return False
+    words = paragraph.count(" ") + 1
+    plain_words = len(_WORD.findall(paragraph))
+    return words >= MIN_WORDS and plain_words >= MIN_PLAIN_SHARE * words
 
 
 def _link(module: str) -> str | None:
+    """Only the standard library's public modules have one."""
     package = module.partition(".")[0]
     if package in BURSTS or package.startswith("_"):
         return None
     return f"https://docs.python.org/3/search.html?q={package}"
 
 
-def _time(id: str) -> str:
-    days = BURSTS.get(id.partition(".")[0].partition("#")[0], range(DAYS))
-    age = timedelta(days=days[zlib.crc32(id.encode()) % len(days)])
-    return (datetime.now(UTC).date() - age).isoformat()
+def _time(module: str, id: str) -> str:
+    if module == STORY_MODULE:
+        minutes = timedelta(minutes=zlib.crc32(id.encode()) % STORY_MINUTES)
+        return (datetime.now(UTC) - minutes).isoformat(timespec="minutes")
+    package = module.partition(".")[0]
+    ages = BURSTS.get(package, range(DAYS))
+    age = ages[zlib.crc32(id.encode()) % len(ages)]
+    today = datetime.now(UTC).date()
+    return (today - timedelta(days=age)).isoformat()
 
 
 def _modules() -> Iterator[tuple[str, Path]]:
+    """Each module's dotted name, and its file."""
+    for root, package in _roots().items():
+        for folder, subfolders, names in os.walk(root):
+            subfolders[:] = sorted(set(subfolders) - LEFT_OUT)
+            for name in sorted(names):
+                if name.endswith(".py"):
+                    path = Path(folder, name)
+                    yield _module_name(package, path.relative_to(root)), path
+
+
+def _roots() -> dict[Path, str]:
+    """The folders to read, each with its package. The standard library is in none."""
     roots = {Path(sysconfig.get_path("stdlib")): ""}
     for package in BURSTS:
-        if spec := importlib.util.find_spec(package):
-            roots |= {Path(each): package for each in spec.submodule_search_locations or ()}
-    for root, package in roots.items():
-        for folder, below, names in os.walk(root):
-            below[:] = sorted(set(below) - LEFT_OUT)
-            for path in (Path(folder, name) for name in sorted(names) if name.endswith(".py")):
-                parts = package, *path.relative_to(root).with_suffix("").parts
-                yield ".".join(part for part in parts if part and part != "__init__"), path
+        spec = importlib.util.find_spec(package)
+        if spec and spec.submodule_search_locations:
+            for folder in spec.submodule_search_locations:
+                roots[Path(folder)] = package
+    return roots
+
+
+def _module_name(package: str, relative_path: Path) -> str:
+    parts = [package, *relative_path.with_suffix("").parts]
+    return ".".join(part for part in parts if part and part != "__init__")

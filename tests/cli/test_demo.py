@@ -10,6 +10,7 @@ from tests.support import COMMAND, cli
 def test_the_demo_prints_neighbours_and_how_to_go_on_and_exits(tmp_path):
     done = cli("demo", "--keep", tmp_path / "demo")
     assert re.search(r"^  true +false\b", done.stdout, re.MULTILINE)
+    assert re.search(r"It is simulated.*\n\n  \d\d documents: .*\barchive\b", done.stdout)
     assert "ri-stream ingest --index" in done.stdout
     assert "error" not in done.stderr
     text = cli("demo", "--write-text", "-").stdout

@@ -22,7 +22,7 @@ from ri_stream.errors import SnapshotError, UsageError
 from ri_stream.http.options import Address, HttpOptions
 from ri_stream.index.index import Index
 from ri_stream.query.view import View
-from ri_stream.sources.docstrings import docstrings
+from ri_stream.sources.docstrings import STORY_MODULE, docstrings
 from ri_stream.sources.plan import SourcePlan
 
 log = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ With a Kafka topic, as a daemon, with its page on http://127.0.0.1:9464:
 )
 @http_group
 def main(serve: bool, keep: Path | None, write_text: Path | None, http: HttpOptions) -> None:
-    """Run the daemon on Python's own docstrings, and print some neighbours."""
+    """Run the daemon on Python's own docstrings, and print some neighbours and a story."""
     if write_text:
         with click.open_file(write_text, "wb") as file:
             file.writelines(f"{each.text}\n".encode() for each in docstrings())
@@ -117,7 +117,17 @@ def _show(view: View) -> None:
             neighbours = view.neighbours(word, n=6).neighbours
             rows.append((f"  {word}", ", ".join(each.word for each in neighbours)))
     print_table(rows)
+    _show_story(view)
     click.echo(NEXT_STEPS)
+
+
+def _show_story(view: View) -> None:
+    click.echo(
+        f"\nThe top story of the last days. It is simulated: the docstrings of {STORY_MODULE}"
+        " were given the times of the last hours.\n"
+    )
+    for story in view.stories(n=1).stories:
+        click.echo(f"  {story.count} documents: {printable(', '.join(story.terms))}")
 
 
 def _invite(address: Address, text: Path) -> None:
