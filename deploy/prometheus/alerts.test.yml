@@ -237,6 +237,31 @@ tests:
           - exp_labels: {severity: warning, instance: bucket}
             exp_annotations: *publishing
 
+  - name: an alert that waits is reported, and an empty outbox is not
+    interval: 1m
+    input_series:
+      - series: 'ri_stream_alerts_oldest_waiting_timestamp_seconds{instance="ill", destination="webhook"}'
+        values: 60x10
+      - series: 'ri_stream_alerts_oldest_waiting_timestamp_seconds{instance="ill", destination="topic"}'
+        values: 0x10
+      - {series: 'ri_stream_stories_restarts_total{instance="ill"}', values: 0+1x10}
+      - {series: 'ri_stream_stories_restarts_total{instance="once"}', values: 0x5 1x4}
+    alert_rule_test:
+      - alertname: RiStreamAlertsUndelivered
+        eval_time: 5m
+      - alertname: RiStreamAlertsUndelivered
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: ill, destination: webhook}
+            exp_annotations:
+              summary: A story's alert has waited five minutes for its topic or webhook.
+      - alertname: RiStreamStoriesFailing
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: ill}
+            exp_annotations:
+              summary: The stories process keeps failing, so no alerts are sent.
+
   - name: a quiet daemon's old snapshot is not a failed merge
     interval: 1m
     input_series:

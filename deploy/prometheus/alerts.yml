@@ -105,6 +105,18 @@ groups:
         annotations:
           summary: A topic or the bucket has been out of date for three intervals.
 
+      - alert: RiStreamAlertsUndelivered
+        expr: time() - (ri_stream_alerts_oldest_waiting_timestamp_seconds > 0) > 300
+        labels: {severity: warning}
+        annotations:
+          summary: A story's alert has waited five minutes for its topic or webhook.
+
+      - alert: RiStreamStoriesFailing
+        expr: increase(ri_stream_stories_restarts_total[15m]) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: The stories process keeps failing, so no alerts are sent.
+
       # Only a daemon has an interval, so this is for `serve`.
       - alert: RiStreamServedSnapshotOld
         expr: |

@@ -10,6 +10,7 @@ from typing import Any
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
+from ri_stream.daemon.alerts.supervisor import StorySupervisor
 from ri_stream.daemon.http_supervisor import HttpSupervisor
 from ri_stream.daemon.jobs.backups import BackupJob
 from ri_stream.daemon.jobs.documents import DocumentsJob
@@ -63,6 +64,9 @@ class Daemon:
         interval = options.snapshot_interval(self._shard)
         self._snapshots = SnapshotJob(interval, options, self._status, self._metrics)
         self._jobs = list(self._scheduled_jobs())
+        self._stories = StorySupervisor(
+            options.alerts, self._status, self._metrics.registry, bool(self._shard)
+        )
         writer.on_fold = self._metrics.fold.succeeded
 
     def run(self, http: HttpOptions, stop: threading.Event) -> None:
@@ -85,7 +89,7 @@ class Daemon:
                 http, listener, store.path, queries, self._answer, restarts, kept
             )
             tasks: list[BackgroundTask] = [server.run, writes.run, self._vocabulary.run]
-            tasks += [job.run for job in self._jobs]
+            tasks += [self._stories.run, *(job.run for job in self._jobs)]
             stack.enter_context(_in_background(tasks, stop))
             log.info("Listening on %s", Address.of(listener).url)
             if not queries:
@@ -144,6 +148,7 @@ class Daemon:
         totals = status.committed.totals
         problem = status.why_not_ready
         warnings = [f"{job.warning} The log has the cause." for job in self._jobs if job.warning]
+        warnings += self._stories.warnings
         if source.set_aside:
             count = len(source.set_aside)
             files = "1 file is" if count == 1 else f"{count:,} files are"

@@ -78,7 +78,7 @@ class Metrics:
     def __init__(self, status: IngestStatus) -> None:
         prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
         registry = MetricRegistry()
-        self._registry = registry
+        self.registry = registry
         registry.register(IndexCollector(status))
         registry.register(SnapshotCollector(status.store.path))
         prometheus.ProcessCollector(namespace=PREFIX, registry=registry)
@@ -110,7 +110,7 @@ class Metrics:
         self.http_restarts = registry.counter("http_restarts", "Restarts of the HTTP process.")
 
     def render(self) -> bytes:
-        return prometheus.generate_latest(self._registry)
+        return prometheus.generate_latest(self.registry)
 
 
 class IndexCollector(Collector):

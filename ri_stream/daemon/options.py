@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ri_stream.daemon.alerts.options import AlertOptions
 from ri_stream.delivery.delivery import Delivery
 from ri_stream.delivery.location import Location
 from ri_stream.errors import UsageError
@@ -22,6 +23,7 @@ class DaemonOptions:
     backup_every: float = 0
     backup_to: Location | None = None
     delivery: Delivery = field(default_factory=Delivery)
+    alerts: AlertOptions = field(default_factory=AlertOptions)
 
     def __post_init__(self) -> None:
         if self.backup_to and not self.backup_every:

@@ -38,6 +38,8 @@ def log_options(store: Store, options: DaemonOptions, snapshots: SnapshotJob) ->
         "publish_topic": delivery.topic.name if delivery.topic else None,
         "publish_documents": delivery.documents.name if delivery.documents else None,
         "publish_to": delivery.location,
+        "alerts": ",".join(options.alerts.kinds) or None,
+        "alert_by": ",".join(options.alerts.fields) or None,
         "backup_every": f"{options.backup_every:g}s",
         "backup_to": options.backup_to,
     }

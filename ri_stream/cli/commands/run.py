@@ -1,5 +1,6 @@
 from pathlib import Path
 
+from ri_stream.cli.options.alerts import AlertFlags, alert_options, with_periods
 from ri_stream.cli.options.core import PATH, Duration, command, option
 from ri_stream.cli.options.delivery import LOCATION, PublishOptions, publish_options
 from ri_stream.cli.options.http import http_group
@@ -39,6 +40,7 @@ from ri_stream.http.options import HttpOptions
     help="Score each snapshot on this test set. May be repeated.",
 )
 @publish_options
+@alert_options
 @option("--backup-every", type=Duration(), default="0", help="How often to back up; 0 is never.")
 @option(
     "--backup-to",
@@ -55,6 +57,7 @@ def main(
     snapshot_options: dict[str, object],
     evaluations: tuple[Path, ...],
     publish: PublishOptions,
+    alerts: AlertFlags,
     backup_every: float,
     backup_to: Location | None,
     http: HttpOptions,
@@ -75,6 +78,9 @@ def main(
         backup_every=backup_every,
         backup_to=backup_to,
         delivery=publish.connect(source.kafka),
+        alerts=alerts.connect(source.kafka, publish.publish_topic, publish.publish_documents),
     )
+    if options.alerts:
+        index_options = with_periods(index_options, destination.index)
     index = index_options.open(destination.index, source)
     run_daemon(index, source, options, http, stop)

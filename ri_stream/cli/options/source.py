@@ -76,7 +76,7 @@ def _optional_plan(
 
 def _publishes_to_kafka() -> bool:
     parameters = click.get_current_context().params
-    return bool(parameters.get("publish_topic") or parameters.get("publish_documents"))
+    return any(map(parameters.get, ("publish_topic", "publish_documents", "alert_topic")))
 
 
 def _refuse_typed(names: tuple[str, ...], why: str, remedy: str = "Leave one of them out.") -> None:

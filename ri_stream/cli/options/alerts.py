@@ -1,0 +1,69 @@
+"""The options that send an alert for each new story."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ri_stream.cli.options.core import Line, option, option_group
+from ri_stream.cli.options.kafka import topic_name
+from ri_stream.cli.options.settings import IndexOptions
+from ri_stream.daemon.alerts.options import AlertOptions
+from ri_stream.delivery.alerts.message import AlertDestination
+from ri_stream.delivery.alerts.webhook import Webhook
+from ri_stream.errors import UsageError
+from ri_stream.sources.kafka.options import Kafka
+from ri_stream.store.store import is_index
+
+
+@dataclass(frozen=True)
+class AlertFlags:
+    alert_topic: str | None
+    alert_webhook: str | None = field(repr=False)
+    alert_by: tuple[str, ...]
+
+    def connect(self, kafka: Kafka, *published: str | None) -> AlertOptions:
+        """`published` are the other topics that the daemon writes."""
+        destinations: list[AlertDestination] = []
+        if self.alert_topic:
+            if self.alert_topic in (*kafka.topics, kafka.dead_letter_topic, *published):
+                raise UsageError(
+                    f"The topic {self.alert_topic} has another use, so it cannot take the alerts.",
+                    "Give --alert-topic a topic of its own.",
+                )
+            from ri_stream.delivery.alerts.topic import AlertTopic  # it loads the Kafka client
+
+            destinations.append(AlertTopic(self.alert_topic, kafka.config(), kafka.broker_timeout))
+        if self.alert_webhook is not None:
+            destinations.append(Webhook.parse(self.alert_webhook))
+        fields = dict.fromkeys(name.strip() for name in self.alert_by)
+        return AlertOptions(tuple(destinations), tuple(fields))
+
+
+def with_periods(options: IndexOptions, index: Path) -> IndexOptions:
+    """Stories need times, so a new index gets days unless another period is given."""
+    if is_index(index):
+        return options
+    return replace(options, settings={"period": "day", **options.settings})
+
+
+alert_options = option_group(
+    "alerts",
+    AlertFlags,
+    option(
+        "--alert-topic",
+        metavar="TOPIC",
+        callback=topic_name,
+        help="Send a message for each new story to this topic. It is created if missing.",
+    ),
+    option(
+        "--alert-webhook",
+        metavar="URL",
+        help="Post a message for each new story here. It suits Slack. Best given as a variable.",
+    ),
+    option(
+        "--alert-by",
+        type=Line(),
+        multiple=True,
+        metavar="FIELD",
+        help="Also alert for the stories within each value of this kept field. May be repeated.",
+    ),
+)

@@ -1,0 +1,1 @@
+"""An alert's message, and the destinations that take it."""
