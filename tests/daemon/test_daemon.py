@@ -78,7 +78,8 @@ def test_metrics_are_there_from_the_start_follow_the_index_and_are_documented(
     assert re.search(rf'^ri_stream_build_info{{.*version="{version("ri-stream")}"', exposed, re.M)
     manual = (pytestconfig.rootpath / "docs/operating.md").read_text()
     names = re.findall(r"^# TYPE ri_stream_(?!process_)(\w+)", exposed, re.MULTILINE)
-    jobs = "snapshot", "backup", "publish_topic", "publish_to", "commit", "fold"
+    listed = re.search(r"The jobs are (.*?)\.", manual, re.DOTALL)[1]
+    jobs = [*re.findall(r"`(\w+)`", listed), "commit", "fold"]
     manual += "".join(manual.replace("`JOB_", f"`{job}_") for job in jobs)
     assert len(names) > 20 and [name for name in names if f"`{name}`" not in manual] == []
 
