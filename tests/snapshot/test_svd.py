@@ -123,3 +123,26 @@ def test_grouping_on_disk_equals_a_dict(tmp_path_factory, blocks):
         for key, start, end in zip(keys, starts, starts[1:], strict=False)
     ]
     assert found == sorted(expected.items())
+
+
+def sketched(dense, rank):
+    matrix = matrix_of(dense)
+    assert svd.can_sketch(matrix, rank)
+    basis = svd.sketched_basis(matrix, np.arange(len(dense)), rank, 0)
+    singular, _ = svd.principal_axes(matrix.times(basis), basis.width, rank)
+    return singular
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1, 1e3])
+def test_three_passes_from_a_sketch_find_as_much_as_four_from_a_random_start(scale):
+    dense = scale * scattered(0, 2000, 1500, 0.02) * np.geomspace(4, 1, 1500)
+    _, from_random, _ = decompose(dense, 50)
+    assert np.square(sketched(dense, 50)).sum() > 0.99 * np.square(from_random).sum()
+
+
+def test_a_sketch_keeps_directions_that_single_rows_hold():
+    dense = np.zeros((1200, 300))
+    dense[:, 0] = 0.1
+    dense[:50] = scattered(0, 50, 300, 0.2)
+    exact = np.linalg.svd(dense, compute_uv=False)
+    np.testing.assert_allclose(sketched(dense, 51), exact[:51], rtol=1e-2)

@@ -17,7 +17,8 @@ def find_grams(
     words: Sequence[str], lengths: range, scratch: Path, only_last: bool = False
 ) -> Iterator[Groups]:
     """In parts of bounded size. A key is odd if its n-gram begins a word."""
-    pairs = (len(words) if only_last else sum(map(len, words))) * len(lengths)
+    starts = len(words) if only_last else sum(map(len, words))
+    pairs = starts * len(lengths)
     return group_by_key(_hashed(words, lengths, only_last), pairs, scratch)
 
 
@@ -29,10 +30,16 @@ def _hashed(words: Sequence[str], lengths: range, only_last: bool) -> Iterator[t
         text = BOUNDARY + (2 * BOUNDARY).join(block) + BOUNDARY
         characters = np.frombuffer(text.encode("utf-32-le"), np.int32)
         owners = np.repeat(np.arange(first, first + len(block)), sizes)
-        remaining = np.repeat(np.cumsum(sizes), sizes) - np.arange(len(characters))
-        hashes, is_first = np.zeros(len(characters), np.int64), characters == ord(BOUNDARY)
+        word_ends = np.repeat(np.cumsum(sizes), sizes)
+        remaining = word_ends - np.arange(len(characters))
+        is_first = characters == ord(BOUNDARY)
+        # For each place, the hash of the n-gram that starts there. It grows a character a time.
+        hashes = np.zeros(len(characters), np.int64)
         for length in range(1, lengths.stop):
-            hashes = (hashes + np.roll(characters, 1 - length) + 1) * MULTIPLIER
-            if length in lengths:
-                kept = remaining == length if only_last else remaining >= length
-                yield hashes[kept] & ~1 | is_first[kept], owners[kept]
+            last_characters = np.roll(characters, 1 - length)
+            hashes = (hashes + last_characters + 1) * MULTIPLIER
+            if length not in lengths:
+                continue
+            is_kept = remaining == length if only_last else remaining >= length
+            keys = (hashes[is_kept] & ~1) | is_first[is_kept]
+            yield keys, owners[is_kept]

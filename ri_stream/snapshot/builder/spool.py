@@ -32,7 +32,8 @@ def spool_sums(
 ) -> Sums:
     words: list[str] = []
     counts = [np.empty(0, np.int64)]
-    totals, above_caps = np.zeros((2, settings.dimensions))
+    totals = np.zeros(settings.dimensions)
+    above_caps = np.zeros(settings.dimensions)
 
     def cells() -> Iterator[Cells]:
         for rows in blocks:
@@ -45,5 +46,6 @@ def spool_sums(
 
     matrix = SparseMatrix.spool(scratch, settings.dimensions, cells())
     capped = totals if settings.signed else totals - above_caps
-    seen = np.concatenate(counts)
-    return Sums(words, seen, np.argsort(-seen, kind="stable"), matrix, totals, capped)
+    all_counts = np.concatenate(counts)
+    order = np.argsort(-all_counts, kind="stable")
+    return Sums(words, all_counts, order, matrix, totals, capped)

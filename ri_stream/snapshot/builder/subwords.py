@@ -16,19 +16,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ri_stream.native.arrays import F32, I64
+from ri_stream.native.arrays import F32, I32, I64
 from ri_stream.native.kernel import float_kernel, inline
 from ri_stream.native.ops import get, put
-from ri_stream.parallel import ordered_map
 from ri_stream.snapshot.builder.grams import MULTIPLIER, find_grams
-from ri_stream.snapshot.linalg.dense import spans
+from ri_stream.snapshot.linalg.dense import for_each, spans
 from ri_stream.snapshot.linalg.grouping import Groups
 from ri_stream.snapshot.linalg.products import LOOK_AHEAD, prefetch_row
 from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix, multiply, spool_quantized
 from ri_stream.sums.cells import Cells
 
 GRAM_LENGTHS = range(4, 7)
-PREFIX_WEIGHT = 3.0
+PREFIX_WEIGHT = 3.0  # of an n-gram that begins a word
 SIZE_EXPONENT = 0.5  # the mean of many words is short, but sure
 GRAMS_WEIGHT = 0.78
 
@@ -43,8 +42,9 @@ MIN_ENDING_WORDS = 30
 ENDING_WEIGHT = 1 / len(ENDING_LENGTHS)
 
 # The cosines with a word's contexts from which its spelling counts in full.
-GRAMS_AGREEMENT, ENDING_AGREEMENT = 0.3, 0.2
-HALF_TRUSTED_COUNT = 50
+GRAMS_AGREEMENT = 0.3
+ENDING_AGREEMENT = 0.2
+HALF_TRUSTED_COUNT = 50  # a word seen so often has its contexts half believed
 
 TINY = 1e-12
 OWN_ROUNDING = 1e-4  # what is left of a sum once the only vector in it is taken out
@@ -64,6 +64,48 @@ class WordSets:
         return multiply(self.of_words.part(words), self._sums, self._sums.width)
 
 
+class GramSets:
+    """The words that share each n-gram, and what each word's n-grams weigh."""
+
+    def __init__(self, words: list[str], vectors: Quantized, scratch: Path) -> None:
+        self._vectors = vectors
+        self.own_weights = np.zeros(len(words), np.float32)  # of all a word's n-grams
+        self.unshared_weights = np.zeros(len(words), np.float32)  # of those that only it has
+        self._share_parts: list[F32] = []
+        blocks = (self._add(part) for part in find_grams(words, GRAM_LENGTHS, scratch))
+        self.sets = WordSets(blocks, vectors, scratch)
+        # For each set, what one of its words counts as a relative of another.
+        self._shares = np.concatenate(self._share_parts)
+
+    def relatives(self, words: slice) -> F32:
+        """For each word, the sum of its relatives' vectors, each by its share and its cosine."""
+        sets = self.sets.of_words.part(words)
+        listed = Cells.allocate(len(sets.starts) - 1, len(sets.columns) * MAX_RELATIVES)
+        places = np.zeros(len(self.own_weights), np.int32)
+        _list_relatives(sets, self.sets.members.cells, self._shares, places, listed)
+        _weigh_by_cosine(words.start, self._vectors, listed)
+        return multiply(listed.trimmed(), self._vectors, self._vectors.width)
+
+    def _add(self, grams: Groups) -> Cells:
+        """Takes note of the n-grams' weights, and returns the sets of more than one word."""
+        words = len(self.own_weights)
+        sizes = np.diff(grams.starts)
+        is_prefix = grams.keys & 1
+        weights = np.where(is_prefix, PREFIX_WEIGHT, 1) * sizes ** (SIZE_EXPONENT - 1)
+        self.own_weights += np.bincount(grams.values, np.repeat(weights, sizes), words)
+        unshared = np.flatnonzero(sizes == 1)
+        only_words = grams.values[grams.starts[unshared]]
+        self.unshared_weights += np.bincount(only_words, weights[unshared], words)
+
+        gram_of_set, set_of_gram = _distinct(grams)
+        is_shared = sizes[gram_of_set] > 1
+        gram_shares = np.where(sizes <= MAX_RELATIVES, 1 / sizes, 0)
+        set_shares = np.bincount(set_of_gram, gram_shares)
+        self._share_parts.append(set_shares[is_shared].astype(np.float32))
+        set_weights = np.bincount(set_of_gram, weights)
+        return _sets(grams, gram_of_set[is_shared], set_weights[is_shared])
+
+
 class Spelling(NamedTuple):
     """For each word, a row of each of the three sums."""
 
@@ -78,40 +120,27 @@ def blend(words: list[str], counts: I64, vectors: F32, scratch: Path) -> None:
     """Changes unit vectors of contexts alone in place. They no longer have length 1."""
     width = vectors.shape[1]
     before = spool_quantized(scratch, width, (vectors[span] for span in spans(*vectors.shape)))
-    own, unshared = np.zeros((2, len(words)), np.float32)
-    share_parts: list[F32] = []
-
-    def gram_sets() -> Iterator[Cells]:
-        for part in find_grams(words, GRAM_LENGTHS, scratch):
-            sizes = np.diff(part.starts)
-            weights = np.where(part.keys & 1, PREFIX_WEIGHT, 1) * sizes ** (SIZE_EXPONENT - 1)
-            own[:] += np.bincount(part.values, np.repeat(weights, sizes), len(words))
-            alone = np.flatnonzero(sizes == 1)
-            unshared[:] += np.bincount(part.values[part.starts[alone]], weights[alone], len(words))
-            first, numbers = _distinct(part)
-            shared = sizes[first] > 1
-            shares = np.bincount(numbers, (sizes <= MAX_RELATIVES) / sizes)
-            share_parts.append(shares[shared].astype(np.float32))
-            yield _sets(part, first[shared], np.bincount(numbers, weights)[shared])
-
-    def ending_sets() -> Iterator[Cells]:
-        for part in find_grams(words, ENDING_LENGTHS, scratch, only_last=True):
-            sizes = np.diff(part.starts)
-            common = np.flatnonzero(sizes > MIN_ENDING_WORDS)
-            yield _sets(part, common, ENDING_WEIGHT / sizes[common])
-
-    grams, ends = (WordSets(sets, before, scratch) for sets in (gram_sets(), ending_sets()))
-    shares = np.concatenate(share_parts)
+    grams = GramSets(words, before, scratch)
+    endings = WordSets(_ending_sets(words, scratch), before, scratch)
 
     def mix(span: slice) -> None:
-        sets = grams.of_words.part(span)
-        found = Cells.allocate(len(sets.starts) - 1, len(sets.columns) * MAX_RELATIVES)
-        _find_relatives(span.start, sets, grams.members.cells, shares, before, found)
-        relatives = multiply(found.trimmed(), before, width)
-        spelling = Spelling(grams.sums(span), own[span], unshared[span], relatives, ends.sums(span))
+        spelling = Spelling(
+            grams=grams.sets.sums(span),
+            own_weights=grams.own_weights[span],
+            unshared_weights=grams.unshared_weights[span],
+            relatives=grams.relatives(span),
+            endings=endings.sums(span),
+        )
         _mix(spelling, counts[span], vectors[span], width)
 
-    list(ordered_map(mix, grams.of_words.spans(SETS_AT_ONCE)))
+    for_each(mix, grams.sets.of_words.spans(SETS_AT_ONCE))
+
+
+def _ending_sets(words: list[str], scratch: Path) -> Iterator[Cells]:
+    for endings in find_grams(words, ENDING_LENGTHS, scratch, only_last=True):
+        sizes = np.diff(endings.starts)
+        common = np.flatnonzero(sizes > MIN_ENDING_WORDS)
+        yield _sets(endings, common, ENDING_WEIGHT / sizes[common])
 
 
 def _distinct(grams: Groups) -> tuple[I64, I64]:
@@ -120,86 +149,133 @@ def _distinct(grams: Groups) -> tuple[I64, I64]:
     The n-grams of a stem are mostly in the same words, which then need only one visit.
     """
     mixed = (grams.values + 1) * MULTIPLIER
-    hashes = np.add.reduceat(mixed * (mixed >> 29 | 1), grams.starts[:-1])
-    distinct, numbers = np.unique(hashes, return_inverse=True)
+    word_hashes = mixed * ((mixed >> 29) | 1)
+    set_hashes = np.add.reduceat(word_hashes, grams.starts[:-1])
+    distinct, numbers = np.unique(set_hashes, return_inverse=True)
     chosen = np.empty(len(distinct), np.int64)
     chosen[numbers] = np.arange(len(numbers))
     return chosen, numbers
 
 
 def _sets(grams: Groups, chosen: I64, weights: NDArray[Any]) -> Cells:
-    """The cells are the roots of the weights, since each is applied twice."""
+    """A row for each chosen n-gram, with a cell for each of its words.
+
+    The cells are the roots of the weights, since each is applied twice.
+    """
     sizes = np.diff(grams.starts)[chosen]
     starts = np.append(0, np.cumsum(sizes))
-    places = np.arange(starts[-1]) + np.repeat(grams.starts[chosen] - starts[:-1], sizes)
+    moves = grams.starts[chosen] - starts[:-1]
+    places = np.arange(starts[-1]) + np.repeat(moves, sizes)
     values = np.repeat(np.sqrt(weights, dtype=np.float32), sizes)
     return Cells(starts, grams.values[places].astype(np.int32), values)
 
 
 @float_kernel
-def _find_relatives(
-    first: int, sets: Cells, members: Cells, shares: F32, vectors: Quantized, out: Cells
-) -> None:
-    """For each word from `first` on, the others in its sets, with share x cosine if positive."""
+def _list_relatives(sets: Cells, members: Cells, shares: F32, places: I32, out: Cells) -> None:
+    """For each word, lists the words of its sets once each, with the sum of those sets' shares.
+
+    `places` begins as zeros. It notes one more than where each word was listed last.
+    """
     listed = 0
     for row in range(len(sets.starts) - 1):
+        row_start = listed
         for number in sets.columns[get(sets.starts, row) : get(sets.starts, row + 1)]:
-            share, start = shares[number], get(members.starts, number)
-            for at in range(start, get(members.starts, number + 1) if share else start):
-                put(out.columns, listed, get(members.columns, at))
+            share = shares[number]
+            if share == 0:
+                continue
+            for at in range(get(members.starts, number), get(members.starts, number + 1)):
+                other = get(members.columns, at)
+                place = get(places, other) - 1
+                if place >= row_start:
+                    out.values[np.uint64(place)] += share
+                    continue
+                put(out.columns, listed, other)
                 out.values[np.uint64(listed)] = share
                 listed += 1
+                put(places, other, listed)
         put(out.starts, row + 1, listed)
-    # With all of them listed, their vectors can be asked for ahead.
-    width, kept, end = len(vectors.cells) // len(vectors.scales), 0, 0
-    for row in range(len(sets.starts) - 1):
-        word, start, end = first + row, end, get(out.starts, row + 1)
-        one = vectors.cells[word * width :]
+
+
+@float_kernel
+def _weigh_by_cosine(first: int, vectors: Quantized, relatives: Cells) -> None:
+    """Multiplies each share by its two words' cosine. Row 0 is that of the word `first`.
+
+    It drops the word itself, and relatives whose cosine is not positive.
+    """
+    rows = len(relatives.starts) - 1
+    last = get(relatives.starts, rows) - 1
+    width = len(vectors.cells) // len(vectors.scales)
+    kept = 0
+    start = 0
+    for row in range(rows):
+        word = first + row
+        end = get(relatives.starts, row + 1)
+        own_cells = vectors.cells[word * width :]
         for at in range(start, end):
-            prefetch_row(vectors, get(out.columns, min(at + LOOK_AHEAD, listed - 1)), width)
-            other, dot = get(out.columns, at), np.int32(0)
-            two = vectors.cells[np.uint64(other * width) :]
+            prefetch_row(vectors, get(relatives.columns, min(at + LOOK_AHEAD, last)), width)
+            other = get(relatives.columns, at)
+            other_cells = vectors.cells[np.uint64(other * width) :]
+            dot = np.int32(0)
             for k in range(width):
-                dot = np.int32(dot + np.int32(one[k]) * np.int32(two[k]))
+                dot = np.int32(dot + np.int32(own_cells[k]) * np.int32(other_cells[k]))
             cosine = np.float32(dot) * vectors.scales[word] * vectors.scales[np.uint64(other)]
-            put(out.columns, kept, other)
-            out.values[np.uint64(kept)] = out.values[np.uint64(at)] * cosine
+            # Every cell is written, and the next overwrites a dropped one. A branch is slower.
+            put(relatives.columns, kept, other)
+            relatives.values[np.uint64(kept)] = relatives.values[np.uint64(at)] * cosine
             kept += int((dot > 0) & (other != word))
-        put(out.starts, row + 1, kept)
+        put(relatives.starts, row + 1, kept)
+        start = end
 
 
 @float_kernel
 def _mix(spelling: Spelling, counts: I64, vectors: F32, width: int) -> None:
     for word in range(len(counts)):
-        at, count, own = word * width, get(counts, word), spelling.own_weights[word]
-        vector, grams = vectors[at:], spelling.grams[at:]
-        relatives, ending = spelling.relatives[at:], spelling.endings[at:]
-        unshared = spelling.unshared_weights[word]
-        for k in range(width):
-            grams[k] += unshared * vector[k]
-        grams_length = np.sqrt(_dot(grams, grams, width)) + TINY
-        for k in range(width):
-            grams[k] -= own * vector[k]
-        others_length = np.sqrt(_dot(grams, grams, width)) + OWN_ROUNDING * own + TINY
-        ending_cosine = _dot(ending, vector, width) / (np.sqrt(_dot(ending, ending, width)) + TINY)
-        agreement = _dot(grams, vector, width) / others_length + ending_cosine
+        count = get(counts, word)
+        vector = vectors[word * width :]
+        grams = spelling.grams[word * width :]
+        relatives = spelling.relatives[word * width :]
+        ending = spelling.endings[word * width :]
+        own_weight = spelling.own_weights[word]
 
+        # The sum over all the word's n-grams, and then the part of it that other words gave.
+        _add(grams, spelling.unshared_weights[word], vector, width)
+        grams_length = _length(grams, width) + TINY
+        _add(grams, -own_weight, vector, width)
+        others_length = _length(grams, width) + OWN_ROUNDING * own_weight + TINY
+
+        ending_cosine = _dot(ending, vector, width) / (_length(ending, width) + TINY)
+        agreement = _dot(grams, vector, width) / others_length + ending_cosine
         fading = np.sqrt(FADING_COUNT / (FADING_COUNT + count))
-        a = fading * GRAMS_WEIGHT * _gate(agreement / GRAMS_AGREEMENT, count) / grams_length
-        b = fading * RELATIVES_WEIGHT / (np.sqrt(_dot(relatives, relatives, width)) + HALF_EVIDENCE)
-        of_own, of_grams, of_relatives = np.float32(1 + a * own), np.float32(a), np.float32(b)
+        grams_gate = _gate(agreement / GRAMS_AGREEMENT, count)
+        of_grams = np.float32(fading * GRAMS_WEIGHT * grams_gate / grams_length)
+        evidence = _length(relatives, width) + HALF_EVIDENCE
+        of_relatives = np.float32(fading * RELATIVES_WEIGHT / evidence)
+        of_own = np.float32(1 + of_grams * own_weight)
         for k in range(width):
             vector[k] = of_own * vector[k] + of_grams * grams[k] + of_relatives * relatives[k]
-        scale = np.float32(1 / (np.sqrt(_dot(vector, vector, width)) + TINY))
-        of_ending = np.float32(_gate(ending_cosine / ENDING_AGREEMENT, count))
+
+        scale = np.float32(1 / (_length(vector, width) + TINY))
+        of_ending = np.float32(_gate(np.float64(ending_cosine) / ENDING_AGREEMENT, count))
         for k in range(width):
             vector[k] = scale * vector[k] + of_ending * ending[k]
 
 
 @inline
 def _gate(agreement: float, count: int) -> float:
+    """How much spelling counts: in full for a rare word, and as far as it agrees for others."""
     trust = count / (count + HALF_TRUSTED_COUNT)
     return 1 - trust + trust * min(max(agreement, 0.0), 1.0)
+
+
+@inline
+def _add(total: F32, weight: np.float32, vector: F32, width: int) -> None:
+    for k in range(width):
+        total[k] += weight * vector[k]
+
+
+@inline
+def _length(vector: F32, width: int) -> np.float32:
+    return np.float32(np.sqrt(_dot(vector, vector, width)))
 
 
 @inline

@@ -19,7 +19,7 @@ from ri_stream.snapshot.builder.context import Build
 from ri_stream.snapshot.builder.reduction import reduce_sums
 from ri_stream.snapshot.builder.reference import WORD_ANCHORS, write_anchors
 from ri_stream.snapshot.builder.spool import Sums
-from ri_stream.snapshot.builder.subspace import COLD_PASSES, find_subspace
+from ri_stream.snapshot.builder.subspace import find_subspace
 from ri_stream.snapshot.format import ternary
 from ri_stream.snapshot.format.files import save_array, write_array
 from ri_stream.snapshot.format.projection import Projection
@@ -38,7 +38,6 @@ class WordsInfo:
     shared: int  # the frequent words of the snapshot before that this one has too
     median_cosine: float | None  # of those words with their earlier vectors
     why_incomparable: str | None
-    passes: int
     staleness: float
 
 
@@ -49,7 +48,6 @@ class _Vectors:
     table: VectorTable
     projection: Projection
     why_incomparable: str | None = None
-    passes: int = COLD_PASSES
     staleness: float = 0.0
 
 
@@ -83,7 +81,6 @@ def write_word_vectors(sums: Sums, rare_words: set[str], build: Build) -> WordsI
         shared=len(earlier.names),
         median_cosine=median_cosine(shared_vectors, earlier.vectors),
         why_incomparable=made.why_incomparable,
-        passes=made.passes,
         staleness=made.staleness,
     )
 
@@ -108,7 +105,6 @@ def _reference(build: Build) -> TableReference:
 def _reduced_vectors(sums: Sums, rare_words: set[str], rank: int, build: Build) -> _Vectors:
     """Takes the SVD, blends in spelling, and rotates the result into the space."""
     found = find_subspace(sums, rank, build)
-    passes = found.passes
     staleness = found.subspace.staleness
     padded, reduction = reduce_sums(sums, found, rank, build)
     del found  # frees the weighted matrix's scratch files
@@ -134,7 +130,7 @@ def _reduced_vectors(sums: Sums, rare_words: set[str], rank: int, build: Build) 
     if alignment.is_fitted or padded.shape[1] < rank:
         table = VectorTable(sums.words, sums.order, lambda indexes: padded[indexes] @ rotation)
     projection = Projection(rank, reduction)
-    return _Vectors(table, projection, alignment.why_incomparable, passes, staleness)
+    return _Vectors(table, projection, alignment.why_incomparable, staleness)
 
 
 def _write_unit_vectors(table: VectorTable, dimensions: int, build: Build) -> None:

@@ -1,14 +1,17 @@
 """Allocates dense matrices, and does small operations on them."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ri_stream.native.arrays import F32, I64
+from ri_stream.parallel import ordered_map
+
+Item = TypeVar("Item")
 
 BLOCK_CELLS = 1 << 18
 CACHE_LINE = 64
@@ -71,6 +74,12 @@ def spans(rows: int, width: int) -> Iterator[slice]:
     step = max(1, BLOCK_CELLS // max(1, width))
     for start in range(0, rows, step):
         yield slice(start, min(start + step, rows))
+
+
+def for_each(work: Callable[[Item], None], items: Iterable[Item]) -> None:
+    """Does the work on all cores, and waits for it."""
+    for _ in ordered_map(work, items):
+        pass
 
 
 def top_k(scores: F32, n: int) -> I64:

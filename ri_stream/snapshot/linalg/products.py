@@ -1,6 +1,6 @@
 """The kernels behind the SVD: a sparse matrix times a dense one, and a transpose."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,10 +8,10 @@ import numpy as np
 from ri_stream.native.arrays import F32, I8, I32, I64
 from ri_stream.native.kernel import float_kernel, inline, kernel
 from ri_stream.native.ops import get, prefetch, put
-from ri_stream.snapshot.linalg.dense import CACHE_LINE, aligned_zeros
+from ri_stream.snapshot.linalg.dense import CACHE_LINE, aligned_zeros, for_each, spans
 from ri_stream.sums.cells import Cells
 
-LOOK_AHEAD = 32
+LOOK_AHEAD = 32  # how many cells ahead memory is asked for
 PREFETCHED_LINES = 6  # a whole row at the default rank
 
 
@@ -30,11 +30,27 @@ class Quantized(NamedTuple):
 
     @classmethod
     def of_blocks(cls, blocks: Iterable[F32], height: int, width: int) -> Self:
-        cells, scales, done = aligned_zeros(height, width, np.int8), np.empty(height, np.float32), 0
+        """From consecutive blocks of rows."""
+        whole = cls._allocate(height, width)
+        done = 0
         for block in blocks:
-            span = slice(done, done := done + len(block))
-            _quantize(block, cls(cells[span], scales[span]))
-        return cls(cells, scales)
+            _quantize(block, whole._part(slice(done, done + len(block))))
+            done += len(block)
+        return whole
+
+    @classmethod
+    def of_rows(cls, rows: Callable[[slice], F32], height: int, width: int) -> Self:
+        """From a function that makes any block of the rows, which is called on all cores."""
+        whole = cls._allocate(height, width)
+        for_each(lambda span: _quantize(rows(span), whole._part(span)), spans(height, width))
+        return whole
+
+    @classmethod
+    def _allocate(cls, height: int, width: int) -> Self:
+        return cls(aligned_zeros(height, width, np.int8), np.empty(height, np.float32))
+
+    def _part(self, span: slice) -> Self:
+        return type(self)(self.cells[span], self.scales[span])
 
     @property
     def width(self) -> int:
@@ -44,41 +60,64 @@ class Quantized(NamedTuple):
         rows: F32 = self.cells[indexes] * self.scales[indexes, None]
         return rows
 
+    def scale_into(self, factor: float, out: F32) -> None:
+        """out = factor * self."""
+        for_each(lambda span: _expand(self._part(span), factor, out[span]), spans(*out.shape))
+
 
 @float_kernel
 def _quantize(dense: F32, out: Quantized) -> None:
     for row in range(len(out.scales)):
         width = len(dense) // len(out.scales)
-        source, target, largest = dense[row * width :], out.cells[row * width :], np.float32(1e-30)
+        source = dense[row * width :]
+        target = out.cells[row * width :]
+        largest = np.float32(1e-30)
         for k in range(width):
             largest = max(largest, abs(source[k]))
-        out.scales[row], factor = largest / np.float32(127), np.float32(127) / largest
+        out.scales[row] = largest / np.float32(127)
+        factor = np.float32(127) / largest
         for k in range(width):
             target[k] = np.int32(np.rint(source[k] * factor))
 
 
 @float_kernel
+def _expand(dense: Quantized, factor: float, out: F32) -> None:
+    for row in range(len(dense.scales)):
+        width = len(out) // len(dense.scales)
+        source = dense.cells[row * width :]
+        target = out[row * width :]
+        scale = np.float32(factor * dense.scales[row])
+        for k in range(width):
+            target[k] = scale * np.float32(source[k])
+
+
+@float_kernel
 def add_product(sparse: Cells, dense: Quantized, out: F32, width: int) -> None:
-    """out += sparse @ dense[:, :width]."""
+    """out += sparse @ dense[:, :width]. It adds four rows at once, which saves stores."""
     stride = len(dense.cells) // max(len(dense.scales), 1)
     for row in range(len(sparse.starts) - 1):
-        end, total = get(sparse.starts, row + 1), out[row * width :]
+        end = get(sparse.starts, row + 1)
+        total = out[row * width :]
         for at in range(get(sparse.starts, row), end, 4):
-            a, p = _term(sparse, dense, stride, at, end)
-            b, q = _term(sparse, dense, stride, at + 1, end)
-            c, r = _term(sparse, dense, stride, at + 2, end)
-            d, s = _term(sparse, dense, stride, at + 3, end)
+            row0, weight0 = _term(sparse, dense, stride, at, end)
+            row1, weight1 = _term(sparse, dense, stride, at + 1, end)
+            row2, weight2 = _term(sparse, dense, stride, at + 2, end)
+            row3, weight3 = _term(sparse, dense, stride, at + 3, end)
             for k in range(width):
-                pair = p * np.float32(a[k]) + q * np.float32(b[k])
-                total[k] += pair + r * np.float32(c[k]) + s * np.float32(d[k])
+                pair = weight0 * np.float32(row0[k]) + weight1 * np.float32(row1[k])
+                total[k] += pair + weight2 * np.float32(row2[k]) + weight3 * np.float32(row3[k])
 
 
 @inline
 def _term(sparse: Cells, dense: Quantized, stride: int, at: int, end: int) -> tuple[I8, np.float32]:
     """The dense row that a cell multiplies, and its weight, which is 0 past the end."""
-    prefetch_row(dense, get(sparse.columns, min(at + LOOK_AHEAD, len(sparse.columns) - 1)), stride)
-    column, value = get(sparse.columns, min(at, end - 1)), sparse.values[min(at, end - 1)]
-    weight = np.float32(value * dense.scales[column] * np.float32(at < end))
+    coming = min(at + LOOK_AHEAD, len(sparse.columns) - 1)
+    prefetch_row(dense, get(sparse.columns, coming), stride)
+    cell = min(at, end - 1)
+    column = get(sparse.columns, cell)
+    weight = sparse.values[cell] * dense.scales[column]
+    if at >= end:
+        weight = np.float32(0)
     return dense.cells[column * stride :], weight
 
 
@@ -92,17 +131,20 @@ def prefetch_row(dense: Quantized, row: int, stride: int) -> None:
 @kernel
 def transpose(sparse: Cells, out: Cells) -> None:
     """A counting sort by column. `out.starts` begins as zeros, two more than there are columns."""
-    starts, columns = sparse.starts, sparse.columns
+    starts = sparse.starts
+    columns = sparse.columns
     for at in range(get(starts, 0), get(starts, len(starts) - 1)):
         out.starts[get(columns, at) + 2] += 1
     for column in range(2, len(out.starts)):
         out.starts[column] += out.starts[column - 1]
+    # Now out.starts[c + 1] is where column c's next cell goes. It ends as the start of c + 1.
     for row in range(len(starts) - 1):
         for at in range(get(starts, row), get(starts, row + 1)):
-            later = get(out.starts, get(columns, min(at + LOOK_AHEAD, len(columns) - 1)) + 1)
-            prefetch(out.columns, later)
-            prefetch(out.values, later)
-            to = get(out.starts, get(columns, at) + 1)
-            put(out.starts, get(columns, at) + 1, to + 1)
+            coming = get(columns, min(at + LOOK_AHEAD, len(columns) - 1))
+            prefetch(out.columns, get(out.starts, coming + 1))
+            prefetch(out.values, get(out.starts, coming + 1))
+            column = get(columns, at)
+            to = get(out.starts, column + 1)
+            put(out.starts, column + 1, to + 1)
             put(out.columns, to, row)
             out.values[to] = sparse.values[at]

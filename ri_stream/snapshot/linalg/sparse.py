@@ -3,8 +3,9 @@
 Every sum is added up in one fixed order, so the number of threads changes no bit.
 """
 
+import functools
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Self
@@ -14,14 +15,16 @@ import numpy as np
 from ri_stream.native.arrays import F32, I32, I64
 from ri_stream.parallel import cores, ordered_map
 from ri_stream.snapshot.linalg import products
-from ri_stream.snapshot.linalg.dense import aligned_zeros, file_zeros, mapped
+from ri_stream.snapshot.linalg.dense import aligned_zeros, file_zeros, for_each, mapped
 from ri_stream.snapshot.linalg.products import Quantized
 from ri_stream.sums.cells import Cells
 
 __all__ = ["Quantized", "SparseMatrix", "multiply", "spool_quantized"]
 
+# The limits of a block of `add_gram_times`, whose product should stay in the cache.
 BLOCK_ROWS = 8192
 BLOCK_CELLS = 1 << 23
+PARTS_PER_CORE = 4
 
 
 class SparseMatrix:
@@ -45,15 +48,20 @@ class SparseMatrix:
                 columns.write(np.ascontiguousarray(block.columns, np.int32).data)
                 values.write(np.ascontiguousarray(block.values, np.float32).data)
                 written += len(block.columns)
-            arrays = map(mapped, (starts, columns, values), (np.int64, np.int32, np.float32))
-            return cls(Cells(*arrays), width)
+            cells = Cells(
+                mapped(starts, np.int64), mapped(columns, np.int32), mapped(values, np.float32)
+            )
+            return cls(cells, width)
 
     def spans(self, cells: int, rows: int = 2048) -> Iterator[slice]:
         """Cuts the matrix into parts of about so many cells, and at most so many rows."""
-        starts, first = self.cells.starts, 0
+        starts = self.cells.starts
+        first = 0
         while first < self.height:
             fitting = int(np.searchsorted(starts, starts[first] + cells, "right")) - 1 - first
-            yield slice(first, first := first + min(max(fitting, 1), rows))
+            end = first + min(max(fitting, 1), rows)
+            yield slice(first, end)
+            first = end
 
     def part(self, rows: slice) -> Cells:
         starts = self.cells.starts[rows.start : rows.stop + 1]
@@ -65,10 +73,12 @@ class SparseMatrix:
 
     def transposed(self, scratch: Path) -> "SparseMatrix":
         size = len(self.cells.columns)
-        arrays = (file_zeros(scratch, size, kind) for kind in (np.int32, np.float32))
-        return SparseMatrix(_transposed(self.cells, self.width, *arrays), self.height)
+        columns = file_zeros(scratch, size, np.int32)
+        values = file_zeros(scratch, size, np.float32)
+        return SparseMatrix(_transposed(self.cells, self.width, columns, values), self.height)
 
     def dense(self, rows: I64) -> F32:
+        """These rows, with their zeros."""
         starts, columns, values = self.cells
         out = np.zeros((len(rows), self.width), np.float32)
         for row, start, end in zip(out, starts[rows], starts[rows + 1], strict=True):
@@ -81,13 +91,15 @@ class SparseMatrix:
 
     def add_gram_times(self, dense: Quantized, out: F32) -> None:
         """out += A.T @ A @ dense, without ever holding A @ dense."""
-        for block in map(self.part, self.spans(BLOCK_CELLS, BLOCK_ROWS)):
+        for rows in self.spans(BLOCK_CELLS, BLOCK_ROWS):
+            block = self.part(rows)
             image = aligned_zeros(len(block.starts) - 1, dense.width)
-            _add_product_in_parallel(block, dense, image)
             # Reading scattered rows is twice as fast as adding to them, which pays for the sort.
-            room = np.empty_like(block.columns), np.empty_like(block.values)
-            flipped = _transposed(block, self.width, *room)
-            _add_product_in_parallel(flipped, Quantized.of(image), out)
+            flipped = Cells.allocate(self.width + 1, len(block.columns))
+            transposing = functools.partial(products.transpose, block, flipped)
+            _run_all([transposing, *_product_tasks(block, dense, image)])
+            flipped = flipped._replace(starts=flipped.starts[:-1])
+            _run_all(_product_tasks(flipped, Quantized.of(image), out))
 
 
 def multiply(block: Cells, dense: Quantized, width: int) -> F32:
@@ -103,8 +115,9 @@ def spool_quantized(scratch: Path, width: int, blocks: Iterable[F32]) -> Quantiz
         for block in map(Quantized.of, blocks):
             cells.write(block.cells.data)
             scales.write(block.scales.data)
-        found = mapped(scales, np.float32)
-        return Quantized(mapped(cells, np.int8).reshape(len(found), width), found)
+        row_scales = mapped(scales, np.float32)
+        rows = mapped(cells, np.int8).reshape(len(row_scales), width)
+        return Quantized(rows, row_scales)
 
 
 def _transposed(block: Cells, width: int, columns: I32, values: F32) -> Cells:
@@ -113,13 +126,17 @@ def _transposed(block: Cells, width: int, columns: I32, values: F32) -> Cells:
     return out._replace(starts=out.starts[:-1])
 
 
-def _add_product_in_parallel(block: Cells, dense: Quantized, out: F32) -> None:
-    """Gives each core rows with an equal share of the cells."""
-
-    def add_rows(bounds: tuple[int, int]) -> None:
-        first, end = bounds
+def _product_tasks(block: Cells, dense: Quantized, out: F32) -> list[Callable[[], None]]:
+    """Cuts out += block @ dense into rows with equal shares of the cells."""
+    shares = np.linspace(0, block.starts[-1], PARTS_PER_CORE * cores() + 1)
+    cuts = np.searchsorted(block.starts, shares)
+    tasks: list[Callable[[], None]] = []
+    for first, end in itertools.pairwise(cuts):
         part = block._replace(starts=block.starts[first : end + 1])
-        products.add_product(part, dense, out[first:end], dense.width)
+        rows = out[first:end]
+        tasks.append(functools.partial(products.add_product, part, dense, rows, dense.width))
+    return tasks
 
-    cuts = np.searchsorted(block.starts, np.linspace(0, block.starts[-1], cores() + 1))
-    list(ordered_map(add_rows, itertools.pairwise(cuts)))
+
+def _run_all(tasks: list[Callable[[], None]]) -> None:
+    for_each(lambda task: task(), tasks)

@@ -1,25 +1,31 @@
-"""The randomized SVD of a streamed sparse matrix A. Its memory is two matrices of width x rank.
+"""The randomized SVD of a streamed sparse matrix A. Its memory is one matrix of width x rank.
 
 1. `initial_subspace` draws random directions, or takes those of an earlier SVD.
 2. `refine` turns them into an orthonormal basis Q of about the leading right singular vectors.
+   For a large matrix without an earlier SVD, `sketched_basis` does both steps in fewer passes.
 3. `principal_axes` of A @ Q gives the singular values, and the axes W such that V = Q @ W.
    `singular_vectors` gives that V.
 """
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ri_stream.native.arrays import F32, F64, I64
-from ri_stream.native.kernel import kernel
-from ri_stream.native.ops import get, shift_right
+from ri_stream.native.kernel import inline, kernel
+from ri_stream.native.ops import get, prefetch, shift_right
 from ri_stream.parallel import ordered_map
 from ri_stream.progress import Progress, silent
 from ri_stream.snapshot.linalg.dense import aligned_zeros, padded, spans
+from ri_stream.snapshot.linalg.products import LOOK_AHEAD
 from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix
+from ri_stream.sums.cells import Cells
 
+# A quarter more directions than the rank make the last of those converge sooner.
+OVERSAMPLING = 1.25
 # A direction this much shorter than the longest is the rounding error of float32.
 ROUNDING_ERROR = 1e-6
 # Up to this condition number, float32 can orthonormalize in one step.
@@ -28,8 +34,19 @@ MAX_CONDITION = 1e3
 WARM_START_NOISE = 0.05
 # A converged basis is nearly orthogonal to a new subject, which would take many passes to enter.
 NOVELTY_NOISE = 8.0
+# A sketch adds each row to so many directions, which are one cache line.
+SKETCH_GROUP = 16
+# With fewer rows than this for each direction, a random start is cheap enough, and safer.
+MIN_SKETCH_ROWS = 8
+# A pass goes from Q to (A.T @ A - shift) @ Q. The shift puts the unwanted directions around zero,
+# so they fade sooner. It is a share of the least eigenvalue that the pass before found.
+SAFE_SHIFT = 0.5  # for any number of passes
+# Like the roots of a Chebyshev polynomial, these spread over the unwanted eigenvalues.
+SKETCH_SHIFTS = (0.0, 0.7, 0.75)
 BLOCK_ROWS = 2048  # enough for a dense product to outweigh reading its other factor
-GOLDEN, MIXER = 0x9E3779B97F4A7C15 - 2**64, 0xBF58476D1CE4E5B9 - 2**64
+# SplitMix64's constants, as signed integers.
+GOLDEN = 0x9E3779B97F4A7C15 - 2**64
+MIXER = 0xBF58476D1CE4E5B9 - 2**64
 
 
 class WarmStart(NamedTuple):
@@ -42,13 +59,13 @@ class WarmStart(NamedTuple):
     def gathered(self) -> Quantized:
         """With a row for each column of A, of zeros if the column is new."""
         cells = aligned_zeros(len(self.rows), self.basis.width, np.int8)
-        self.basis.cells.take(self.rows, 0, cells, "clip")
-        return Quantized(cells, self.basis.scales[self.rows] * (self.rows >= 0))
+        self.basis.cells.take(self.rows, axis=0, out=cells, mode="clip")
+        scales = np.where(self.rows >= 0, self.basis.scales[self.rows], np.float32(0))
+        return Quantized(cells, scales)
 
 
 def subspace_width(rank: int, matrix_width: int) -> int:
-    """A quarter more directions than the rank make the last of those converge sooner."""
-    return min(padded(-(-rank * 5 // 4)), matrix_width)
+    return min(padded(math.ceil(OVERSAMPLING * rank)), matrix_width)
 
 
 def initial_subspace(keys: I64, rank: int, seed: int, warm: WarmStart | None = None) -> F32:
@@ -57,44 +74,53 @@ def initial_subspace(keys: I64, rank: int, seed: int, warm: WarmStart | None = N
     So a column that comes or goes does not change the others, nor the SVD's error with them.
     """
     subspace = aligned_zeros(len(keys), subspace_width(rank, len(keys)))
-    _fill_random(keys, seed, (3 / max(len(keys), 1)) ** 0.5, subspace)
-    if warm is not None:
-        known, width = np.flatnonzero(warm.rows >= 0), min(warm.basis.width, subspace.shape[1])
-        for span in spans(len(known), width):
-            rows = known[span]
-            earlier = warm.basis.rows(warm.rows[rows])[:, :width]
-            noise = WARM_START_NOISE + NOVELTY_NOISE * warm.novelty[rows, None]
-            subspace[rows, :width] = earlier + noise * subspace[rows, :width]
+    limit = (3 / max(len(keys), 1)) ** 0.5  # gives each direction a length of about 1
+    _fill_random(keys, seed, limit, subspace)
+    if warm is None:
+        return subspace
+    known = np.flatnonzero(warm.rows >= 0)
+    width = min(warm.basis.width, subspace.shape[1])
+    for span in spans(len(known), width):
+        rows = known[span]
+        earlier = warm.basis.rows(warm.rows[rows])[:, :width]
+        noise = WARM_START_NOISE + NOVELTY_NOISE * warm.novelty[rows, None]
+        subspace[rows, :width] = earlier + noise * subspace[rows, :width]
     return subspace
-
-
-@kernel
-def _fill_random(keys: I64, seed: int, limit: float, out: F32) -> None:
-    for row in range(len(keys)):
-        width, start = len(out) // len(keys), (get(keys, row) + seed * MIXER) * GOLDEN
-        for k in range(width):
-            bits = ((start ^ shift_right(start, 32)) + (k + 1) * GOLDEN) * MIXER
-            bits = (bits ^ shift_right(bits, 29)) * MIXER
-            out[row * width + k] = np.int32(bits >> 32) * np.float32(limit / 2**31)
 
 
 def refine(
     matrix: SparseMatrix, subspace: F32, passes: int, progress: Progress = silent
 ) -> Quantized:
-    """Shifted subspace iteration, which overwrites `subspace`.
+    """Makes so many passes over the matrix, and overwrites `subspace`.
 
     A matrix of lower rank gives fewer directions, and a matrix of zeros gives none.
     """
-    image, shift = aligned_zeros(*subspace.shape), 0.0
-    for done in range(passes):
-        progress("Finding the main directions", done, passes)
-        image = np.multiply(subspace, -shift, out=_narrowed(image, subspace.shape[1]))
-        matrix.add_gram_times(Quantized.of(subspace), image)
-        subspace, weakest = _orthonormalize(image, subspace, is_last=done == passes - 1)
-        # With A.T @ A - shift, the unwanted directions lie around zero and fade sooner.
-        if done and weakest > shift:
-            shift = (shift + weakest) / 2
-    return Quantized.of(subspace)
+    # From a random start, it takes two passes to find the eigenvalue.
+    shifts = [0.0 if done < 2 else SAFE_SHIFT for done in range(passes)]
+    return _iterate(matrix, subspace, shifts, progress)
+
+
+def can_sketch(matrix: SparseMatrix, rank: int) -> bool:
+    filled_rows = np.count_nonzero(np.diff(matrix.cells.starts))
+    width = subspace_width(rank, matrix.width)
+    return bool(width < matrix.width and filled_rows >= MIN_SKETCH_ROWS * width)
+
+
+def sketched_basis(
+    matrix: SparseMatrix, row_keys: I64, rank: int, seed: int, progress: Progress = silent
+) -> Quantized:
+    """In three passes, what `refine` gives in four from a random start.
+
+    It starts from random sums of the matrix's rows (a sparse sketch), which is as good as half a
+    pass and costs nearly nothing. Where a row goes depends on its key alone.
+    """
+    start = aligned_zeros(matrix.width, subspace_width(rank, matrix.width))
+    _add_sketch(
+        matrix.cells, row_keys, seed, np.empty(SKETCH_GROUP, np.float32), start.shape[1], start
+    )
+    lengths = np.sqrt(np.einsum("ij,ij->j", start, start))
+    start /= np.maximum(lengths, np.float32(1e-30))
+    return _iterate(matrix, start, SKETCH_SHIFTS, progress)
 
 
 def principal_axes(blocks: Iterable[F32], width: int, rank: int) -> tuple[F32, F32]:
@@ -108,30 +134,55 @@ def singular_vectors(matrix: SparseMatrix, basis: Quantized) -> Quantized:
 
     The last pass gives about these for free, but the next pass then moves far more words.
     """
-    axes, height = principal_axes(matrix.times(basis), basis.width, basis.width)[1], matrix.width
-    blocks = ordered_map(lambda span: basis.rows(span) @ axes, spans(height, basis.width))
-    return Quantized.of_blocks(blocks, height, axes.shape[1])
+    _, axes = principal_axes(matrix.times(basis), basis.width, basis.width)
+    return Quantized.of_rows(lambda span: basis.rows(span) @ axes, matrix.width, axes.shape[1])
 
 
-def _orthonormalize(tall: F32, buffer: F32, is_last: bool) -> tuple[F32, float]:
-    """An orthonormal basis of the columns, in `buffer`, and the least singular value it keeps."""
+def _iterate(
+    matrix: SparseMatrix, subspace: F32, shifts: Sequence[float], progress: Progress
+) -> Quantized:
+    """Makes a pass for each shift. It uses the memory of `subspace` for each pass's product."""
+    basis = Quantized.of_rows(subspace.__getitem__, *subspace.shape)
+    least_eigenvalue = 0.0
+    for done, share in enumerate(shifts):
+        progress("Finding the main directions", done, len(shifts))
+        shift = share * least_eigenvalue
+        image = _narrowed(subspace, basis.width)
+        basis.scale_into(-shift, image)
+        matrix.add_gram_times(basis, image)
+        basis, weakest = _orthonormalize(image, is_last=done == len(shifts) - 1)
+        least_eigenvalue = weakest + shift
+    return basis
+
+
+def _orthonormalize(tall: F32, is_last: bool) -> tuple[Quantized, float]:
+    """An orthonormal basis of the columns, and the least singular value that it keeps.
+
+    It may overwrite `tall`.
+    """
     width = tall.shape[1]
     lengths, axes = _gram_svd(_blocks(tall), width, 1 / MAX_CONDITION, np.float32)
-    if len(lengths) == width > 0 and (lengths[0] < lengths[-1] * MAX_CONDITION / 4 or not is_last):
-        # Rotated back, each column keeps its mix of strong and weak, and survives quantization.
-        return _matmul_into(tall, axes / lengths @ axes.T, buffer), float(lengths[-1])
+    has_full_rank = width > 0 and len(lengths) == width
+    # The last basis is the result, so it needs a margin.
+    if has_full_rank and (not is_last or lengths[0] < lengths[-1] * MAX_CONDITION / 4):
+        return _whitened(tall, lengths, axes), float(lengths[-1])
+
+    # Directions so unequal need float64, and a second step to become orthogonal.
     lengths, axes = _gram_svd(_blocks(tall), width, ROUNDING_ERROR)
-    # Directions so unequal need a second step to become orthogonal.
-    basis = _matmul_into(tall, axes / lengths, buffer)
-    again, axes = _gram_svd(_blocks(basis), len(lengths), ROUNDING_ERROR)
-    orthonormal = _matmul_into(basis, axes / again @ axes.T, tall)
-    basis = _narrowed(buffer, orthonormal.shape[1])
-    basis[:] = orthonormal
-    return basis, float(lengths[-1]) if len(lengths) else 0.0
+    kept = len(lengths)
+    factor = (axes / lengths).astype(np.float32)
+    for block in _blocks(tall):
+        block[:, :kept] = block @ factor
+    tall = tall[:, :kept]
+    again, axes = _gram_svd(_blocks(tall), kept, ROUNDING_ERROR)
+    weakest = float(lengths[-1]) if kept else 0.0
+    return _whitened(tall, again, axes), weakest
 
 
-def _blocks(tall: F32) -> Iterable[F32]:
-    return (tall[at : at + BLOCK_ROWS] for at in range(0, len(tall), BLOCK_ROWS))
+def _whitened(tall: F32, lengths: F64, axes: F64) -> Quantized:
+    # Rotated back, each column keeps its mix of strong and weak, and survives quantization.
+    factor = (axes / lengths @ axes.T).astype(np.float32)
+    return Quantized.of_rows(lambda span: tall[span] @ factor, *tall.shape)
 
 
 def _gram_svd(
@@ -146,21 +197,63 @@ def _gram_svd(
         cells = np.asarray(block, precision)
         return np.asarray(cells.T @ cells, np.float64)
 
-    squares, axes = np.linalg.eigh(sum(ordered_map(gram_of, blocks), np.zeros((width, width))))
-    kept = np.flatnonzero(squares > squares.max(initial=0) * floor**2)[::-1]
-    axes = axes[:, kept]
-    # An eigenvector's sign is arbitrary, so fix it.
-    signs = np.sign(axes.max(axis=0, initial=0) + axes.min(axis=0, initial=0) + 1e-300)
-    return np.sqrt(squares[kept]), axes * signs
+    gram = np.zeros((width, width))
+    for part in ordered_map(gram_of, blocks):
+        gram += part
+    squares, axes = np.linalg.eigh(gram)
+    is_kept = squares > squares.max(initial=0) * floor**2
+    largest_first = np.flatnonzero(is_kept)[::-1]
+    axes = axes[:, largest_first]
+    # An eigenvector's sign is arbitrary, so make its largest cell positive.
+    is_negative = axes.max(axis=0, initial=0) + axes.min(axis=0, initial=0) < 0
+    axes[:, is_negative] *= -1
+    return np.sqrt(squares[largest_first]), axes
+
+
+def _blocks(tall: F32) -> Iterator[F32]:
+    for start in range(0, len(tall), BLOCK_ROWS):
+        yield tall[start : start + BLOCK_ROWS]
 
 
 def _narrowed(buffer: F32, width: int) -> F32:
     """The same memory with fewer columns. Fresh memory costs as much as a product that fills it."""
-    return buffer.reshape(-1)[: len(buffer) * width].reshape(len(buffer), width)
+    height = len(buffer)
+    return buffer.reshape(-1)[: height * width].reshape(height, width)
 
 
-def _matmul_into(tall: F32, axes: F64, buffer: F32) -> F32:
-    out, factor = _narrowed(buffer, axes.shape[1]), axes.astype(np.float32)
-    pairs = zip(_blocks(tall), _blocks(out), strict=True)
-    list(ordered_map(lambda pair: np.matmul(pair[0], factor, out=pair[1]), pairs))
-    return out
+@inline
+def _random_bits(key: int, seed: int, number: int) -> int:
+    """The `number`th of a key's random integers."""
+    start = (key + seed * MIXER) * GOLDEN
+    bits = ((start ^ shift_right(start, 32)) + (number + 1) * GOLDEN) * MIXER
+    return (bits ^ shift_right(bits, 29)) * MIXER
+
+
+@kernel
+def _fill_random(keys: I64, seed: int, limit: float, out: F32) -> None:
+    """A row for each key, of numbers from -limit to limit."""
+    for row in range(len(keys)):
+        width = len(out) // len(keys)
+        key = get(keys, row)
+        for k in range(width):
+            bits = _random_bits(key, seed, k)
+            out[row * width + k] = np.int32(bits >> 32) * np.float32(limit / 2**31)
+
+
+@kernel
+def _add_sketch(matrix: Cells, keys: I64, seed: int, signs: F32, width: int, out: F32) -> None:
+    """Adds each row of the matrix to a random group of the columns of `out`, with random signs."""
+    last = len(matrix.columns) - 1
+    for row in range(len(keys)):
+        bits = _random_bits(get(keys, row), seed, 0)
+        group = shift_right(bits, 48) % (width // SKETCH_GROUP)
+        first = group * SKETCH_GROUP
+        for k in range(SKETCH_GROUP):
+            signs[k] = 1 if shift_right(bits, 32 + k) & 1 else -1
+        for at in range(get(matrix.starts, row), get(matrix.starts, row + 1)):
+            coming = get(matrix.columns, min(at + LOOK_AHEAD, last))
+            prefetch(out, coming * width + first)
+            target = out[np.uint64(get(matrix.columns, at) * width + first) :]
+            value = matrix.values[np.uint64(at)]
+            for k in range(len(signs)):
+                target[k] += value * signs[k]
