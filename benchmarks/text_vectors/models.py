@@ -59,5 +59,5 @@ def model2vec() -> Encode:
     tokenizer.no_truncation()
     shape = tokenizer.get_vocab_size(), 256
     table = np.random.default_rng(0).standard_normal(shape, np.float32)
-    model = StaticModel(table, tokenizer, normalize=True)
-    return functools.partial(model.encode, use_multiprocessing=False)
+    encode: Encode = StaticModel(table, tokenizer, normalize=True).encode
+    return encode
