@@ -8,7 +8,7 @@ import numpy as np
 from ri_stream.native.arrays import F32, I64
 from ri_stream.progress import Progress, silent
 from ri_stream.snapshot.reader import Snapshot
-from ri_stream.snapshot.texts.encoder import batches
+from ri_stream.snapshot.texts.encoder import batches, tokenize
 from ri_stream.snapshot.texts.inputs import as_utf8
 from ri_stream.store.state import State
 from ri_stream.text.scan import Tokens
@@ -42,7 +42,7 @@ def encode_texts(
     total_tokens = 0
     for batch in batches(encoded):
         progress("Embedding", batch.start, len(encoded))
-        tokens = encoder.tokenizer.scan(encoded[batch])
+        tokens = tokenize(encoder.tokenizer, encoded[batch])
         unknown = encoder.encode_tokens(tokens, vectors[batch], state)
         dropped += _words_by_text(tokens, unknown)
         total_tokens += len(tokens)

@@ -70,12 +70,16 @@ def test_batches_hold_every_text_once(sizes):
         ("playxed", ["play", "##ed"]),
         ("漢", ["##漢"]),
         ("un" + "ed" * 8, []),
-        ("xyz", []),
+        ("un" + "ed" * 7, ["un"] + ["##ed"] * 7),
+        ("xyzé", []),
     ],
 )
 def test_word_is_spelt_with_the_longest_pieces(word, pieces):
     speller = Speller(["u", "un", "play", "##play", "##e", "##ed", "##漢"])
-    assert [speller.pieces[number] for number in speller.spell(word)] == pieces
+    spellings = speller.spell(["un", word, "play"])
+    start, end = spellings.starts[1:3]
+    assert [speller.pieces[number] for number in spellings.columns] == ["un", *pieces, "play"]
+    assert np.linalg.norm(spellings.values[start:end]) == pytest.approx(1 if pieces else 0)
 
 
 def test_ridge_regression_is_close_to_the_exact_one(tmp_path):

@@ -49,7 +49,7 @@ class Placement:
         """Rows from the teacher's word pieces alone."""
         if not self.speller.pieces:
             return np.zeros((len(words), self.piece_rows.width), np.float32)
-        return multiply(self.speller.spell_all(words), self.piece_rows, self.piece_rows.width)
+        return multiply(self.speller.spell(words), self.piece_rows, self.piece_rows.width)
 
     def rows(self, words: Sequence[str], directions: F32, counts: I64, tokens: int) -> F32:
         """Rows from contexts, which replace the spelling as a word's count grows."""

@@ -2,26 +2,19 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from ri_stream.native.arrays import I32, I64
 from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import get, put
+from ri_stream.snapshot.texts.keys import KeyTable, find_key
 from ri_stream.sums.cells import Cells
 from ri_stream.text.scan import Tokens
 
 # A pair's key is the number of its first word, shifted by this, plus that of its second word.
 PAIR_SHIFT = 32
 NO_PAIRS: I64 = np.empty(0, np.int64)
-
-
-class _PairLists(NamedTuple):
-    """The pairs that begin with word w end with seconds[starts[w]:starts[w + 1]], in order."""
-
-    starts: I32
-    seconds: I32
 
 
 class TermIndex:
@@ -31,9 +24,7 @@ class TermIndex:
         self.words = words
         self.pairs = pairs
         self._number_of = dict(zip(words, itertools.count()))
-        firsts, seconds = split_pairs(pairs)
-        starts = np.searchsorted(firsts, np.arange(len(words) + 1))
-        self._pair_lists = _PairLists(starts.astype(np.int32), seconds.astype(np.int32))
+        self._pair_table = KeyTable.of(pairs)
 
     def __len__(self) -> int:
         return len(self.words) + len(self.pairs)
@@ -55,7 +46,9 @@ class TermIndex:
             numbers = self.numbers(tokens.words())
         counts = Cells.allocate(tokens.samples, 2 * len(tokens.ids))
         places = np.empty(len(self) + len(numbers), np.int32)
-        _count(tokens.ids, tokens.breaks, numbers, self._pair_lists, places, counts)
+        _count(
+            tokens.ids, tokens.breaks, numbers, len(self.words), self._pair_table, places, counts
+        )
         return counts.trimmed()
 
 
@@ -68,9 +61,10 @@ def split_pairs(pairs: I64) -> tuple[I64, I64]:
 
 
 @kernel
-def _count(ids: I32, breaks: I64, numbers: I32, pairs: _PairLists, places: I32, out: Cells) -> None:
+def _count(
+    ids: I32, breaks: I64, numbers: I32, words: int, pairs: KeyTable, places: I32, out: Cells
+) -> None:
     """A row's terms are in the order in which they first occur, whatever else is in the batch."""
-    words = len(pairs.starts) - 1
     row = 0
     size = 0
     next_break = 0
@@ -87,8 +81,8 @@ def _count(ids: I32, breaks: I64, numbers: I32, pairs: _PairLists, places: I32, 
         word = get(numbers, get(ids, at) - 1)
         if word >= 0:
             size = _add(word, get(out.starts, row), size, places, out)
-        if 0 <= previous < words and word >= 0:
-            pair = _find_pair(pairs, previous, word)
+        if previous >= 0 and word >= 0 and len(pairs.keys):
+            pair = find_key(pairs, previous << PAIR_SHIFT | word)
             if pair >= 0:
                 size = _add(words + pair, get(out.starts, row), size, places, out)
         previous = word
@@ -105,19 +99,3 @@ def _add(term: int, row_start: int, size: int, places: I32, out: Cells) -> int:
     put(out.columns, size, term)
     out.values[size] = 1
     return size + 1
-
-
-@inline
-def _find_pair(pairs: _PairLists, first: int, second: int) -> int:
-    low = get(pairs.starts, first)
-    end = get(pairs.starts, first + 1)
-    high = end
-    while low < high:
-        middle = (low + high) >> 1
-        if get(pairs.seconds, middle) < second:
-            low = middle + 1
-        else:
-            high = middle
-    if low < end and get(pairs.seconds, low) == second:
-        return low
-    return -1

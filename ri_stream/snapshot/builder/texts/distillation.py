@@ -60,7 +60,7 @@ def distil(teacher: Teacher, sample: PassageSample, words: TableWords, build: Bu
 
     def prior(terms: I64) -> F32:
         is_word = terms < len(words.words)
-        spelt = speller.spell_all([words.words[at] for at in terms[is_word].tolist()])
+        spelt = speller.spell([words.words[at] for at in terms[is_word].tolist()])
         rows = np.zeros((len(terms), width), np.float32)
         rows[is_word] = weights[terms[is_word], None] * multiply(spelt, stored_pieces, width)
         return rows
