@@ -13,6 +13,7 @@ PARTS = {
     "quality": quality.in_domain,
     "few": quality.with_few_documents,
     "jargon": quality.with_jargon,
+    "new-words": quality.with_new_words,
     "speed": speed.measure,
     "cost": cost.measure,
     "stability": stability.measure,

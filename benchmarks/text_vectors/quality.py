@@ -4,6 +4,8 @@ The first is the accuracy of scikit-learn's RidgeClassifier with 8 labelled text
 The second is the share of a text's ten nearest known texts that have its label.
 """
 
+import dataclasses
+import functools
 import re
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -12,6 +14,7 @@ import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.linear_model import RidgeClassifier
 
+import ri_stream
 from benchmarks.text_vectors import models, sets
 from benchmarks.text_vectors.models import MINILM, Encode, snapshot_of, snapshot_of_lines
 from benchmarks.text_vectors.sets import Split
@@ -78,13 +81,36 @@ def with_few_documents(data: Path, names: list[str], work: Path) -> None:
 def with_jargon(data: Path, names: list[str], work: Path) -> None:
     table = Table()
     for name in names:
-        split = _renamed(sets.load(data, name))
+        split = _renamed(sets.load(data, name), slice(JARGON_WORDS))
         table.add("WordLlama", models.wordllama(), split)
         table.add("MiniLM", models.minilm(), split)
         table.add("ri-stream", snapshot_of(work / name, split.known).text_vectors, split)
         taught = snapshot_of(work / f"{name}-taught", split.known, MINILM)
         table.add("ri-stream with a teacher", taught.text_vectors, split)
     table.show(names)
+
+
+def with_new_words(data: Path, names: list[str], work: Path) -> None:
+    """After a snapshot of half of the texts, 50 frequent words are renamed in all later ones."""
+    table = Table()
+    for name in names:
+        split = sets.load(data, name)
+        half = len(split.known) // 2
+        snapshot = snapshot_of(work / name, split.known[:half])
+        renamed = _renamed(split, slice(0, JARGON_WORDS, 4))
+        later = dataclasses.replace(
+            renamed, known=renamed.known[half:], known_labels=renamed.known_labels[half:]
+        )
+        index = ri_stream.Index(work / name)
+        index.put(enumerate(later.known, half))
+        table.add("The snapshot alone", snapshot.text_vectors, later)
+        table.add("With the index", functools.partial(_live_vectors, index.view()), later)
+        table.add("The next snapshot", index.snapshot().text_vectors, later)
+    table.show(names)
+
+
+def _live_vectors(view: ri_stream.View, texts: list[str]) -> np.ndarray:
+    return view.encode(texts).vectors
 
 
 def score(encode: Encode, split: Split) -> tuple[float, float]:
@@ -110,11 +136,11 @@ def _examples(labels: np.ndarray, draw: int) -> np.ndarray:
     return np.concatenate([random.permutation(texts)[:EXAMPLES] for texts in by_label])
 
 
-def _renamed(split: Split) -> Split:
-    """The most frequent words, other than stop words, become nonsense in all texts."""
+def _renamed(split: Split, ranks: slice) -> Split:
+    """Some of the frequent words, other than stop words, become nonsense in all texts."""
     counts = Counter(word for text in split.known for word in WORD.findall(text.lower()))
     content = [word for word, _ in counts.most_common() if word not in ENGLISH_STOP_WORDS]
-    frequent = [word for word in content if len(word) > 2][:JARGON_WORDS]
+    frequent = [word for word in content if len(word) > 2][ranks]
     random = np.random.default_rng(0)
     syllables = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
     nonsense = {word: "".join(random.choice(syllables, 4)) for word in frequent}
