@@ -89,6 +89,7 @@ def test_teacher_changes_the_text_space_and_nothing_else(index, teacher, tmp_pat
     assert np.median(cosines(taught, moved)) > 0.9
     assert len({each.text_space for each in (own, taught, replaced, without)}) == 4
     assert own.space == without.space
+    assert taught.info.starts_new_text_space and not moved.info.starts_new_text_space
     assert np.abs(own.vectors - taught.vectors).max() < 0.01
     index.forget(*more(1, 100))
     assert index.status(digest=True)["digest"] == digest

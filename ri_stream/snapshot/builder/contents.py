@@ -82,8 +82,14 @@ def write_contents(store: Store, build: Build, since: object, until: object) -> 
 
     movement = None
     if build.predecessor:
-        previous = build.predecessor.reference.space.id
-        movement = Movement(previous, words.shared, words.median_cosine, written.median_cosine)
+        before = build.predecessor.reference.space
+        movement = Movement(
+            previous_space=before.id,
+            words=words.shared,
+            median_cosine=words.median_cosine,
+            document_cosine=written.median_cosine,
+            previous_text_space=before.text_space or before.id,
+        )
     return Manifest(
         index=store.uuid,
         revision=revision,

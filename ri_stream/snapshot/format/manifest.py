@@ -51,6 +51,7 @@ class Movement:
     words: int = 0  # the frequent words that both have, and that were compared
     median_cosine: float | None = None
     document_cosine: float | None = None  # the same for the rows that make up text vectors
+    previous_text_space: str | None = None  # None before format 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,3 +90,10 @@ class Manifest:
     def starts_new_space(self) -> bool:
         """Whether vectors that were stored from the snapshot before can no longer be used."""
         return self.movement is not None and self.movement.previous_space != self.space
+
+    @property
+    def starts_new_text_space(self) -> bool:
+        """The same for the vectors of texts and documents."""
+        if self.texts is None or self.movement is None:
+            return self.starts_new_space
+        return self.movement.previous_text_space != self.texts.space
