@@ -279,8 +279,9 @@ class Snapshot(WordVectors):
         other.__setstate__((self.files.subset(names), self.name, False))
         return other
 
-    @functools.cached_property
+    @property
     def text_encoder(self) -> "TextEncoder":
+        """It refers to the snapshot, so caching it would make a cycle that keeps files mapped."""
         from ri_stream.snapshot.texts.encoders import text_encoder
 
         return text_encoder(self)

@@ -44,6 +44,11 @@ def cosine(before, after):
     return np.median((first * second).sum(axis=1))
 
 
+def query_vector(snapshot, text):
+    """In the space of the documents, which in a released snapshot is not that of text vectors."""
+    return Documents(snapshot).encoder.encode([text.encode()])[0]
+
+
 def assert_continues(before, after, least=0.9):
     assert after.space == before.space
     assert cosine(before, after) > least
@@ -69,7 +74,7 @@ def test_every_kind_of_vector_stays_put_while_the_text_grows(index):
     old, new = Documents(first), Documents(last)
     same = new.vectors[[new.ids.find(id) for id in old.ids]]
     assert (old.vectors * same).sum(axis=1).min() > 0.95
-    assert old.vector_of("t2w1") @ new.vector_of("t2w1") > 0.95
+    assert query_vector(first, "t2w1") @ query_vector(last, "t2w1") > 0.95
 
 
 def test_the_same_text_gets_the_same_vectors_after_a_window_has_gone_round(tmp_path):
@@ -248,7 +253,7 @@ def test_space_survives_erasure_and_a_restore_without_the_erased_words(index, tm
     after = take(ri_stream.Index(tmp_path / "restored"))
     assert_continues(before, after)
     assert "zyxxyzzy" not in after
-    assert Documents(before).vector_of("t2w1") @ Documents(after).vector_of("t2w1") > 0.95
+    assert query_vector(before, "t2w1") @ query_vector(after, "t2w1") > 0.95
 
 
 def test_damage_to_the_snapshot_or_the_reference_alone_does_not_end_a_space(index, caplog):
@@ -381,7 +386,7 @@ def test_first_snapshot_after_an_upgrade_continues_the_released_one(
     assert upgraded.text_space != released.text_space
     # The released documents stay searchable, and a text is still the sum of its word vectors.
     documents = Documents(released)
-    nearest = np.argmax(documents.vectors @ documents.vector_of("t2w1"))
+    nearest = np.argmax(documents.vectors @ query_vector(released, "t2w1"))
     assert documents.ids[nearest].startswith("2-")
     words = ["t2w1", "t1w3", "t2w1", "unknown"]
     assert released.text_vector(" ".join(words)) == pytest.approx(released.compose(words), abs=1e-6)

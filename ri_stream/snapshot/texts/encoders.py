@@ -64,8 +64,13 @@ def text_encoder(snapshot: OpenSnapshot) -> TextEncoder:
 def encoder_without_terms(
     snapshot: OpenSnapshot, dimensions: int, rows: OtherRows, damping: Callable[[F32], F32]
 ) -> TextEncoder:
-    no_rows = Quantized.of_blocks([], 0, dimensions)
-    return TextEncoder(snapshot.tokenizer, TermIndex([]), no_rows, rows, damping)
+    no_terms, no_rows = _empty_table(dimensions)
+    return TextEncoder(snapshot.tokenizer, no_terms, no_rows, rows, damping)
+
+
+@functools.cache
+def _empty_table(dimensions: int) -> tuple[TermIndex, Quantized]:
+    return TermIndex([]), Quantized.of_blocks([], 0, dimensions)
 
 
 def _word_rows(
