@@ -19,7 +19,7 @@ from ri_stream.snapshot.linalg.dense import normalize
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.vectors import WordVectors
 
-MAX_SEEDS = 100
+MAX_SEEDS = 50
 SPARE_CANDIDATES = 200
 # The weight of the cosine with the furthest seed, beside the mean cosine with all of them.
 FURTHEST_WEIGHT = 0.3

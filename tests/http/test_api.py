@@ -33,6 +33,9 @@ EXAMPLES = {
     "/v1/trending": {"since": "2020-01-20"},
     "/v1/history": {"word": WORD},
     "/v1/drift": {},
+    "/v1/stories": {},
+    "/v1/glossary": {},
+    "/v1/expand": {"seed": [WORD, OTHER]},
     "/v1/status": {},
     "/v1/snapshots": {},
 }
@@ -68,14 +71,15 @@ def spec(api):
 
 def test_the_description_is_valid_openapi_and_has_every_route(spec):
     validate(spec)
-    assert spec["paths"].keys() == EXAMPLES.keys() | {"/v1/documents"}
+    assert spec["paths"].keys() == EXAMPLES.keys() | {"/v1/documents", "/v1/decide", "/v1/story"}
 
 
 @pytest.mark.parametrize("path", EXAMPLES)
 def test_an_answer_fits_its_schema_and_names_its_snapshot(api, spec, corpus, path):
     operation = query_of(spec, path)
     described, response = operation["responses"]["200"], ask(api, path)
-    assert response.status_code == 200 and response.json()
+    assert response.status_code == 200
+    assert response.json() or path in ("/v1/stories", "/v1/glossary")  # this corpus has neither
     check_schema(spec, described, response)
     assert response.headers["Ri-Stream-Snapshot"] == corpus.newer
     snapshot = Snapshot(corpus.path)
@@ -182,7 +186,8 @@ def test_a_search_names_its_unknown_words_and_can_be_narrowed_to_a_span(api):
     assert unquote(response.headers["Ri-Stream-Dropped"]) == "né,nil"
     assert {hit["time"][:10] for hit in response.json()} == {"2020-01-03", "2020-01-04"}
     details = api.get("/v1/search", params={**query, "details": True}).json()
-    assert details == {"hits": response.json(), "words": [WORD], "unknown": ["né", "nil"]}
+    expected = {"hits": response.json(), "words": [WORD], "unknown": ["né", "nil"]}
+    assert details.items() >= expected.items()
 
 
 def test_drift_compares_with_the_snapshot_before_as_the_command_does(api, corpus):

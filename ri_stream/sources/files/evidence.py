@@ -37,7 +37,7 @@ Revisit = Callable[[Visit, Mapping[str, Any]], Visit]
 
 
 class FileEvidence:
-    """Has the properties of `identity.FileEvidence`, and what was found on the way to them."""
+    """Has the properties of `identity.IdentityFacts`, and what was found on the way to them."""
 
     def __init__(
         self,

@@ -22,7 +22,7 @@ class Overlap(NamedTuple):
     of_new: float
 
 
-class FileEvidence(Protocol):
+class IdentityFacts(Protocol):
     """Several of these read files, so each is asked for only when the answer depends on it."""
 
     # What the index knows already.
@@ -80,7 +80,7 @@ class FileEvidence(Protocol):
         """None for content from format 1, which kept no records to compare with."""
 
 
-def classify(evidence: FileEvidence) -> Identity:
+def classify(evidence: IdentityFacts) -> Identity:
     if _has_lost_its_beginning(evidence):
         if evidence.is_empty:
             return Identity.EMPTIED
@@ -98,13 +98,13 @@ def classify(evidence: FileEvidence) -> Identity:
     return Identity.NEW
 
 
-def _has_lost_its_beginning(evidence: FileEvidence) -> bool:
+def _has_lost_its_beginning(evidence: IdentityFacts) -> bool:
     if not evidence.was_path_counted or evidence.continues_own:
         return False
     return not evidence.continues_counted_other
 
 
-def _is_successor(evidence: FileEvidence) -> bool:
+def _is_successor(evidence: IdentityFacts) -> bool:
     """Whether it is another file, and not an edit of the one that was read at its path."""
     may_be_other = (
         evidence.has_old_content_moved
@@ -119,6 +119,6 @@ def _is_successor(evidence: FileEvidence) -> bool:
     return overlap.of_old < 1 / 2 and overlap.of_new <= 1 / 2
 
 
-def _is_renamed_edit(evidence: FileEvidence) -> bool:
+def _is_renamed_edit(evidence: IdentityFacts) -> bool:
     overlap = evidence.overlap_with_former_name
     return overlap is not None and min(overlap) >= 2 / 3
