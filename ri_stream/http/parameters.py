@@ -17,7 +17,9 @@ Until = Annotated[Time | None, Query(description="The same. The span ends before
 Details = Annotated[bool, Query(description="Answer with an object that also explains the list.")]
 Filters = Annotated[
     list[Annotated[str, Field(max_length=4096)]] | None,
-    Query(max_length=32, description="FIELD=VALUE or FIELD!=VALUE, of a kept field. May be repeated."),
+    Query(
+        max_length=32, description="FIELD=VALUE or FIELD!=VALUE, of a kept field. May be repeated."
+    ),
 ]
 SnapshotName = Annotated[
     str | None, Query(min_length=1, max_length=255, description="A kept snapshot's name.")
