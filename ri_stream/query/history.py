@@ -1,6 +1,7 @@
 """A word's frequency and neighbours over time, and when its use changed."""
 
 import itertools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,19 +9,16 @@ import numpy as np
 from ri_stream.errors import InputError
 from ri_stream.native.arrays import F32, I64
 from ri_stream.progress import Progress, silent
+from ri_stream.query.as_of import SpanBounds, resolve_span
 from ri_stream.query.change import change_points
 from ri_stream.query.neighbours import nearest_words
-from ri_stream.query.phrases import has_own_row, term_history
-from ri_stream.query.spans import (
-    Time,
-    kept_snapshots,
-    parse_bounds,
-    placing,
-)
+from ri_stream.query.phrases import has_own_row, term_history, term_row
+from ri_stream.query.span_neighbours import UsedWords, candidate_neighbours
+from ri_stream.query.spans import Time, kept_snapshots, placing, why_span_is_empty
 from ri_stream.query.terms import Term, dropped_characters
 from ri_stream.snapshot.linalg.dense import top_k
 from ri_stream.snapshot.reader import Snapshot
-from ri_stream.snapshot.vectors import UnknownWord
+from ri_stream.snapshot.vectors import UnknownWord, WordVectors
 from ri_stream.store.state import State
 from ri_stream.store.store import Store
 from ri_stream.sums.rows import Rows
@@ -28,11 +26,15 @@ from ri_stream.text.tokens import Tokenizer, join_phrase
 from ri_stream.times import format_time, parse_time
 
 # Periods are pooled into groups of at least so many occurrences, and into so many at most.
-UNIT_COUNT, MAX_UNITS = 15, 64  # to look for changes
-POOL_COUNT, MAX_POOLS = 60, 24  # to find neighbours
+# Units serve to look for changes, and pools to find neighbours.
+UNIT_COUNT = 15
+MAX_UNITS = 64
+POOL_COUNT = 60
+MAX_POOLS = 24
 COMPARED_COLUMNS = 256
 # A change of use must also replace all but this share of the nearest neighbours.
-NEIGHBOURHOOD, MAX_SHARED = 20, 0.5
+NEIGHBOURHOOD = 20
+MAX_SHARED = 0.5
 
 
 @dataclass(frozen=True)
@@ -48,87 +50,142 @@ class Period:
 class History:
     term: Term
     periods: list[Period]
+    warning: str | None  # if the span was cut off at a snapshot
+
+
+class UnseenTerm(UnknownWord):
+    """A term that has no history in a span. It may well have a vector."""
+
+    def __init__(self, word: str, vectors: WordVectors | None, reason: str) -> None:
+        super().__init__(word, vectors, reason)
+        self.args = (reason,)
 
 
 def word_history(
-    index: Store,
+    store: Store,
     snapshot: Snapshot | None,
     word: str,
     *,
     since: Time = None,
     until: Time = None,
     n: int = 5,
+    as_of: Snapshot | None = None,
     progress: Progress = silent,
 ) -> History:
     """Without a snapshot there are no neighbours. Without periods, the kept snapshots serve."""
-    tokenizer = Tokenizer.of(index.settings)
+    tokenizer = Tokenizer.of(store.settings)
     words = [word.strip()] if tokenizer.kind == "items" else tokenizer.words(word)
     if not words:
         raise UnknownWord(word, None, "It holds no word.")
     if snapshot is not None:
-        snapshot = placing(index, snapshot)
-    with index.read() as state:
-        bounds = parse_bounds(since, until, state.now)
+        snapshot = placing(store, snapshot)
+    with store.read() as state:
+        bounds = resolve_span(state, since, until, as_of)
         if state.settings.period:
-            periods = _from_periods(state.span(*bounds), snapshot, words, n, progress)
+            periods = _from_periods(state, bounds, snapshot, words, n, progress)
         else:
-            periods = _from_snapshots(index, bounds, words, n, progress)
-    if not (count := sum(each.count for each in periods)):
-        where = "this span" if since or until else "the index"
-        raise UnknownWord(word, snapshot, f"It was not seen in {where}.")
+            periods = _from_snapshots(store, bounds, words, n, progress)
+        count = sum(each.count for each in periods)
+        if not count:
+            raise _why_unseen(state, bounds, periods, snapshot, word, words)
     dropped = dropped_characters(tokenizer, word, words)
-    is_exact = has_own_row(index.settings, words)
+    is_exact = has_own_row(store.settings, words)
     term = Term(word, join_phrase(words), dropped, "exact" if is_exact else "estimated", count)
-    return History(term, periods)
+    return History(term, periods, bounds.warning)
+
+
+def _why_unseen(
+    state: State,
+    bounds: SpanBounds,
+    periods: list[Period],
+    snapshot: Snapshot | None,
+    word: str,
+    words: list[str],
+) -> UnseenTerm:
+    if not periods and state.settings.period:
+        return UnseenTerm(word, None, why_span_is_empty(state))
+    if not periods:
+        return UnseenTerm(word, None, "The index has no periods, and no snapshot in this span.")
+    if term_row(state, words) is None:
+        return UnseenTerm(word, snapshot, f"{word[:80]!r} was not seen in the index.")
+    if bounds.start is not None or bounds.end is not None:
+        return UnseenTerm(word, None, f"{word[:80]!r} was not seen in this span.")
+    reason = f"{word[:80]!r} is in no snapshot so far, and the index has no periods."
+    return UnseenTerm(word, None, reason)
 
 
 def _from_periods(
-    state: State, snapshot: Snapshot | None, words: list[str], n: int, progress: Progress
+    whole: State,
+    bounds: SpanBounds,
+    snapshot: Snapshot | None,
+    words: list[str],
+    n: int,
+    progress: Progress,
 ) -> list[Period]:
     progress("Reading the periods", 0, None)
+    state = whole.span(bounds.start, bounds.end)
     starts, rows = term_history(state, words)
 
-    def neighbours(first: int, end: int, n: int) -> list[str]:
+    def candidates(first: int, end: int) -> list[str]:
         progress("Finding neighbours", first, len(starts))
         if snapshot is None:
             return []
         row = _pooled(rows, first, end)
-        return nearest_words(snapshot, snapshot.place(row), n, int(row.counts[0]), words)
+        return candidate_neighbours(snapshot, snapshot.place(row), n, int(row.counts[0]), words)
 
-    def has_other_neighbours(first: int, cut: int, end: int) -> bool:
-        before, after = neighbours(first, cut, NEIGHBOURHOOD), neighbours(cut, end, NEIGHBOURHOOD)
-        return len({*before} & {*after}) <= MAX_SHARED * len(before)
+    changes = _changes(rows, state, candidates) if starts else []
+    pooled: list[list[str]] = []
+    for first, end in _pools(rows.counts, changes):
+        pooled += [candidates(first, end)] * (end - first)
 
-    if not starts:
-        return []
+    places = {start: at for at, start in enumerate(starts)}
+    used = UsedWords(whole)
+    periods = []
+    for period in state.periods():
+        start = format_time(period.start)
+        at = places.get(period.start)
+        if at is None:
+            periods.append(Period(start, 0, period.tokens, [], False))
+            continue
+        neighbours = used.first(pooled[at], n, period.end)
+        count = int(rows.counts[at])
+        periods.append(Period(start, count, period.tokens, neighbours, at in changes))
+    return periods
+
+
+def _changes(rows: Rows, state: State, neighbours: Callable[[int, int], list[str]]) -> list[int]:
+    """The rows with which a new use begins. `neighbours` gives those of a range of rows."""
     edges = _group(rows.counts, UNIT_COUNT, MAX_UNITS)
-    cuts = change_points(_table(rows, edges), state.settings)
-    bounds = [0, *(edges[at] for at in cuts), len(starts)]
-    changes = [
-        cut
-        for first, cut, end in zip(bounds, bounds[1:], bounds[2:], strict=False)
-        if has_other_neighbours(first, cut, end)
-    ]
-    # No pool reaches across a change.
-    size, found = max(POOL_COUNT, int(rows.counts.sum()) // MAX_POOLS), []
-    for first, end in itertools.pairwise([0, *changes, len(starts)]):
-        for one, other in itertools.pairwise(_group(rows.counts[first:end], size, MAX_POOLS)):
-            found += [neighbours(first + one, first + other, n)] * (other - one)
-    places, counts = {start: at for at, start in enumerate(starts)}, rows.counts.tolist()
-    return [
-        Period(format_time(each.start), 0, each.tokens, [], False)
-        if (at := places.get(each.start)) is None
-        else Period(format_time(each.start), counts[at], each.tokens, found[at], at in changes)
-        for each in state.periods()
-    ]
+    cuts = [edges[at] for at in change_points(_table(rows, edges), state.settings)]
+    bounds = [0, *cuts, len(rows.counts)]
+    changes = []
+    for first, cut, end in zip(bounds, bounds[1:], bounds[2:], strict=False):
+        before = set(neighbours(first, cut)[:NEIGHBOURHOOD])
+        after = set(neighbours(cut, end)[:NEIGHBOURHOOD])
+        if len(before & after) <= MAX_SHARED * len(before):
+            changes.append(cut)
+    return changes
+
+
+def _pools(counts: I64, changes: list[int]) -> Iterator[tuple[int, int]]:
+    """The ranges of rows that share their neighbours. None reaches across a change."""
+    if not len(counts):
+        return
+    size = max(POOL_COUNT, int(counts.sum()) // MAX_POOLS)
+    for first, end in itertools.pairwise([0, *changes, len(counts)]):
+        edges = _group(counts[first:end], size, MAX_POOLS)
+        yield from itertools.pairwise(first + edge for edge in edges)
 
 
 def _group(counts: I64, size: int, limit: int) -> list[int]:
     """The edges of at most `limit` runs of periods, each with `size` occurrences if possible."""
     left = int(counts.sum())
-    size, edges, held = max(size, left // limit), [0], 0
+    size = max(size, left // limit)
+    edges = [0]
+    held = 0
     for at, count in enumerate(counts.tolist(), 1):
-        held, left = held + count, left - count
+        held += count
+        left -= count
         if held >= size and left >= size / 2:
             edges.append(at)
             held = 0
@@ -146,36 +203,38 @@ def _pooled(rows: Rows, first: int, end: int) -> Rows:
 def _table(rows: Rows, edges: list[int]) -> tuple[I64, F32]:
     """Each group's count, and its sums in the word's largest columns."""
     totals = np.bincount(rows.columns, np.abs(rows.values)).astype(np.float32)
-    columns, table = top_k(totals, COMPARED_COLUMNS), []
+    columns = top_k(totals, COMPARED_COLUMNS)
+    table = []
     for first, end in itertools.pairwise(rows.starts[edges]):
-        table.append(
-            np.bincount(rows.columns[first:end], rows.values[first:end], len(totals))[columns]
-        )
+        sums = np.bincount(rows.columns[first:end], rows.values[first:end], len(totals))
+        table.append(sums[columns])
     return np.add.reduceat(rows.counts, edges[:-1]), np.array(table, np.float32)
 
 
 def _from_snapshots(
-    index: Store,
-    bounds: tuple[int | None, int | None],
-    words: list[str],
-    n: int,
-    progress: Progress,
+    store: Store, bounds: SpanBounds, words: list[str], n: int, progress: Progress
 ) -> list[Period]:
     """An entry is named by its snapshot's time, and counts the text since the one before."""
-    if not (kept := kept_snapshots(index)):
+    kept = kept_snapshots(store, bounds.as_of)
+    if not kept:
         raise InputError(
-            f"{index.path} has neither periods nor snapshots, so it has no history.",
+            "The index has neither periods nor snapshots, so it has no history.",
             "Take snapshots, or ingest into a new index with --period.",
         )
-    periods, before, tokens = [], 0, 0
+    periods = []
+    count_before = 0
+    tokens_before = 0
     for done, snapshot in enumerate(kept):
         progress("Reading snapshots", done, len(kept))
-        count, time = snapshot.count_of(words), parse_time(snapshot.info.created)
-        if (bounds[0] or time) <= time < (bounds[1] or time + 1):
-            found = (
-                nearest_words(snapshot, snapshot[" ".join(words)], n, count, words) if count else []
-            )
-            gained = max(count - before, 0), max(snapshot.info.tokens - tokens, 0)
-            periods.append(Period(format_time(time), *gained, found, False))
-        before, tokens = count, snapshot.info.tokens
+        count = snapshot.count_of(words)
+        time = parse_time(snapshot.info.created)
+        if bounds.holds(time):
+            neighbours = []
+            if count:
+                neighbours = nearest_words(snapshot, snapshot[" ".join(words)], n, count, words)
+            gained = max(count - count_before, 0)
+            tokens = max(snapshot.info.tokens - tokens_before, 0)
+            periods.append(Period(format_time(time), gained, tokens, neighbours, False))
+        count_before = count
+        tokens_before = snapshot.info.tokens
     return periods

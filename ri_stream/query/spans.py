@@ -29,7 +29,8 @@ class Span:
 
     @classmethod
     def between(cls, since: int | None, until: int | None, tokens: int) -> "Span":
-        start, end = (None if at is None else format_time(at) for at in (since, until))
+        start = None if since is None else format_time(since)
+        end = None if until is None else format_time(until)
         return cls(start, end, tokens)
 
     @classmethod
@@ -46,45 +47,75 @@ class Span:
     def __str__(self) -> str:
         if self.snapshot:
             return f"snapshot {self.snapshot}"
-        since, until = (str(at).removesuffix("T00:00:00Z") for at in (self.since, self.until))
         if self.since and self.until:
-            return f"the text from {since} until {until}"
-        if self.since or self.until:
-            return f"the text since {since}" if self.since else f"the text before {until}"
+            return f"the text from {_short(self.since)} until {_short(self.until)}"
+        if self.since:
+            return f"the text since {_short(self.since)}"
+        if self.until:
+            return f"the text before {_short(self.until)}"
         return "all the text"
 
 
+def time_label(time: int) -> str:
+    return _short(format_time(time))
+
+
+def _short(time: str) -> str:
+    return time.removesuffix("T00:00:00Z")
+
+
 def parse_bounds(since: Time, until: Time, now: int) -> tuple[int | None, int | None]:
-    start, end = (None if at is None else parse_bound(at, now) for at in (since, until))
-    if start is not None and end is not None and start >= end:
-        raise UsageError("The span ends before it begins.", "Make --since earlier than --until.")
-    return start, end
+    start = None if since is None else parse_bound(since, now)
+    end = None if until is None else parse_bound(until, now)
+    if start is None or end is None or start < end:
+        return start, end
+    if start == end:
+        cause = f"The span is empty, since it begins and ends at {time_label(start)}."
+        raise UsageError(cause, "Its end is left out, so give a later one.")
+    cause = f"The span ends before it begins: from {time_label(start)} until {time_label(end)}."
+    raise UsageError(cause, "Make its start the earlier time.")
+
+
+def why_span_is_empty(state: State) -> str:
+    """`state` is the whole index."""
+    periods = state.periods()
+    if not periods:
+        return "The index holds no text."
+    held = Span.between(periods[0].start, periods[-1].end, 0)
+    return f"The span holds no text. The index has {str(held).removeprefix('the ')}."
 
 
 def word_counts(state: State, min_count: int = 1, per_sample: bool = False) -> dict[str, int]:
-    blocks = state.vocabulary(min_count, per_sample)
-    return {w: c for words, counts in blocks for w, c in zip(words, counts.tolist(), strict=True)}
+    found: dict[str, int] = {}
+    for words, counts in state.vocabulary(min_count, per_sample):
+        found.update(zip(words, counts.tolist(), strict=True))
+    return found
 
 
-def placing(index: Store, snapshot: Snapshot | None, user: str = "this") -> Snapshot:
+def placing(store: Store, snapshot: Snapshot | None, user: str = "this") -> Snapshot:
     """The real vectors to place the index's rows among. They must have its index vectors."""
     if snapshot is None:
         raise SnapshotError(
-            f"{index.path} holds no snapshot, and {user} needs its vectors.",
-            f"Take one: ri-stream snapshot {index.path}",
+            f"The index holds no snapshot, and {user} needs its vectors.",
+            f"Take one: ri-stream snapshot {store.path}",
         )
-    if differences := index.settings.differences(snapshot.settings):
+    differences = store.settings.differences(snapshot.settings)
+    if differences:
         raise InputError(
             f"The snapshot {snapshot.name} is not of this index: {differences}.",
-            f"Take a new one: ri-stream snapshot {index.path}",
+            f"Take a new one: ri-stream snapshot {store.path}",
         )
     return snapshot.view(thresholded=False)
 
 
-def kept_snapshots(index: Store) -> list[Snapshot]:
-    """Oldest first, without any that is damaged or has just been pruned."""
-    directory, kept = SnapshotStore(index.path), []
-    for name in directory.served()[-MAX_SNAPSHOTS:]:
+def kept_snapshots(store: Store, as_of: Snapshot | None = None) -> list[Snapshot]:
+    """Oldest first, without any that is damaged, has just been pruned, or is later than `as_of`."""
+    directory = SnapshotStore(store.path)
+    names = directory.served()
+    if as_of is not None and as_of.name in names:
+        names = names[: names.index(as_of.name) + 1]
+    kept = []
+    for name in names[-MAX_SNAPSHOTS:]:
         with contextlib.suppress(SnapshotError):
             kept.append(Snapshot(directory.path / name))
-    return [each for each in kept if each.tokenizer == Tokenizer.of(index.settings)]
+    return [each for each in kept if each.tokenizer == Tokenizer.of(store.settings)]

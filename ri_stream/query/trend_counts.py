@@ -9,8 +9,11 @@ import numpy as np
 
 from ri_stream.errors import InputError
 from ri_stream.native.arrays import F64, I64
+from ri_stream.query.as_of import SpanBounds
 from ri_stream.query.phrases import phrase_counts
-from ri_stream.query.spans import Span, Time, kept_snapshots, parse_bounds, word_counts
+from ri_stream.query.routine import Formulas
+from ri_stream.query.spans import Span, kept_snapshots, time_label, word_counts
+from ri_stream.snapshot.contexts import CONTEXT_WORDS
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.store.model import PeriodTotals
 from ri_stream.store.periods import period_end, period_start
@@ -27,6 +30,8 @@ ENOUGH_TOKENS = 50_000
 ENOUGH_SHARE = 0.1
 # With fewer samples than this, counting a word once a sample would leave nothing to compare.
 MIN_SAMPLES = 50
+# The formulas of routine text are learnt from about this many tokens before the span.
+FORMULA_TOKENS = 500_000
 MAX_PARTS = 8  # of the span, to see how evenly a term is spread over it
 
 Words: TypeAlias = tuple[str, ...]  # one word, or those of a phrase
@@ -42,31 +47,50 @@ class Frequencies(NamedTuple):
 
 
 class PeriodCounts:
-    def __init__(self, state: State, since: Time, until: Time) -> None:
-        start, end = parse_bounds(since, until, state.now)
-        periods = state.span(None, end).periods()
-        if start is None:
-            start = _default_start(periods, state.now if end is None else end - 1, state.now)
-        self.state = state.span(start, end)
-        self._whole = state.span(None, end)
+    def __init__(self, state: State, bounds: SpanBounds) -> None:
+        self._whole = state.span(None, bounds.end)
         self._total_tokens = state.totals.tokens
+        periods = self._whole.periods()
+        start = bounds.start
+        if start is None:
+            last = state.now if bounds.end is None else bounds.end - 1
+            start = _default_start(periods, last, state.now)
+        self.state = state.span(start, bounds.end)
+
         times = [each.start for each in periods]
         starts = _step_starts(self.state, times)
+        first = bisect.bisect_left(times, starts[-1])
+        self._earlier_periods = periods[:first]
+        self._periods = periods[first:]
+        if not any(each.tokens for each in self._earlier_periods):
+            raise InputError(
+                f"The index has no text before {time_label(starts[-1])}, to compare the span with.",
+                "Give a later start, or wait for the next period.",
+            )
+
+        # The first of these is the time before the first step.
         self._bounds = list(itertools.pairwise([None, *starts, self.state.until]))
-        self._periods = periods[bisect.bisect_left(times, starts[-1]) :]
-        # The first sum is that of the time before the first step.
         tokens = np.zeros(len(self._bounds), np.int64)
         np.add.at(tokens, np.searchsorted(starts, times, "right"), [it.tokens for it in periods])
         self.steps = [
-            Span.between(*at, int(size)) for at, size in zip(self._bounds, tokens, strict=True)
-        ][1:]
+            Span.between(since, until, int(size))
+            for (since, until), size in zip(self._bounds[1:], tokens[1:], strict=True)
+        ]
         self.span = self.steps[-1]
         self.baseline = Span.between(None, self.state.since, int(tokens[:-1].sum()))
-        if not self.baseline.tokens:
-            raise InputError(
-                f"The index has no text before {self.baseline.until}, to compare the span with.",
-                "Give a later --since, or wait for the next period.",
-            )
+
+    def describe(self) -> str:
+        return f"Compared {self.span} with {self.baseline}."
+
+    def formulas(self, frequencies: Frequencies) -> Formulas | None:
+        frequent = np.argsort(-frequencies.earlier, kind="stable")[:CONTEXT_WORDS]
+        tokens = 0
+        for period in reversed(self._earlier_periods):
+            tokens += period.tokens
+            if tokens >= FORMULA_TOKENS:
+                break
+        earlier = self._whole.span(period.start, self.state.since)
+        return Formulas.of_state(earlier, [frequencies.words[at] for at in frequent.tolist()])
 
     def frequencies(self) -> Frequencies:
         """A word counts once a sample, so that one table or list is no trend."""
@@ -118,42 +142,58 @@ class PeriodCounts:
 class SnapshotCounts:
     """The span is what the index has gained since one of its snapshots."""
 
-    def __init__(self, index: Store, state: State, since: Time, until: Time) -> None:
+    def __init__(self, store: Store, state: State, bounds: SpanBounds) -> None:
         self.state = state
-        start, end = parse_bounds(since, until, state.now)
-        kept = kept_snapshots(index)
-        times = [parse_time(each.info.created) for each in kept]
-        # The span ends with the index as it is now, or else with a snapshot.
-        self._last: Snapshot | None = None
-        if end is not None and end <= state.now and (size := bisect.bisect(times, end)):
-            *kept, self._last = kept[:size]
-        elif end is not None and end <= state.now:
-            kept = []
-        tokens = self._last.info.tokens if self._last else state.totals.tokens
+        kept = kept_snapshots(store, bounds.as_of)
+        ends_earlier = bounds.end is not None and bounds.end <= state.now
+        if ends_earlier:
+            kept = _taken_by(kept, bounds.end)
+        # The span ends with a snapshot, or else with the index as it is now.
+        self.last_snapshot: Snapshot | None = None
+        if kept and (ends_earlier or bounds.as_of is not None):
+            self.last_snapshot = kept.pop()
         if not kept:
             raise InputError(
-                f"{index.path} has no periods, and no earlier snapshot to compare with.",
+                "The index has no periods, and no earlier snapshot to compare with.",
                 "Take a snapshot and add text, or ingest into a new index with --period.",
             )
-        if start is None:
-            enough = min(ENOUGH_TOKENS, ENOUGH_SHARE * tokens)
-            earlier = [each for each in kept if tokens - each.info.tokens >= enough]
+
+        if self.last_snapshot is None:
+            end = Span(None, None, state.totals.tokens)
         else:
-            earlier = kept[: bisect.bisect(times, start)]
-        self._earlier = kept[: kept.index(earlier[-1]) + 1 if earlier else 1][-MAX_STEPS:]
-        sides = [*map(Span.of_snapshot, self._earlier)]
+            end = Span.of_snapshot(self.last_snapshot)
+        if bounds.start is None:
+            enough = min(ENOUGH_TOKENS, ENOUGH_SHARE * end.tokens)
+            earlier = [each for each in kept if end.tokens - each.info.tokens >= enough]
+        else:
+            earlier = _taken_by(kept, bounds.start)
+        self.baseline_snapshot = earlier[-1] if earlier else kept[0]
+        self._earlier = kept[: kept.index(self.baseline_snapshot) + 1][-MAX_STEPS:]
+
+        sides = [Span.of_snapshot(each) for each in self._earlier]
         self.baseline = sides[-1]
-        sides.append(Span.of_snapshot(self._last) if self._last else Span(None, None, tokens))
         self.steps = [
             Span(one.until, other.until, max(other.tokens - one.tokens, 0))
-            for one, other in itertools.pairwise(sides)
+            for one, other in itertools.pairwise([*sides, end])
         ]
         self.span = self.steps[-1]
 
+    def describe(self) -> str:
+        added = "that has been added since"
+        if self.last_snapshot is not None:
+            added = f"that was added from then until snapshot {self.last_snapshot.name}"
+        return (
+            f"The index has no periods, so {self.baseline} (taken {self.baseline.until})"
+            f" was compared with the text {added}."
+        )
+
+    def formulas(self, frequencies: Frequencies) -> Formulas | None:
+        return Formulas.of_snapshot(self.baseline_snapshot)
+
     def frequencies(self) -> Frequencies:
-        baseline = self._earlier[-1]
-        if self._last:
-            now = dict(zip(self._last, self._last.counts.tolist(), strict=True))
+        baseline = self.baseline_snapshot
+        if self.last_snapshot is not None:
+            now = dict(zip(self.last_snapshot, self.last_snapshot.counts.tolist(), strict=True))
         else:
             now = word_counts(self.state)
         # A word that the snapshot lacks may have been just under its minimum count.
@@ -170,16 +210,19 @@ class SnapshotCounts:
         self, snapshot: Snapshot | None, phrases: list[Words]
     ) -> tuple[I64, F64]:
         """Only a phrase that the earlier snapshot has, or one with a new word, can be compared."""
-        *_, earlier, recent = np.cumsum(self.series(phrases), axis=1).T
-        baseline = self._earlier[-1].key_to_index
-        has_new_word = np.array([any(word not in baseline for word in each) for each in phrases])
-        return (recent - earlier) * ((earlier > 0) | has_new_word), earlier * 1.0
+        series = self.series(phrases)
+        earlier = series[:, :-1].sum(axis=1)
+        known = self.baseline_snapshot.key_to_index
+        has_new_word = np.array([any(word not in known for word in each) for each in phrases])
+        recent = np.where((earlier > 0) | has_new_word, series[:, -1], 0)
+        return recent, earlier.astype(np.float64)
 
     def series(self, terms: Sequence[Words]) -> I64:
         totals = [_snapshot_counts(each, terms) for each in self._earlier]
-        totals += [
-            _snapshot_counts(self._last, terms) if self._last else _counts(self.state, terms)
-        ]
+        if self.last_snapshot is None:
+            totals.append(_counts(self.state, terms))
+        else:
+            totals.append(_snapshot_counts(self.last_snapshot, terms))
         counts: I64 = np.maximum(np.diff(totals, axis=0, prepend=0), 0).T
         return counts
 
@@ -191,13 +234,18 @@ class SnapshotCounts:
 Counts: TypeAlias = PeriodCounts | SnapshotCounts
 
 
+def _taken_by(snapshots: list[Snapshot], time: int | None) -> list[Snapshot]:
+    return [each for each in snapshots if time is None or parse_time(each.info.created) <= time]
+
+
 def _snapshot_counts(snapshot: Snapshot, terms: Sequence[Words]) -> I64:
     return np.array([snapshot.count_of(term) for term in terms], np.int64)
 
 
 def _counts(state: State, terms: Sequence[Words]) -> I64:
     counts = state.counts_of([term[0] for term in terms])
-    if phrases := [at for at, term in enumerate(terms) if len(term) > 1]:
+    phrases = [at for at, term in enumerate(terms) if len(term) > 1]
+    if phrases:
         counts[phrases] = phrase_counts(state, [terms[at] for at in phrases])
     return counts
 
@@ -208,7 +256,8 @@ def _default_start(periods: list[PeriodTotals], last: int, now: int) -> int:
     missing = min(ENOUGH_TOKENS, ENOUGH_SHARE * sum(each.tokens for each in periods))
     start = periods[-1].start if periods else min(now - 1, last)
     for each in reversed(periods[1:]):
-        start, missing = each.start, missing - each.tokens
+        start = each.start
+        missing -= each.tokens
         if missing <= 0:
             break
     return start
@@ -216,14 +265,18 @@ def _default_start(periods: list[PeriodTotals], last: int, now: int) -> int:
 
 def _step_starts(span: State, periods: list[int]) -> list[int]:
     """Steps as long as the span, which is the last of them, back to the index's first period."""
-    period, since = span.settings.period, span.since
+    period = span.settings.period
+    since = span.since
     assert period is not None and since is not None
     end = period_end(period, max(span.now, since))
     length = min(span.until or end, end) - since
     # Months and years differ in length, so each step is rounded to the nearest period.
     middle = (since + period_end(period, since)) // 2
     starts = [since]
-    while len(starts) < MAX_STEPS and (earlier := bisect.bisect_left(periods, starts[0])):
+    while len(starts) < MAX_STEPS:
+        earlier = bisect.bisect_left(periods, starts[0])
+        if not earlier:
+            break
         if len(starts) >= MIN_STEPS and len(periods) - earlier > MAX_STEP_PERIODS:
             break
         starts.insert(0, period_start(period, middle - len(starts) * length))

@@ -9,10 +9,13 @@ import numpy as np
 from ri_stream.errors import InputError
 from ri_stream.native.arrays import F32, F64, I64
 from ri_stream.progress import Progress, silent
-from ri_stream.query.neighbours import nearest_words
+from ri_stream.query.as_of import resolve_span
+from ri_stream.query.documents import Hit
 from ri_stream.query.phrases import phrase_counts, term_row
 from ri_stream.query.repeats import is_multiple, repeated_texts
-from ri_stream.query.spans import Span, Time, placing
+from ri_stream.query.routine import ROUTINE_BELOW, can_tell_routine, is_figure_or_date
+from ri_stream.query.span_neighbours import UsedWords, candidate_neighbours
+from ri_stream.query.spans import Span, Time, placing, why_span_is_empty
 from ri_stream.query.terms import Term, resolve
 from ri_stream.query.trend_counts import (
     MIN_COUNT,
@@ -22,6 +25,7 @@ from ri_stream.query.trend_counts import (
     SnapshotCounts,
     Words,
 )
+from ri_stream.query.trend_examples import find_trend_examples
 from ri_stream.snapshot.linalg.dense import normalize, top_k
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.store.state import State
@@ -32,7 +36,7 @@ from ri_stream.text.tokens import join_phrase
 # log-likelihood ratio (G²), which chance passes 10 about once in a thousand times.
 MIN_RISE = 1.5
 MIN_SCORE = 10.0
-NUMBER_WEIGHT = 0.2
+FIGURE_WEIGHT = 0.2
 DISPERSION_EXPONENT = 1 / 3
 # The words whose rows are read, beyond those that are asked for.
 SPARE_CANDIDATES = 300
@@ -60,6 +64,8 @@ class Trend:
     neighbours: list[str]
     series: list[int]  # its count in each step
     repeated_with: list[str]  # if it rose by one repeated text, that text's other words
+    routine: bool  # whether it stands in formulas that the earlier text had too
+    example: Hit | None  # a document of the span that uses it
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,8 @@ class Trending:
     steps: list[Span]  # the last is the span
     near: Term | None  # what the list was narrowed to
     words: list[Trend]
+    compared: str  # a sentence that says what was compared with what
+    warning: str | None  # if the span is empty, or was cut off at a snapshot
 
 
 @dataclass(frozen=True)
@@ -77,45 +85,68 @@ class _Candidate:
     score: float
     rise: float  # the occurrences beyond those expected
     repeated_with: tuple[str, ...] = ()
+    prose: float = 1.0  # 0 for a term of routine text
 
 
 def find_trends(
-    index: Store,
+    store: Store,
     snapshot: Snapshot | None,
     *,
     since: Time = None,
     until: Time = None,
     n: int = 20,
     near: str | None = None,
+    as_of: Snapshot | None = None,
     progress: Progress = silent,
 ) -> Trending:
     """Without a snapshot there are no neighbours, and only phrases of rising words are found."""
     if snapshot is not None or near is not None:
-        snapshot = placing(index, snapshot, "--near")
-    centre = None if snapshot is None or near is None else resolve(snapshot, near, index)
-    with index.read() as state:
+        snapshot = placing(store, snapshot, "--near")
+    centre = None if snapshot is None or near is None else resolve(snapshot, near, store)
+    with store.read() as state:
         if not state.totals.tokens:
-            raise InputError(f"The index {index.path} is empty.", "Ingest some text first.")
+            raise InputError("The index is empty.", "Ingest some text first.")
         progress("Counting words", 0, None)
+        bounds = resolve_span(state, since, until, as_of)
         counts: Counts
         if state.settings.period:
-            counts = PeriodCounts(state, since, until)
+            counts = PeriodCounts(state, bounds)
         else:
-            counts = SnapshotCounts(index, state, since, until)
-        frequencies = counts.frequencies()
+            counts = SnapshotCounts(store, state, bounds)
         limit = n + (NEAR_CANDIDATES if near else SPARE_CANDIDATES)
-        words = _rising_words(counts.state, frequencies, limit)
-        progress("Counting phrases", 0, None)
-        phrases = _rising_phrases(counts, snapshot, frequencies, words)
-        candidates = _discounted(counts, words + phrases)
+        candidates = _candidates(counts, snapshot, limit, progress)
         if snapshot is not None and centre is not None:
             candidates = _near(counts.state, snapshot, candidates, normalize(centre.vector))
         chosen = list(itertools.islice(_without_overlaps(candidates), 2 * n))
         progress("Reading the periods", 0, None)
-        trends = list(itertools.islice(_trends(counts, chosen, snapshot, progress), n))
+        trends = _trends(state, counts, chosen, n, snapshot, progress)
+        warning = bounds.warning
+        if not counts.span.tokens and not trends:
+            warning = _why_empty(state)
+    term = centre.term if centre else None
     return Trending(
-        counts.span, counts.baseline, counts.steps, centre.term if centre else None, trends
+        counts.span, counts.baseline, counts.steps, term, trends, counts.describe(), warning
     )
+
+
+def _why_empty(state: State) -> str:
+    if state.settings.period:
+        return why_span_is_empty(state)
+    return "The span holds no text, since the index has not grown in it."
+
+
+def _candidates(
+    counts: Counts, snapshot: Snapshot | None, limit: int, progress: Progress
+) -> list[_Candidate]:
+    """The best first."""
+    frequencies = counts.frequencies()
+    words = _rising_words(counts.state, frequencies, limit)
+    progress("Counting phrases", 0, None)
+    phrases = _rising_phrases(counts, snapshot, frequencies, words)
+    weighted = _with_routine_last(counts, frequencies, words + phrases)
+    words = [each for each in weighted if len(each.words) == 1]
+    phrases = [each for each in weighted if len(each.words) > 1]
+    return _discounted(counts, words + _strongest_phrases(phrases))
 
 
 def rise_scores(recent: I64 | F64, earlier: F64, ratio: float) -> F64:
@@ -137,9 +168,8 @@ def _rising_words(state: State, frequencies: Frequencies, limit: int) -> list[_C
     """The words of a repeated text become one candidate, for which repeats count little."""
     words, recent, earlier, ratio = frequencies
     scores = rise_scores(recent, earlier, ratio)
-    # Each year and date is new in its time, which tells nobody anything.
-    if state.settings.has_spelling:
-        scores[np.array([word.isdigit() for word in words], bool)] *= NUMBER_WEIGHT
+    is_figure = np.array([is_figure_or_date(word, state.settings) for word in words], bool)
+    scores[is_figure] *= FIGURE_WEIGHT
     # Among many words, some pass a fixed bar by chance.
     bar = max(MIN_SCORE, 1.5 * np.log1p(len(words)))
     order = top_k(scores.astype(np.float32), min(limit, int(np.sum(scores >= bar))))
@@ -160,7 +190,8 @@ def _rising_phrases(
     counts: Counts, snapshot: Snapshot | None, frequencies: Frequencies, words: list[_Candidate]
 ) -> list[_Candidate]:
     """The snapshot's phrases, the listed ones, and pairs of rising words that come together."""
-    state, top = counts.state, [each for each in words[:PAIRED_WORDS] if not each.repeated_with]
+    state = counts.state
+    top = [each for each in words[:PAIRED_WORDS] if not each.repeated_with]
     pairs = list(itertools.permutations(top, 2))
     together = phrase_counts(state, [one.words + other.words for one, other in pairs])
     phrases = {
@@ -174,20 +205,52 @@ def _rising_phrases(
     # A phrase is in no more samples than each of its words, which keeps a table's phrases out.
     samples = dict(zip(frequencies.words, frequencies.recent.tolist(), strict=True))
     bounds = {each: min(samples.get(word, 0) for word in each) for each in phrases}
-    ordered = sorted(each for each in phrases if bounds[each] and not "".join(each).isdigit())
+    ordered = [
+        each
+        for each in sorted(phrases)
+        if bounds[each] and not all(is_figure_or_date(word, state.settings) for word in each)
+    ]
     if not ordered or not counts.span.tokens:
         return []
     recent, earlier = counts.phrase_frequencies(snapshot, ordered)
     ratio = counts.span.tokens / counts.baseline.tokens
     bounded = np.minimum(recent, [bounds[each] for each in ordered])
-    scores = rise_scores(bounded, earlier, ratio) * (recent >= MIN_COUNT)
+    scores = rise_scores(bounded, earlier, ratio)
+    scores[recent < MIN_COUNT] = 0
     repeated = [each for each in words if each.repeated_with]
     found = []
     for at in np.argsort(-scores, kind="stable")[: np.sum(scores >= MIN_SCORE)].tolist():
         rise = recent[at] - earlier[at] * ratio
         if not any(is_multiple(rise, each.rise) for each in repeated):
             found.append(_Candidate(ordered[at], scores[at], rise))
-    return found[:MAX_PHRASES]
+    return found[:SPARE_CANDIDATES]
+
+
+def _with_routine_last(
+    counts: Counts, frequencies: Frequencies, candidates: list[_Candidate]
+) -> list[_Candidate]:
+    """Routine text can rise a hundredfold when its season begins, so the weight is an exponent."""
+    if not candidates or not can_tell_routine(counts.state.settings):
+        return candidates
+    formulas = counts.formulas(frequencies)
+    if formulas is None:
+        return candidates
+    words = sorted({word for each in candidates for word in each.words})
+    weights = formulas.weights(counts.state, words, frequencies.words)
+    by_word = dict(zip(words, weights.tolist(), strict=True))
+    found = []
+    for each in candidates:
+        prose = min(by_word[word] for word in each.words)
+        excess = (1 + each.score - MIN_SCORE) ** prose - 1
+        found.append(replace(each, score=MIN_SCORE + excess, prose=prose))
+    return sorted(found, key=lambda each: -each.score)
+
+
+def _strongest_phrases(phrases: list[_Candidate]) -> list[_Candidate]:
+    """Routine ones have places of their own, so that their words are not listed one by one."""
+    prose = [each for each in phrases if each.prose >= ROUTINE_BELOW]
+    routine = [each for each in phrases if each.prose < ROUTINE_BELOW]
+    return prose[:MAX_PHRASES] + routine[:MAX_PHRASES]
 
 
 def _discounted(counts: Counts, candidates: list[_Candidate]) -> list[_Candidate]:
@@ -217,38 +280,65 @@ def _without_overlaps(candidates: list[_Candidate]) -> Iterator[_Candidate]:
 
 
 def _trends(
-    counts: Counts, candidates: list[_Candidate], snapshot: Snapshot | None, progress: Progress
-) -> Iterator[Trend]:
+    whole: State,
+    counts: Counts,
+    candidates: list[_Candidate],
+    n: int,
+    snapshot: Snapshot | None,
+    progress: Progress,
+) -> list[Trend]:
     """With exact counts, by which a few of the candidates turn out not to have risen."""
     series = counts.series([each.words for each in candidates])
-    recent, earlier = series[:, -1], series[:, :-1].sum(axis=1)
+    recent = series[:, -1]
+    earlier = series[:, :-1].sum(axis=1).astype(np.float64)
     ratio = counts.span.tokens / counts.baseline.tokens
-    exact = rise_scores(recent, earlier * 1.0, ratio) if ratio else recent * 1.0
+    exact = rise_scores(recent, earlier, ratio) if ratio else recent.astype(np.float64)
     scores = np.minimum([each.score for each in candidates], exact)
-    for done, at in enumerate(np.argsort(-scores, kind="stable")[: np.sum(scores >= MIN_SCORE)]):
-        progress("Finding neighbours", done, len(candidates))
-        yield Trend(
-            join_phrase(candidates[at].words),
-            float(scores[at]),
-            int(recent[at]),
-            float(earlier[at] * ratio),
-            not earlier[at],
-            _neighbours(counts.state, snapshot, candidates[at].words, int(recent[at])),
-            series[at, 1:].tolist(),
-            list(candidates[at].repeated_with),
+    order = np.argsort(-scores, kind="stable").tolist()
+    listed = [at for at in order if scores[at] >= MIN_SCORE][:n]
+
+    progress("Finding examples", 0, None)
+    examples = find_trend_examples(counts, [candidates[at].words for at in listed])
+    nearest = []
+    for done, at in enumerate(listed):
+        progress("Finding neighbours", done, len(listed))
+        nearest.append(_neighbours(counts, snapshot, candidates[at].words, int(recent[at])))
+    nearest = UsedWords(whole).first_of_each(nearest, NEIGHBOURS, counts.state.until)
+
+    trends = []
+    for at, example, neighbours in zip(listed, examples, nearest, strict=True):
+        candidate = candidates[at]
+        trend = Trend(
+            word=join_phrase(candidate.words),
+            score=float(scores[at]),
+            count=int(recent[at]),
+            expected=float(earlier[at] * ratio),
+            new=not earlier[at],
+            neighbours=neighbours,
+            series=series[at, 1:].tolist(),
+            repeated_with=list(candidate.repeated_with),
+            routine=candidate.prose < ROUTINE_BELOW,
+            example=example,
         )
+        trends.append(trend)
+    return trends
 
 
-def _neighbours(state: State, snapshot: Snapshot | None, words: Words, count: int) -> list[str]:
+def _neighbours(counts: Counts, snapshot: Snapshot | None, words: Words, count: int) -> list[str]:
     """By what the term means in the span, if that can be told."""
+    if isinstance(counts, SnapshotCounts) and counts.last_snapshot is not None:
+        last = counts.last_snapshot
+        return candidate_neighbours(last, _stored(last, words), NEIGHBOURS, count, words)
     if snapshot is None:
         return []
     vector = _stored(snapshot, words)
     # Where the contexts are samples, new ones match the snapshot's only by chance.
-    is_placed = snapshot.settings.window and (count >= MIN_PLACED_COUNT or not vector.any())
-    if is_placed and (row := term_row(state, words)) and (placed := snapshot.place(row)).any():
-        vector = placed
-    return nearest_words(snapshot, vector, NEIGHBOURS, count, words)
+    if snapshot.settings.window and (count >= MIN_PLACED_COUNT or not vector.any()):
+        row = term_row(counts.state, words)
+        placed = vector if row is None else snapshot.place(row)
+        if placed.any():
+            vector = placed
+    return candidate_neighbours(snapshot, vector, NEIGHBOURS, count, words)
 
 
 def _near(
@@ -258,7 +348,7 @@ def _near(
     limit = np.clip(np.quantile(snapshot.cosines(centre), 1 - NEAR_SHARE), *NEAR_COSINES)
     rows = state.rows_of(each.words[0] for each in candidates if len(each.words) == 1)
     cosines = snapshot.projection.place(rows.starts, rows.columns, rows.values) @ centre
-    placed = set(zip(itertools.compress(rows.words, cosines >= limit)))
+    placed = {(word,) for word in itertools.compress(rows.words, cosines >= limit)}
     return [
         each
         for each in candidates

@@ -28,13 +28,14 @@ _SIGN_BIT = np.uint64(1 << 63)
 class Excerpt(msgspec.Struct, gc=False):
     time: int
     id: str
-    tokens: bytes  # the first of them
+    tokens: bytes  # the first of them, unless the whole document was asked for
     packed_fields: bytes  # in msgpack, since most readers never look at them
 
     @classmethod
-    def of(cls, document: Document) -> "Excerpt":
+    def of(cls, document: Document, whole: bool = False) -> "Excerpt":
         fields = msgspec.msgpack.encode(document.fields)
-        return cls(document.time or 0, document.id, _first(document.tokens), fields)
+        tokens = document.tokens if whole else _first(document.tokens)
+        return cls(document.time or 0, document.id, tokens, fields)
 
     @property
     def fields(self) -> Fields | None:
@@ -65,18 +66,18 @@ _decode_fields: Callable[[bytes], Fields | None] = msgspec.msgpack.Decoder().dec
 
 
 def read_excerpts(
-    state: State, start: Place, end: Place, reverse: bool = False
+    state: State, start: Place, end: Place, reverse: bool = False, whole: bool = False
 ) -> Iterator[list[Excerpt]]:
     """Batches of the whole index's documents from `start` on and before `end`."""
     if state.cutoff is not None:
         start = max(start, (state.cutoff, ""))
     if state.txn.format < keys.FORMAT_VERSION or state.txn.unmigrated is not None:
-        return _read_one_by_one(state, start, end, reverse)
+        return _read_one_by_one(state, start, end, reverse, whole)
     batches = state.txn.key_batches(_key(start), _key(end), BATCH_DOCUMENTS, reverse)
-    return (_read_batch(state, batch) for batch in batches)
+    return (_read_batch(state, batch, whole) for batch in batches)
 
 
-def _read_batch(state: State, listed: list[bytes]) -> list[Excerpt]:
+def _read_batch(state: State, listed: list[bytes], whole: bool) -> list[Excerpt]:
     biased = np.frombuffer(b"".join([key[1:_ID_START] for key in listed]), ">u8")
     times = (biased ^ _SIGN_BIT).astype(np.int64).tolist()
     names = [key[_ID_START:] for key in listed]
@@ -87,25 +88,25 @@ def _read_batch(state: State, listed: list[bytes]) -> list[Excerpt]:
             document = state.document(name.decode())
             # It may also be listed under the time of a version that does not count.
             if document and document.time == time:
-                found.append(Excerpt.of(document))
+                found.append(Excerpt.of(document, whole))
             continue
         version = versions[0]
         if version.tokens is None or version.time != time:
             raise state.txn.damaged("a document is listed under a time that it does not have")
-        tokens = _first(version.tokens)
+        tokens = version.tokens if whole else _first(version.tokens)
         found.append(Excerpt(time, name.decode(), tokens, bytes(version.fields)))
     return found
 
 
 def _read_one_by_one(
-    state: State, start: Place, end: Place, reverse: bool
+    state: State, start: Place, end: Place, reverse: bool, whole: bool = False
 ) -> Iterator[list[Excerpt]]:
     """For an index of an older format."""
     listed = state.ids_by_time(end if reverse else start, reverse)
     for time, name in itertools.takewhile(lambda place: start <= place < end, listed):
         document = state.document(name)
         if document and document.time == time:
-            yield [Excerpt.of(document)]
+            yield [Excerpt.of(document, whole)]
 
 
 def _key(place: Place) -> bytes:

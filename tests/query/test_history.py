@@ -48,7 +48,8 @@ def test_word_whose_use_is_steady_has_no_change(index):
 
 def test_thin_periods_share_their_neighbours(index):
     periods = [each for each in history(index, "t2w30") if each.count]
-    assert len({tuple(each.neighbours) for each in periods}) <= 2
+    # The last day has a word that no earlier day may list.
+    assert len({tuple(each.neighbours) for each in periods[:-1]}) <= 2
     assert all(topics(each) == {2} for each in periods if "hot" not in each.neighbours)
 
 

@@ -34,6 +34,8 @@ def main(target: Target, since: str | None, until: str | None, n: int, as_json: 
     if as_json:
         print_json(found.changes)
         return
+    if not found.compared:
+        return
     log.info("Compared %s words in %s with %s.", f"{found.compared:,}", found.after, found.before)
     rows = [
         (
@@ -46,7 +48,7 @@ def main(target: Target, since: str | None, until: str | None, n: int, as_json: 
     ]
     if rows:
         print_table([HEADER, *rows])
-    elif not found.warning:
+    else:
         click.echo("No word's use has changed beyond the noise.")
 
 

@@ -32,6 +32,8 @@ def main(target: Target, since: str | None, until: str | None, n: int, as_json: 
         log.warning(
             "The counts and neighbours of %r are estimated from its words.", found.term.term
         )
+    if found.warning:
+        log.warning("%s", found.warning)
     if not view.has_snapshot:
         log.warning("There are no neighbours until the index has a snapshot.")
     if as_json:

@@ -7,12 +7,15 @@ from ri_stream.cli.options.query import number_option, span_options
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.options.vectors import report_terms
 from ri_stream.cli.output import print_json, print_table, progress_bar
+from ri_stream.query.snippets import ELLIPSIS
 from ri_stream.query.trending import Trend
 from ri_stream.query.view import View
 
 log = logging.getLogger(__name__)
 
-HEADER = ("Word", "Score", "Count", "Expected", "Neighbours")
+HEADER = ("Word", "Score", "Count", "Expected", "Neighbours", "Example")
+EXAMPLE_CHARACTERS = 60
+LEADING_CHARACTERS = 20  # before the term
 MAX_REPEATED_WORDS = 6
 
 
@@ -33,18 +36,23 @@ def main(
     with progress_bar() as progress:
         found = View.open(target.path).trending(since, until, n, near, progress)
     report_terms([found.near] if found.near else [])
-    if not found.span.tokens:
-        log.warning("The span holds no text.")
+    if found.warning:
+        log.warning("%s", found.warning)
     if as_json:
         print_json(found.words)
         return
-    log.info("Compared %s with %s.", found.span, found.baseline)
-    if not found.words:
+    log.info("%s", found.compared)
+    if found.words:
+        _print(found.words)
+    elif found.span.tokens:
         click.echo("No word has risen beyond the noise.")
-        return
-    rows = [HEADER, *map(_row, found.words)]
-    has_last_column = any(row[-1] for row in rows[1:])
-    print_table(rows if has_last_column else [row[:-1] for row in rows])
+
+
+def _print(trends: list[Trend]) -> None:
+    rows = [_row(trend) for trend in trends]
+    # Without a snapshot there are no neighbours, and without documents no examples.
+    filled = [at for at in range(len(HEADER)) if any(row[at] for row in rows)]
+    print_table([[row[at] for at in filled] for row in [HEADER, *rows]])
 
 
 def _row(trend: Trend) -> tuple[str, ...]:
@@ -52,4 +60,20 @@ def _row(trend: Trend) -> tuple[str, ...]:
     about = " ".join(trend.neighbours)
     if trend.repeated_with:
         about = f"(one repeated text, with {' '.join(trend.repeated_with[:MAX_REPEATED_WORDS])})"
-    return trend.word, f"{trend.score:.0f}", f"{trend.count:,}", expected, about
+    elif trend.routine:
+        about = "(routine text)"
+    return trend.word, f"{trend.score:.0f}", f"{trend.count:,}", expected, about, _example(trend)
+
+
+def _example(trend: Trend) -> str:
+    """The document's id, and the words around the term."""
+    hit = trend.example
+    if hit is None:
+        return ""
+    text = hit.snippet or ""
+    first_mark = hit.marks[0][0] if hit.marks else 0
+    start = text.rfind(" ", 0, max(first_mark - LEADING_CHARACTERS, 0)) + 1
+    end = start + EXAMPLE_CHARACTERS
+    before = ELLIPSIS if start else ""
+    after = ELLIPSIS if end < len(text) else ""
+    return f"{hit.id}: {before}{text[start:end].rstrip()}{after}"

@@ -1,9 +1,11 @@
 """What changes over time."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Query
 
+from ri_stream.http.context import Context
 from ri_stream.http.errors import ApiError
 from ri_stream.http.parameters import (
     Details,
@@ -27,7 +29,7 @@ MAX_WORDS = 200
 WordCount = Annotated[int, Query(ge=1, le=MAX_WORDS, description="How many words to give.")]
 
 
-@router.query_route("trends")
+@router.query_route("trends", headers=["Warning"])
 def trending(
     context: SnapshotContext,
     since: Since = None,
@@ -37,11 +39,14 @@ def trending(
     details: Details = False,
 ) -> list[Trend] | Trending:
     """The words that are new or rising in a span, against the time before it."""
-    answer = context.view.trending(since, until, n, near, stop_if_abandoned)
+    answer = context.view.trending(since, until, n, near, stop_if_abandoned, fresh=not context.name)
+    if not _may_read_text(context):
+        answer = replace(answer, words=[replace(each, example=None) for each in answer.words])
+    context.set_header("Warning", answer.warning)
     return answer if details else answer.words
 
 
-@router.query_route("trends", headers=["Term", "Dropped"])
+@router.query_route("trends", headers=["Term", "Dropped", "Warning"])
 def history(
     context: SnapshotContext,
     word: Word,
@@ -51,7 +56,8 @@ def history(
     details: Details = False,
 ) -> list[Period] | History:
     """A word's count and neighbours in each period, oldest first."""
-    answer = context.view.history(word, since, until, n, stop_if_abandoned)
+    answer = context.view.history(word, since, until, n, stop_if_abandoned, fresh=not context.name)
+    context.set_header("Warning", answer.warning)
     context.set_header("Term", answer.term.term)
     context.set_header("Dropped", ",".join(answer.term.dropped))
     return answer if details else answer.periods
@@ -71,7 +77,9 @@ def drift(
         raise ApiError(400, "Drift takes either before, or since with an optional until.")
     view = context.view
     if since:
-        answer = view.drift(since=since, until=until, n=n, progress=stop_if_abandoned)
+        answer = view.drift(
+            since=since, until=until, n=n, progress=stop_if_abandoned, fresh=not context.name
+        )
     else:
         name = view.snapshot.name
         views = context.backend.views
@@ -85,4 +93,12 @@ def drift(
 @router.query_route("search")
 def periods(context: SnapshotContext) -> list[PeriodSize]:
     """The index's periods that have text, oldest first."""
-    return context.view.periods()
+    return context.view.periods(fresh=not context.name)
+
+
+def _may_read_text(context: Context) -> bool:
+    try:
+        context.require_text_access()
+    except ApiError:
+        return False
+    return True

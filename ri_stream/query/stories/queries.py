@@ -98,16 +98,15 @@ def whole_story(state: State, record: StoryRecord, id: str) -> Story:
 
 
 def require_dated_documents(state: State) -> None:
-    path = state.txn.path
     if state.settings.period is None:
         raise InputError(
-            f"Stories need documents with times, and the index {path} has no periods.",
+            "Stories need documents with times, and the index has no periods.",
             "Ingest into a new index with --period day and --time-field, and with --id-field or"
             " --id-from-text.",
         )
     if state.totals.samples and not state.totals.documents:
         raise InputError(
-            f"Stories need documents, and the samples of {path} have no ids.",
+            "Stories need documents, and the samples of the index have no ids.",
             "Ingest into a new index with --id-field, --id-from-key or --id-from-text.",
         )
 

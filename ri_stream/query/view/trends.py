@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ri_stream.errors import UsageError
 from ri_stream.progress import Progress, silent
+from ri_stream.query.as_of import resolve_span
 from ri_stream.query.drift import Drift, compare_snapshots, compare_spans
 from ri_stream.query.history import History, word_history
 from ri_stream.query.spans import Time
@@ -31,6 +32,8 @@ class TrendQueries(ViewBase):
         n: int = 20,
         near: str | None = None,
         progress: Progress = silent,
+        *,
+        fresh: bool | None = None,
     ) -> Trending:
         """The words and phrases that are new or rising in a span, against the time before it.
 
@@ -40,6 +43,8 @@ class TrendQueries(ViewBase):
             until: The span's end, which is left out.
             n: How many terms to give.
             near: List only terms that are near this one in meaning.
+            fresh: Whether the periods after the snapshot's text count too. They do, unless the
+                view was opened by a snapshot's name or path.
 
         Raises:
             RiStreamError: There is no earlier text to compare with.
@@ -50,7 +55,14 @@ class TrendQueries(ViewBase):
         snapshot = self._snapshot_if_any
         with self._store() as store:
             return find_trends(
-                store, snapshot, since=since, until=until, n=n, near=near, progress=progress
+                store,
+                snapshot,
+                since=since,
+                until=until,
+                n=n,
+                near=near,
+                as_of=self._as_of(fresh),
+                progress=progress,
             )
 
     def history(
@@ -60,8 +72,13 @@ class TrendQueries(ViewBase):
         until: Time = None,
         n: int = 5,
         progress: Progress = silent,
+        *,
+        fresh: bool | None = None,
     ) -> History:
         """A term's count and its `n` neighbours in each period of a span, oldest first.
+
+        Args:
+            fresh: As for `trending`.
 
         Raises:
             KeyError: The term was not seen in the span.
@@ -72,7 +89,14 @@ class TrendQueries(ViewBase):
         snapshot = self._snapshot_if_any
         with self._store() as store:
             return word_history(
-                store, snapshot, word, since=since, until=until, n=n, progress=progress
+                store,
+                snapshot,
+                word,
+                since=since,
+                until=until,
+                n=n,
+                as_of=self._as_of(fresh),
+                progress=progress,
             )
 
     def drift(
@@ -83,6 +107,7 @@ class TrendQueries(ViewBase):
         until: Time = None,
         n: int = 20,
         progress: Progress = silent,
+        fresh: bool | None = None,
     ) -> Drift:
         """The words whose use changed most: in a span, or since another snapshot.
 
@@ -91,6 +116,7 @@ class TrendQueries(ViewBase):
             since: In place of `before`, the start of a span to compare with the time before it.
             until: The span's end, which is left out.
             n: How many words to give. None is given whose change is within the noise.
+            fresh: For a span, as for `trending`.
 
         >>> _ = news.snapshot()
         >>> news.view().drift(since="2026-03-02").changes
@@ -102,16 +128,20 @@ class TrendQueries(ViewBase):
             return self._cached(key, lambda: compare_snapshots(earlier, self.snapshot, n, progress))
         if before is not None:
             raise UsageError("Drift takes an earlier snapshot or a span, not both.", "Give one.")
-        return self._drift_in_span(since, until, n, progress)
+        return self._drift_in_span(since, until, n, self._as_of(fresh), progress)
 
-    def periods(self) -> list[PeriodSize]:
+    def periods(self, *, fresh: bool | None = None) -> list[PeriodSize]:
         """The index's periods that have text, oldest first.
+
+        Args:
+            fresh: As for `trending`.
 
         >>> [period.samples for period in news.view().periods()]
         [100, 10]
         """
         with self._store() as store, store.read() as state:
-            periods = state.periods()
+            bounds = resolve_span(state, None, None, self._as_of(fresh))
+            periods = state.span(None, bounds.end).periods()
         return [
             PeriodSize(
                 start=format_time(period.start),
@@ -123,15 +153,22 @@ class TrendQueries(ViewBase):
             for period in periods
         ]
 
-    def _drift_in_span(self, since: Time, until: Time, n: int, progress: Progress) -> Drift:
+    def _as_of(self, fresh: bool | None) -> Snapshot | None:
+        if fresh is None:
+            fresh = not self._is_named
+        return None if fresh else self._snapshot_if_any
+
+    def _drift_in_span(
+        self, since: Time, until: Time, n: int, as_of: Snapshot | None, progress: Progress
+    ) -> Drift:
         snapshot = self._snapshot_if_any
         with self._store() as store:
             with store.read() as state:
-                key = "drift", state.revision, since, until, n
+                key = "drift", state.revision, since, until, n, as_of is None
 
             def compare() -> Drift:
                 return compare_spans(
-                    store, snapshot, since=since, until=until, n=n, progress=progress
+                    store, snapshot, since=since, until=until, n=n, as_of=as_of, progress=progress
                 )
 
             return self._cached(key, compare)

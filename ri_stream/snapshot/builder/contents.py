@@ -26,6 +26,7 @@ from ri_stream.snapshot.lineage import column_key
 from ri_stream.store.model import Totals
 from ri_stream.store.state import State
 from ri_stream.store.store import Store
+from ri_stream.store.timeline import clock
 from ri_stream.sums.rows import Rows
 from ri_stream.times import format_time, parse_bound
 
@@ -56,6 +57,7 @@ def write_contents(store: Store, build: Build, since: object, until: object) -> 
         state, span = _span_of(whole, since, until)
         sums = spool_sums(state.rows(options.min_count), settings, build.scratch, build.progress)
         totals = state.totals
+        text_until = _end_of_text(state)
         documents = spool_documents(state, build)
         # This comes before anything that can fail, so a deleted document never stays cached.
         TeacherCache(build.teacher_cache).keep_only(documents.hashes)
@@ -100,6 +102,7 @@ def write_contents(store: Store, build: Build, since: object, until: object) -> 
         samples=totals.samples,
         tokens=totals.tokens,
         span=span,
+        text_until=text_until,
         space=space,
         movement=movement,
         catch_up=catch_up,
@@ -153,6 +156,13 @@ def _span_of(state: State, since: object, until: object) -> tuple[State, SpanInf
         until=None if span.until is None else format_time(span.until),
     )
     return span, info
+
+
+def _end_of_text(state: State) -> str | None:
+    """A record that is dated in the future does not move it."""
+    now = clock()
+    ends = [period.end for period in state.periods() if period.start <= now]
+    return format_time(ends[-1]) if ends else None
 
 
 def _space_of(build: Build, words: WordsInfo, has_documents: bool) -> tuple[str, int]:

@@ -70,6 +70,7 @@ class Manifest:
     samples: int
     tokens: int
     span: SpanInfo | None = None
+    text_until: str | None = None  # the end of its latest period, in ISO 8601
     space: str  # its id
     movement: Movement | None = None  # None if no snapshot came before
     # How many more snapshots count as the catching up of an index that was restored or merged.
