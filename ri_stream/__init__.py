@@ -6,6 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ri_stream.errors import RiStreamError as RiStreamError
     from ri_stream.index.index import Index as Index
+    from ri_stream.library.evaluating import evaluate as evaluate
+    from ri_stream.library.previewing import preview as preview
+    from ri_stream.library.producing import produce as produce
+    from ri_stream.library.serving import run as run
+    from ri_stream.library.serving import serve as serve
     from ri_stream.query.view import View as View
     from ri_stream.shortcuts import drift as drift
     from ri_stream.shortcuts import embed as embed
@@ -27,6 +32,11 @@ _MODULES = {
     "Snapshot": "snapshot.reader",
     "Kafka": "sources.kafka.options",
     "RiStreamError": "errors",
+    "preview": "library.previewing",
+    "produce": "library.producing",
+    "run": "library.serving",
+    "serve": "library.serving",
+    "evaluate": "library.evaluating",
     "drift": "shortcuts",
     "embed": "shortcuts",
     "history": "shortcuts",

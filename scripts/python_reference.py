@@ -34,7 +34,7 @@ news.add([f"storm in town {n}" for n in range(10)], times="2026-03-02")
 ```
 
 A `progress` argument is a function. Slow work calls it with the name of a stage, the work done in
-that stage, and its total or None.
+that stage, and its total or None. `brokers` stands for the HOST:PORT of a Kafka broker.
 """
 HEADINGS = ("Args:", "Returns:", "Raises:")
 

@@ -34,7 +34,7 @@ def originals(tmp_path_factory):
 
 
 @pytest.mark.parametrize("example", list(examples()), ids=lambda example: example.name)
-def test_an_example_runs(example, originals, tmp_path, monkeypatch):
+def test_an_example_runs(example, originals, tmp_path, monkeypatch, request):
     shutil.copytree(originals, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     index = ri_stream.Index("index")
@@ -46,6 +46,8 @@ def test_an_example_runs(example, originals, tmp_path, monkeypatch):
         view=index.view(),
         news=ri_stream.Index("news"),
     )
+    if any("(brokers," in each.source for each in example.examples):
+        example.globs["brokers"] = request.getfixturevalue("broker").address
     report = []
     result = doctest.DocTestRunner().run(example, out=report.append)
     assert not result.failed, "".join(report)

@@ -17,7 +17,13 @@ JOINERS = "\u200c\u200d"
 
 def printable(text: str) -> str:
     """Escapes what a terminal or a log reader would act on."""
-    return "".join(c if c.isprintable() or c in JOINERS else ascii(c)[1:-1] for c in text)
+    return "".join(map(_printable_character, text))
+
+
+def _printable_character(character: str) -> str:
+    if character.isprintable() or character in JOINERS:
+        return character
+    return ascii(character).strip("'")
 
 
 def print_json(value: object) -> None:

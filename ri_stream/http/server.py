@@ -1,4 +1,4 @@
-"""Runs the application on a listening socket, until SIGTERM or Ctrl-C."""
+"""Runs the application on a listening socket, until it is told to stop."""
 
 import asyncio
 import contextlib
@@ -6,6 +6,7 @@ import dataclasses
 import logging
 import signal
 import socket
+import threading
 
 import uvicorn
 
@@ -24,7 +25,7 @@ log = logging.getLogger(__name__)
 CLEANUP_SECONDS = 2
 
 
-def serve(location: Location, options: HttpOptions) -> None:
+def serve(location: Location, options: HttpOptions, stop: threading.Event | None = None) -> None:
     """Serves a snapshot, or the snapshots of an index or a bucket, without ingesting."""
     with mirrored(location) as path, Backend.of(path) as backend:
         store = backend.store
@@ -39,25 +40,45 @@ def serve(location: Location, options: HttpOptions) -> None:
         with options.bind() as listener, contextlib.ExitStack() as stack:
             if store is not None:
                 options = stack.enter_context(with_own_token(options, listener, store.path))
-            run(listener, backend, options)
+            run(listener, backend, options, stop)
 
 
-def run(bound: socket.socket, backend: Backend, options: HttpOptions) -> None:
+def run(
+    bound: socket.socket,
+    backend: Backend,
+    options: HttpOptions,
+    stop: threading.Event | None = None,
+) -> None:
+    """Returns once `stop` is set. Without one, SIGTERM and Ctrl-C stop it."""
     # Access control follows the address that is bound, whatever name it was asked for by.
     options = dataclasses.replace(options, listen=Address.of(bound))
     if backend.answers_queries and not options.token and not is_loopback(options.listen.host):
         log.warning("%s", NO_TOKEN)
     with Listener(bound) as listener:
         server = build_server(listener, backend, options)
-        # Before the address is logged, so that a stop is clean from then on.
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: setattr(server, "should_exit", True))
+        if stop is not None:
+            server.stop = stop
+        else:
+            # Before the address is logged, so that a stop is clean from then on.
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, lambda *_: setattr(server, "should_exit", True))
         if not backend.writer:  # else the daemon logs it
             log.info("Listening on %s", options.listen.url)
         server.run([listener])
 
 
-def build_server(listener: Listener, backend: Backend, options: HttpOptions) -> uvicorn.Server:
+class StoppableServer(uvicorn.Server):
+    """Also ends when an event is set, which it looks at ten times a second."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stop = threading.Event()
+
+    async def on_tick(self, counter: int) -> bool:
+        return self.stop.is_set() or await super().on_tick(counter)
+
+
+def build_server(listener: Listener, backend: Backend, options: HttpOptions) -> StoppableServer:
     async def clean_up() -> None:
         listener.close_idle()
         with contextlib.suppress(OSError):  # a query will report it; the server must go on
@@ -80,4 +101,4 @@ def build_server(listener: Listener, backend: Backend, options: HttpOptions) -> 
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=2,
     )
-    return uvicorn.Server(config)
+    return StoppableServer(config)

@@ -4,20 +4,18 @@ import contextlib
 import os
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 from ri_stream.store.ledger import Author
 from ri_stream.store.policy import StorageOptions
 from ri_stream.store.store import Store, is_index
-from ri_stream.store.writer import Writer
+from ri_stream.store.writer import Writer, new_settings
+from ri_stream.sums.settings import Settings
+from ri_stream.writes.channel import write_lock
 
 PathLike: TypeAlias = str | os.PathLike[str]
-
-# Threads take turns to write one index. The lock lives as long as an `Index` of that path.
-_write_locks: "weakref.WeakValueDictionary[Path, threading.RLock]" = weakref.WeakValueDictionary()
-_registering = threading.Lock()
 
 
 class IndexBase:
@@ -32,8 +30,7 @@ class IndexBase:
     ) -> None:
         self.path = Path(path).expanduser().absolute()
         self._author = Author()
-        with _registering:
-            self._write_lock = _write_locks.setdefault(self.path.resolve(), threading.RLock())
+        self._write_lock = write_lock(self.path)
         storage = StorageOptions(retention, shorten_retention, keep_text)
         if is_index(self.path):
             with Store(self.path) as store, store.read() as state:
@@ -68,8 +65,20 @@ class IndexBase:
     def writer(self, *, daemon: bool = False) -> Iterator[Writer]:
         """The index's one writer. The daemon holds it for as long as it runs."""
         settings = vars(self.settings)
-        with (
-            self._write_lock,
-            Writer(self.path, settings, author=self._author, daemon=daemon) as writer,
-        ):
+        with contextlib.ExitStack() as stack:
+            if not daemon:
+                stack.enter_context(self._write_lock)
+            # Other threads hand their writes to a daemon, so it needs its turn only to start.
+            with self._write_lock:
+                writer = Writer(self.path, settings, author=self._author, daemon=daemon)
+                stack.enter_context(writer)
             yield writer
+
+
+def settings_for(path: Path | None, given: Mapping[str, Any], storage: StorageOptions) -> Settings:
+    """The index's own, or those that a new one would get. Nothing is written."""
+    if path is None or not is_index(path):
+        return new_settings(given, storage)
+    with Store(path) as store:
+        store.require(given)
+        return store.settings

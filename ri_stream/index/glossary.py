@@ -78,7 +78,9 @@ class GlossaryDecisions(IndexBase):
 
 
 def _decisions(pairs: Pairs, status: EntryStatus) -> Iterator[Decision]:
-    for pair in [pairs] if isinstance(pairs, str) else pairs:
+    if isinstance(pairs, str):
+        pairs = [pairs]
+    for pair in pairs:
         if isinstance(pair, str):
             yield parse_pair(pair, status)
             continue

@@ -1,7 +1,9 @@
 """How the library's writes reach an index: through its daemon, or else a writer of their own."""
 
 import contextlib
+import threading
 import time
+import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import Self
@@ -15,6 +17,16 @@ from ri_stream.writes.model import Outcome, Write
 # A daemon holds the index for a while before it listens, and after it has stopped listening.
 DAEMON_SECONDS = 30
 RETRY_SECONDS = 0.05
+
+# A lock lives as long as an `Index` of its path.
+_write_locks: "weakref.WeakValueDictionary[Path, threading.RLock]" = weakref.WeakValueDictionary()
+_registering = threading.Lock()
+
+
+def write_lock(index: Path) -> "threading.RLock":
+    """The lock by which this process's threads take turns to write one index."""
+    with _registering:
+        return _write_locks.setdefault(index.resolve(), threading.RLock())
 
 
 class WriteChannel:
@@ -30,8 +42,10 @@ class WriteChannel:
 
     def __enter__(self) -> Self:
         # If another command is writing, the refusal comes before any of the input is used up.
-        if running_writer(self._index) != "daemon":
-            self._writer = self._closing.enter_context(self._open_writer())
+        # The lock keeps another thread from starting a daemon between the test and the opening.
+        with write_lock(self._index):
+            if running_writer(self._index) != "daemon":
+                self._writer = self._closing.enter_context(self._open_writer())
         return self
 
     def __exit__(self, error_type: object, *_: object) -> None:

@@ -1,15 +1,12 @@
-import logging
-
 import click
 
-from ri_stream import evaluation
 from ri_stream.cli.options.core import command, json_option, option
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.options.vectors import thresholded_option
 from ri_stream.cli.output import print_json, print_table, progress_bar
-from ri_stream.evaluation import word_files
+from ri_stream.evaluation import EvaluationScore, word_files
 from ri_stream.evaluation.labelled import LabelledTexts
-from ri_stream.query.view import View
+from ri_stream.library.evaluating import evaluate
 
 KINDS = (*word_files.KINDS, LabelledTexts.kind)
 HEADER = ("Test", "Kind", "Score", "95% interval", "Covered", "Over all items")
@@ -25,36 +22,30 @@ def main(target: Target, kind: str | None, thresholded: bool, as_json: bool) -> 
 
     SNAP is a snapshot, an index or a word2vec file. Each FILE is a test, or a retrieval folder.
     """
-    tests = [evaluation.load(path, kind) for path in target.arguments]
-    scores = []
     with progress_bar() as progress:
-        progress("Opening the vectors", 0, None)
-        vectors = View.open(target.path).word_vectors(thresholded)
-        for done, test in enumerate(tests):
-            progress(test.name, done, len(tests))
-            scores.append(evaluation.evaluate(vectors, test))
-    for score in scores:
-        if score.score is None:
-            needs = "documents, with the same ids" if score.kind == "retrieval" else "words"
-            logging.getLogger(__name__).warning(
-                "%s has no score: the vectors hold too few of its %s.", score.name, needs
-            )
+        scores = evaluate(
+            target.path, *target.arguments, kind=kind, thresholded=thresholded, progress=progress
+        )
     if as_json:
         print_json(scores)
-    else:
-        print_table([HEADER, *(row for score in scores for row in _rows(score))])
+        return
+    rows: list[tuple[str, ...]] = [HEADER]
+    for score in scores:
+        rows.append(_row(score))
+        rows += [_row(part, indent="  ") for part in score.parts]
+    print_table(rows)
 
 
-def _rows(score: evaluation.EvaluationScore, indent: str = "") -> list[tuple[str, ...]]:
-    row = (
+def _row(score: EvaluationScore, indent: str = "") -> tuple[str, ...]:
+    interval = " to ".join(map(_figure, score.interval)) if score.interval else "-"
+    return (
         indent + score.name,
         score.kind,
         _figure(score.score),
-        " to ".join(map(_figure, score.interval or [None])),
+        interval,
         f"{score.covered} of {score.total}",
         _figure(score.overall),
     )
-    return [row, *(line for part in score.parts for line in _rows(part, "  "))]
 
 
 def _figure(value: float | None) -> str:

@@ -7,9 +7,6 @@ from ri_stream.cli.options.core import Line, option, option_group
 from ri_stream.cli.options.kafka import topic_name
 from ri_stream.cli.options.settings import IndexOptions
 from ri_stream.daemon.alerts.options import AlertOptions
-from ri_stream.delivery.alerts.message import AlertDestination
-from ri_stream.delivery.alerts.webhook import Webhook
-from ri_stream.errors import UsageError
 from ri_stream.sources.kafka.options import Kafka
 from ri_stream.store.store import is_index
 
@@ -22,20 +19,9 @@ class AlertFlags:
 
     def connect(self, kafka: Kafka, *published: str | None) -> AlertOptions:
         """`published` are the other topics that the daemon writes."""
-        destinations: list[AlertDestination] = []
-        if self.alert_topic:
-            if self.alert_topic in (*kafka.topics, kafka.dead_letter_topic, *published):
-                raise UsageError(
-                    f"The topic {self.alert_topic} has another use, so it cannot take the alerts.",
-                    "Give --alert-topic a topic of its own.",
-                )
-            from ri_stream.delivery.alerts.topic import AlertTopic  # it loads the Kafka client
-
-            destinations.append(AlertTopic(self.alert_topic, kafka.config(), kafka.broker_timeout))
-        if self.alert_webhook is not None:
-            destinations.append(Webhook.parse(self.alert_webhook))
-        fields = dict.fromkeys(name.strip() for name in self.alert_by)
-        return AlertOptions(tuple(destinations), tuple(fields))
+        return AlertOptions.of(
+            self.alert_topic, self.alert_webhook, self.alert_by, kafka, published
+        )
 
 
 def with_periods(options: IndexOptions, index: Path) -> IndexOptions:

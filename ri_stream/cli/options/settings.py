@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from ri_stream.cli.options.core import PATH, dataclass_options, given, option, option_group
+from ri_stream.index.base import settings_for
 from ri_stream.index.index import Index
 from ri_stream.sources.plan import SourcePlan
 from ri_stream.store.policy import StorageOptions
-from ri_stream.store.store import Store, is_index
-from ri_stream.store.writer import new_settings
+from ri_stream.store.store import is_index
 from ri_stream.sums.settings import Settings, read_phrases
 
 
@@ -25,12 +25,7 @@ class IndexOptions:
         return Index(path, **vars(self.storage), **self.settings)
 
     def settings_for(self, path: Path | None) -> Settings:
-        """The index's own, or those that a new one would get. Nothing is written."""
-        if path is None or not is_index(path):
-            return new_settings(self.settings, self.storage)
-        with Store(path) as store:
-            store.require(self.settings)
-            return store.settings
+        return settings_for(path, self.settings, self.storage)
 
 
 def _given_settings(phrases: Path | None, **values: object) -> dict[str, Any]:

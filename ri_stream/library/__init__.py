@@ -1,0 +1,1 @@
+"""The library's functions for the commands that are no method of `Index` or `View`."""
