@@ -51,12 +51,27 @@ With a Kafka topic, as a daemon, with its page on http://127.0.0.1:9464:
     metavar="FILE",
     help="Only write the demo's text, a sample a line. - is standard output.",
 )
+@option(
+    "--write-documents",
+    type=PATH,
+    metavar="FILE",
+    help="Only write the demo's text as JSON Lines, with ids, titles and simulated times.",
+)
 @http_group
-def main(serve: bool, keep: Path | None, write_text: Path | None, http: HttpOptions) -> None:
+def main(
+    serve: bool,
+    keep: Path | None,
+    write_text: Path | None,
+    write_documents: Path | None,
+    http: HttpOptions,
+) -> None:
     """Run the daemon on Python's own docstrings, and print some neighbours and a story."""
     if write_text:
         with click.open_file(write_text, "wb") as file:
             file.writelines(f"{each.text}\n".encode() for each in docstrings())
+        return
+    if write_documents:
+        _write_documents(write_documents)
         return
     if keep and keep.exists():
         raise UsageError(f"{keep} already exists.", "Name a new folder.")
@@ -67,12 +82,19 @@ def main(serve: bool, keep: Path | None, write_text: Path | None, http: HttpOpti
         _run(folder, http if serve else HttpOptions(Address("127.0.0.1", 0)), stop, serve)
 
 
+def _write_documents(path: Path) -> int:
+    """Returns how many there are."""
+    lines = [json.dumps(each._asdict()) for each in docstrings()]
+    with click.open_file(path, "w") as file:
+        file.writelines(f"{line}\n" for line in lines)
+    return len(lines)
+
+
 def _run(folder: Path, http: HttpOptions, stop: threading.Event, serve: bool) -> None:
     text = folder / "docstrings.jsonl"
-    lines = [json.dumps(each._asdict()) for each in docstrings()]
-    text.write_text("".join(f"{line}\n" for line in lines))
+    samples = _write_documents(text)
     log.info(
-        "Starting the daemon on %s of Python's docstrings, with simulated dates", f"{len(lines):,}"
+        "Starting the daemon on %s of Python's docstrings, with simulated dates", f"{samples:,}"
     )
     log.info("The first run on a machine also compiles the kernels")
     index = Index(folder / "index", period="week")
@@ -82,7 +104,7 @@ def _run(folder: Path, http: HttpOptions, stop: threading.Event, serve: bool) ->
         running = pool.submit(run_daemon, index, source, OPTIONS, http, stop)
         running.add_done_callback(lambda _: stop.set())
         try:
-            view = _await_snapshot(index, len(lines), stop)
+            view = _await_snapshot(index, samples, stop)
             if view is not None:
                 _show(view)
             if view is not None and serve:
