@@ -2,8 +2,6 @@
 
 import contextlib
 import os
-import threading
-import weakref
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeAlias
