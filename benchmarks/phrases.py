@@ -8,6 +8,7 @@ No figure here is a time, so the machine need not be idle.
 """
 
 import argparse
+import dataclasses
 import json
 import tempfile
 from pathlib import Path
@@ -32,7 +33,7 @@ CORPORA = {
     "dated/state-of-the-union.jsonl.gz": 1.0,
     "dated/this-week-in-rust.jsonl.gz": 0.3,
 }
-SETTINGS = Settings()
+SETTINGS = Settings.of()
 
 
 class Corpus:
@@ -106,7 +107,8 @@ def report_vectors(corpus, scratch):
     index.add(text.decode() for text in corpus.texts)
     snapshot = index.snapshot()
     phrases = snapshot.phrases
-    listed = Settings(phrases=sorted(" ".join(phrases.words(at)) for at in range(len(phrases))))
+    names = sorted(" ".join(phrases.words(at)) for at in range(len(phrases)))
+    listed = dataclasses.replace(SETTINGS, phrases=names)
     cosines = np.zeros(len(phrases))  # stays 0 for a phrase that does not occur
     for block in phrase_blocks(corpus.accumulation(listed).blocks()):
         rows = block.decode()

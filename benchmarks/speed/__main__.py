@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import ri_stream
-from benchmarks.speed import compare, rates, scale
+from benchmarks.speed import compare, rates, scale, vectors
 from benchmarks.speed.corpora import Corpora
 
 TRIALS = {
@@ -18,7 +18,8 @@ TRIALS = {
     "documents": scale.documents,
     "shards": scale.shards,
     "scale": scale.growth,
-    "vectors": rates.text_to_vectors,
+    "snapshots": vectors.snapshots,
+    "vectors": vectors.against_skipgram,
 }
 
 

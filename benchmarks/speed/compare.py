@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import ri_stream
-from benchmarks import peers
+from benchmarks.speed.baselines import gensim_seconds
 from benchmarks.speed.corpora import Corpora
 from benchmarks.speed.measure import CORES, fresh, in_turns, status, timed
 from tests.broker import Broker
@@ -73,14 +73,12 @@ def against_checkout(corpora: Corpora, rounds: int, other: Path) -> None:
 
 
 def against_cbow(corpora: Corpora, rounds: int) -> None:
-    cbow = peers.command(
-        "cbow", corpora.tokenised(corpora.wiki_10m()), epochs=1, workers=1, out=None
-    )
+    cbow = gensim_seconds("cbow", corpora, corpora.wiki_10m())
     with filled_broker(corpora) as (_, sources):
-        work = {"gensim CBOW, 1 epoch": functools.partial(timed, cbow)} | {
+        work = {
             name: functools.partial(ingest, THIS_TREE, corpora.work / "index", source)
             for name, source in sources.items()
         }
         seconds = in_turns(work, rounds)
     for name in sources:
-        print(f"{name}: {seconds['gensim CBOW, 1 epoch'] / seconds[name]:.1f} times CBOW")
+        print(f"{name}: {cbow / seconds[name]:.1f} times CBOW")

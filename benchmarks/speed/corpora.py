@@ -16,6 +16,7 @@ from ri_stream.text.tokens import Tokenizer
 CYRILLIC = "абцдефгхийклмнопярстувшжыз"
 # With this, words with a vector grow about as Heaps' law predicts from the real 10M and 40M.
 RARE = 8
+LINES_IN_A_PERCENT = 657  # of the ten million words
 
 
 class Corpora:
@@ -45,6 +46,10 @@ class Corpora:
 
     def wiki_40m(self) -> Path:
         return self.file("40m.txt", self.lines(more=True))
+
+    def one_percent_more(self) -> Path:
+        with lzma.open(self._more) as second:
+            return self.file("1-percent.txt", itertools.islice(second, LINES_IN_A_PERCENT))
 
     def wiki_400m(self) -> Path:
         return self.file("400m.txt", self._extended())

@@ -1,14 +1,12 @@
 """Rates on wiki-10m, each beside what it is compared with."""
 
-import functools
 import time
 
 import numpy as np
 
-from benchmarks import peers
+from benchmarks.speed.baselines import gensim_seconds
 from benchmarks.speed.corpora import Corpora
 from benchmarks.speed.measure import (
-    RI_STREAM,
     in_turns,
     ingesting,
     status,
@@ -26,8 +24,7 @@ from ri_stream.text.tokens import Tokenizer
 def ingest_rates(corpora: Corpora, rounds: int) -> None:
     index = corpora.work / "index"
     for text in corpora.wiki_10m(), corpora.wiki_40m():
-        cbow = peers.command("cbow", corpora.tokenised(text), epochs=1, workers=1, out=None)
-        (peer,) = in_turns({"gensim CBOW, 1 epoch": functools.partial(timed, cbow)}, 1).values()
+        peer = gensim_seconds("cbow", corpora, text)
         work = {f"ingest {text.name}": lambda text=text: timed(ingesting(index, text))}
         (ours,) = in_turns(work, rounds).values()
         print(f"{status(index)['tokens'] / ours:,.0f} tokens/s: {peer / ours:.1f} times CBOW")
@@ -54,18 +51,6 @@ def variations(corpora: Corpora, rounds: int) -> None:
         print(f"{name}: {plain / other:.2f} times the rate of one core")
 
 
-def text_to_vectors(corpora: Corpora, rounds: int) -> None:
-    index, text = corpora.work / "index", corpora.wiki_10m()
-
-    def ours() -> float:
-        return timed(ingesting(index, text)) + timed([*RI_STREAM, "snapshot", "--index", index])
-
-    skipgram = peers.command("skipgram", corpora.tokenised(text), epochs=5, workers=1, out=None)
-    (own,) = in_turns({"ingest and snapshot": ours}, rounds).values()
-    (peer,) = in_turns({"gensim skip-gram, 5 epochs": lambda: timed(skipgram)}, 1).values()
-    print(f"Text to vectors: {peer / own:.1f} times skip-gram")
-
-
 @kernel
 def increment(row: I64, columns: I32, times: int) -> None:
     for _ in range(times):
@@ -75,7 +60,9 @@ def increment(row: I64, columns: I32, times: int) -> None:
 
 def limits(corpora: Corpora, rounds: int) -> None:
     """The two things that any Random Indexing must do, each alone, in a running process."""
-    index, text, settings = corpora.work / "index", corpora.wiki_10m(), Settings()
+    index = corpora.work / "index"
+    text = corpora.wiki_10m()
+    settings = Settings.of()
     timed(ingesting(index, text))
     millions = round(status(index)["tokens"] * 2 * settings.window / 1e6)
     columns = np.random.default_rng(0).integers(settings.dimensions, size=10**6, dtype=np.int32)

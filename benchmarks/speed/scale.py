@@ -2,6 +2,7 @@
 
 import itertools
 
+from benchmarks.speed.baselines import gensim_seconds
 from benchmarks.speed.corpora import Corpora
 from benchmarks.speed.measure import (
     RI_STREAM,
@@ -30,6 +31,8 @@ def documents(corpora: Corpora, rounds: int) -> None:
     print(
         f"Documents take {ids / samples:.2f} times the time ({ids / text:.2f} of the text file's)"
     )
+    cbow = gensim_seconds("cbow", corpora, corpora.wiki_10m())
+    print(f"Documents: {cbow / ids:.1f} times CBOW")
     for name, index in ("samples", plain), ("documents", kept):
         print(
             f"{name}: {status(index)['bytes'] / 1e6:.0f} MB, {backup_mb(index):.0f} MB after backup"

@@ -2,9 +2,8 @@
 
 python -m benchmarks.stability DATA WORK TRIAL... [--minutes N]
 
-`steps` adds a little text to ten million words, and `cost` times the snapshot after that. The
-other trials are long lives of an index. WORK keeps each, so one that was stopped by --minutes goes
-on in the next call. Only `cost` measures time.
+`steps` adds a little text to ten million words. The other trials are long lives of an index. WORK
+keeps each, so one that was stopped by --minutes goes on in the next call. None measures time.
 """
 
 import argparse
@@ -14,7 +13,6 @@ from pathlib import Path
 
 from benchmarks.stability import lives, steps
 
-STEPS = {"steps": steps.movements, "cost": steps.cost}
 LIVES = {
     "retention": lives.retention,
     "growth": lives.growth,
@@ -28,15 +26,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("trials", nargs="+", choices=[*STEPS, *LIVES])
+    parser.add_argument("trials", nargs="+", choices=["steps", *LIVES])
     parser.add_argument("--minutes", type=float, default=math.inf, help="stop a life after these")
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
     deadline = time.monotonic() + 60 * given.minutes
     for name in given.trials:
         print(f"{name}:", flush=True)
-        if name in STEPS:
-            STEPS[name](given.data, given.work)
+        if name == "steps":
+            steps.movements(given.data, given.work)
             continue
         life = LIVES[name](given.data)
         if not lives.live(life, given.work / name, deadline):

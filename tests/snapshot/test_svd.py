@@ -146,3 +146,12 @@ def test_a_sketch_keeps_directions_that_single_rows_hold():
     dense[:50] = scattered(0, 50, 300, 0.2)
     exact = np.linalg.svd(dense, compute_uv=False)
     np.testing.assert_allclose(sketched(dense, 51), exact[:51], rtol=1e-2)
+
+
+@pytest.mark.parametrize("width", [200, svd.MIN_ROWS_TO_AVERAGE])
+def test_basis_is_orthonormal_although_its_directions_are_very_unequal(width):
+    directions = np.linalg.qr(scattered(0, width, 64, 1))[0]
+    mixed = directions * np.geomspace(900, 1, 64) @ np.linalg.qr(scattered(1, 64, 64, 1))[0]
+    basis, _ = svd._orthonormalize(mixed.astype(np.float32), is_last=True)
+    rows = basis.rows(slice(None))
+    np.testing.assert_allclose(rows.T @ rows, np.eye(64), atol=3e-3)

@@ -19,7 +19,7 @@ from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import get, prefetch, shift_right
 from ri_stream.parallel import ordered_map
 from ri_stream.progress import Progress, silent
-from ri_stream.snapshot.linalg.dense import aligned_zeros, padded, spans
+from ri_stream.snapshot.linalg.dense import aligned_zeros, for_each, padded, spans
 from ri_stream.snapshot.linalg.products import LOOK_AHEAD
 from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix
 from ri_stream.sums.cells import Cells
@@ -30,6 +30,8 @@ OVERSAMPLING = 1.25
 ROUNDING_ERROR = 1e-6
 # Up to this condition number, float32 can orthonormalize in one step.
 MAX_CONDITION = 1e3
+# The rounding errors of so many rows average out, and leave a basis orthogonal to a part in 400.
+MIN_ROWS_TO_AVERAGE = 32_768
 # Left in a warm start, so that it overlaps every direction that may have become strong.
 WARM_START_NOISE = 0.05
 # A converged basis is nearly orthogonal to a new subject, which would take many passes to enter.
@@ -115,11 +117,18 @@ def sketched_basis(
     pass and costs nearly nothing. Where a row goes depends on its key alone.
     """
     start = aligned_zeros(matrix.width, subspace_width(rank, matrix.width))
-    _add_sketch(
-        matrix.cells, row_keys, seed, np.empty(SKETCH_GROUP, np.float32), start.shape[1], start
-    )
-    lengths = np.sqrt(np.einsum("ij,ij->j", start, start))
-    start /= np.maximum(lengths, np.float32(1e-30))
+    groups = start.shape[1] // SKETCH_GROUP
+
+    def fill(group: int) -> None:
+        # On their own, a group's columns stay in the cache.
+        sums = aligned_zeros(matrix.width, SKETCH_GROUP)
+        signs = np.empty(SKETCH_GROUP, np.float32)
+        _add_sketch(matrix.cells, row_keys, seed, group, groups, signs, sums)
+        lengths = np.sqrt(np.einsum("ij,ij->j", sums, sums))
+        columns = slice(group * SKETCH_GROUP, (group + 1) * SKETCH_GROUP)
+        start[:, columns] = sums / np.maximum(lengths, np.float32(1e-30))
+
+    for_each(fill, range(groups))
     return _iterate(matrix, start, SKETCH_SHIFTS, progress)
 
 
@@ -164,7 +173,8 @@ def _orthonormalize(tall: F32, is_last: bool) -> tuple[Quantized, float]:
     lengths, axes = _gram_svd(_blocks(tall), width, 1 / MAX_CONDITION, np.float32)
     has_full_rank = width > 0 and len(lengths) == width
     # The last basis is the result, so it needs a margin.
-    if has_full_rank and (not is_last or lengths[0] < lengths[-1] * MAX_CONDITION / 4):
+    needs_margin = is_last and len(tall) < MIN_ROWS_TO_AVERAGE
+    if has_full_rank and (not needs_margin or lengths[0] < lengths[-1] * MAX_CONDITION / 4):
         return _whitened(tall, lengths, axes), float(lengths[-1])
 
     # Directions so unequal need float64, and a second step to become orthogonal.
@@ -241,19 +251,21 @@ def _fill_random(keys: I64, seed: int, limit: float, out: F32) -> None:
 
 
 @kernel
-def _add_sketch(matrix: Cells, keys: I64, seed: int, signs: F32, width: int, out: F32) -> None:
-    """Adds each row of the matrix to a random group of the columns of `out`, with random signs."""
+def _add_sketch(
+    matrix: Cells, keys: I64, seed: int, group: int, groups: int, signs: F32, out: F32
+) -> None:
+    """Adds each row of the matrix that draws this group to every column of `out`, with a sign."""
     last = len(matrix.columns) - 1
     for row in range(len(keys)):
         bits = _random_bits(get(keys, row), seed, 0)
-        group = shift_right(bits, 48) % (width // SKETCH_GROUP)
-        first = group * SKETCH_GROUP
+        if shift_right(bits, 48) % groups != group:
+            continue
         for k in range(SKETCH_GROUP):
             signs[k] = 1 if shift_right(bits, 32 + k) & 1 else -1
         for at in range(get(matrix.starts, row), get(matrix.starts, row + 1)):
             coming = get(matrix.columns, min(at + LOOK_AHEAD, last))
-            prefetch(out, coming * width + first)
-            target = out[np.uint64(get(matrix.columns, at) * width + first) :]
+            prefetch(out, coming * SKETCH_GROUP)
+            target = out[np.uint64(get(matrix.columns, at) * SKETCH_GROUP) :]
             value = matrix.values[np.uint64(at)]
             for k in range(len(signs)):
                 target[k] += value * signs[k]
