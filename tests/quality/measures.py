@@ -8,6 +8,7 @@ import numpy as np
 import ri_stream
 from ri_stream import evaluation
 from ri_stream.evaluation.word_tests import Analogies
+from ri_stream.query.view import View
 from ri_stream.sources.docstrings import docstrings
 from ri_stream.store.store import Store
 from tests.quality.word_lists import KINDS, PHRASES
@@ -116,9 +117,10 @@ def live_words(corpus):
 
 def search(corpus, by):
     """The mean reciprocal rank of a docstring's second half, when asked for with its first."""
+    view = View.of(corpus.snapshot)
     reciprocals = []
     for id, query in list(corpus.queries.items())[::2]:
-        found = [other for other, _ in ri_stream.search(corpus.snapshot, query, 20, by)]
+        found = [hit.id for hit in view.search(query, n=20, by=by).hits]
         reciprocals.append(1 / (found.index(id) + 1) if id in found else 0)
     return np.mean(reciprocals)
 

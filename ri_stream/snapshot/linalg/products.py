@@ -12,6 +12,7 @@ from ri_stream.snapshot.linalg.dense import CACHE_LINE, aligned_zeros, for_each,
 from ri_stream.sums.cells import Cells
 
 LOOK_AHEAD = 32  # how many cells ahead memory is asked for
+ROWS_AHEAD = 16  # the same where each cell needs a whole row
 PREFETCHED_LINES = 6  # a whole row at the default rank
 
 
@@ -111,7 +112,7 @@ def add_product(sparse: Cells, dense: Quantized, out: F32, width: int) -> None:
 @inline
 def _term(sparse: Cells, dense: Quantized, stride: int, at: int, end: int) -> tuple[I8, np.float32]:
     """The dense row that a cell multiplies, and its weight, which is 0 past the end."""
-    coming = min(at + LOOK_AHEAD, len(sparse.columns) - 1)
+    coming = min(at + ROWS_AHEAD, len(sparse.columns) - 1)
     prefetch_row(dense, get(sparse.columns, coming), stride)
     cell = min(at, end - 1)
     column = get(sparse.columns, cell)
