@@ -67,21 +67,24 @@ def document(context: SnapshotContext, id: Annotated[ShortText, Query()]) -> Doc
 
 
 @router.query_route("slow")
-def topics(context: SnapshotContext, k: TopicCount = 10, n: PageSize = 10) -> list[Topic]:
+def topics(
+    context: SnapshotContext, k: TopicCount = 10, n: PageSize = 10, filter: Filters = None
+) -> list[Topic]:
     """Groups of documents with their words, or of words where there are no documents."""
     if context.view.snapshot.info.documents:
         context.require_text_access()
-    return context.view.topics(k, n, stop_if_abandoned)
+    return context.view.topics(k, n, stop_if_abandoned, filter=filter)
 
 
 @router.query_route("slow")
 def topic(
     context: SnapshotContext,
-    topic: Annotated[int, Query(ge=1, le=MAX_TOPICS, description="The largest topic is 1.")],
+    topic: Annotated[ShortText, Query(description="Its id, or its rank. The largest is 1.")],
     k: TopicCount = 10,
     n: PageSize = 10,
     offset: Offset = 0,
+    filter: Filters = None,
 ) -> list[Hit]:
     """One topic's documents, the most typical first."""
     context.require_text_access()
-    return context.view.topic(topic, k, n, offset, stop_if_abandoned)
+    return context.view.topic(topic, k, n, offset, stop_if_abandoned, filter=filter)

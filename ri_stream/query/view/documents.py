@@ -84,40 +84,55 @@ class DocumentQueries(GlossaryQueries):
         with self._store() as store, store.read() as state:
             return read_document(state, id)
 
-    def topics(self, k: int = 10, n: int = 10, progress: Progress = silent) -> list[Topic]:
+    def topics(
+        self, k: int = 10, n: int = 10, progress: Progress = silent, *, filter: FilterLike = None
+    ) -> list[Topic]:
         """Groups of documents, the largest first. Without documents, it groups frequent words.
 
         Args:
             k: How many groups to find. There are fewer only if there is too little to group.
             n: How many words and documents to give for each.
+            filter: Group only the documents with these kept fields, as in `search`.
 
         >>> sorted(topic.documents for topic in view.topics(k=2))
         [['a'], ['b']]
         """
-        model = self._topic_model(k, progress)
+        model = self._topic_model(k, Filter.parse(filter), progress)
         with self._state() as state:
             return model.topics(self.snapshot, n, state)
 
     def topic(
-        self, topic: int, k: int = 10, n: int = 10, offset: int = 0, progress: Progress = silent
+        self,
+        topic: int | str,
+        k: int = 10,
+        n: int = 10,
+        offset: int = 0,
+        progress: Progress = silent,
+        *,
+        filter: FilterLike = None,
     ) -> list[Hit]:
         """One of `k` topics' documents, the most typical first.
 
         Args:
-            topic: The topic's number. The largest is 1.
+            topic: The topic's id, or its rank. The largest is 1.
             n: How many documents to give.
             offset: How many to skip.
+            filter: The one that the topics were listed with.
 
         >>> len(view.topic(1, k=2))
         1
         """
-        model = self._topic_model(k, progress)
+        model = self._topic_model(k, Filter.parse(filter), progress)
         with self._state() as state:
             return model.documents(self.snapshot, topic, n, offset, state)
 
-    def _topic_model(self, k: int, progress: Progress) -> TopicModel:
+    def _topic_model(self, k: int, segment: Filter, progress: Progress) -> TopicModel:
         """Only the grouping is cached, so that a deleted document is left out at once."""
-        return self._cached(("topics", k), lambda: TopicModel(self.snapshot, k, progress))
+        with self._state() as state:
+            if state is not None:
+                segment.require_kept(state.kept_field_names())
+        key = "topics", k, segment
+        return self._cached(key, lambda: TopicModel(self.snapshot, k, progress, segment))
 
     @functools.cached_property
     def _snapshot_collection(self) -> DocumentCollection:

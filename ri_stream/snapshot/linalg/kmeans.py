@@ -9,6 +9,11 @@ from ri_stream.snapshot.linalg.dense import normalize, spans
 STARTS = 3
 ITERATIONS = 20
 CANDIDATES = 6  # that are drawn for each initial centre
+# An earlier centre is replaced if that gains this share of what one group adds to the total cosine.
+SWAP_GAIN = 0.1
+MAX_SWAPS = 5
+# All are replaced if that still gains this share of the total.
+REFIT_GAIN = 0.03
 SAME_POINT = 1e-5  # a distance that is only rounding
 
 
@@ -23,6 +28,25 @@ def fit_centres(points: F32, k: int, progress: Progress) -> F32:
         initial = _initial_centres(points, k, random)
         tries.append(_lloyd(points, initial, progress))
     return max(tries, key=lambda centres: _total_cosine(points, centres))
+
+
+def refit_centres(points: F32, earlier: F32, k: int, progress: Progress) -> F32:
+    """Centres that follow the earlier ones, unless the points have come to group otherwise.
+
+    A fresh fit would end in another local optimum, with other groups, for nearly the same points.
+    """
+    fresh = fit_centres(points, k, progress)
+    if len(fresh) != len(earlier):
+        return fresh
+    points = points[points.any(axis=1)]
+    centres = _lloyd(points, earlier, progress)
+    for _ in range(min(k - 1, MAX_SWAPS)):
+        swapped = _lloyd(points, _with_one_swapped(points, centres, fresh), progress)
+        if _total_cosine(points, swapped) <= _total_cosine(points, centres) * (1 + SWAP_GAIN / k):
+            break
+        centres = swapped
+    is_outdated = _total_cosine(points, fresh) > _total_cosine(points, centres) * (1 + REFIT_GAIN)
+    return fresh if is_outdated else centres
 
 
 def assign(points: F32, centres: F32) -> I64:
@@ -46,6 +70,22 @@ def _total_cosine(points: F32, centres: F32) -> float:
     """Of each point with its nearest centre."""
     cosines = points @ centres.T
     return float(cosines.max(axis=1).sum())
+
+
+def _with_one_swapped(points: F32, centres: F32, candidates: F32) -> F32:
+    """The most useful of the candidates comes, and the least useful of the centres goes."""
+    cosines = points @ centres.T
+    offered = points @ candidates.T
+    gains = np.maximum(offered - cosines.max(axis=1, keepdims=True), 0).sum(axis=0)
+    chosen = int(gains.argmax())
+
+    cosines = np.column_stack([cosines, offered[:, chosen]])
+    two_best = np.partition(cosines, -2, axis=1)[:, -2:]
+    margins = two_best[:, 1] - two_best[:, 0]
+    losses = np.bincount(cosines.argmax(axis=1), margins, len(centres) + 1)
+    swapped = centres.copy()
+    swapped[losses[:-1].argmin()] = candidates[chosen]
+    return swapped
 
 
 def _initial_centres(points: F32, k: int, random: np.random.Generator) -> F32:
