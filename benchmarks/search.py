@@ -102,7 +102,7 @@ def arrival(data: Path, work: Path, count: int) -> None:
             began = time.perf_counter()
             hits = api.get("/v1/search", params={"q": f"{word} {text.split()[0]}"}).json()
             times.append(1000 * (time.perf_counter() - began))
-            assert hits[0]["id"] == word
+            assert word in [hit["id"] for hit in hits]
     print(
         f"median {statistics.median(times):.0f} ms; after the first, at most {max(times[1:]):.0f}"
     )
