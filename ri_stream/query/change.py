@@ -21,7 +21,7 @@ MAX_WIDTH = 300
 PEERS = 400
 MIN_PEERS = 30
 HALF_TRUSTED_COUNT = 100
-# A cell is expected to hold about this many occurrences before it has its full say.
+# A cell with fewer occurrences than about this has less weight in the chi-square.
 SMOOTHING_OCCURRENCES = 15
 
 # With many more occurrences than this, a trivial difference would be significant, and so would the
@@ -33,7 +33,8 @@ MIN_SCORE = 3.2
 MIN_CONTEXT_SCORE = 1.5
 # By chance the typical chi-square is 1. Well above that, the two texts differ throughout, as those
 # of two centuries do. The spread among peers is then change and not noise, so the bar is lowered.
-TYPICAL_CHI_SQUARES, STRICTNESS = (1.2, 1.7), (1.0, 0.4)
+TYPICAL_CHI_SQUARES = (1.2, 1.7)
+STRICTNESS = (1.0, 0.4)  # the bar's factor at each of those
 # Where one text holds the other, chance differences are near zero, and being above them means
 # little. These are the lowest levels and spread that a word is compared with.
 MIN_CHI_SQUARE = 0.2
@@ -45,10 +46,13 @@ MIN_DISTANCE_WITHOUT_CONTEXTS = 0.28
 MIN_SEGMENT_COUNT = 40
 MIN_CHANGE_RATIO = 2.5
 
+# A normal distribution's standard deviation, over its median absolute deviation.
+DEVIATIONS_PER_MAD = 1.4826
+
 
 @dataclass(frozen=True)
 class Usage:
-    """One side's account of a list of words, of which the most frequent come first."""
+    """How one of the two texts uses a list of words. The most frequent come first."""
 
     counts: I64
     vectors: F32
@@ -57,7 +61,7 @@ class Usage:
 
 def change_scores(before: Usage, after: Usage, settings: Settings) -> F32:
     """Each word's score, or 0 if its difference is within the noise."""
-    counts = 2 / (1 / before.counts + 1 / after.counts)
+    counts = 2 / (1 / before.counts + 1 / after.counts)  # their harmonic mean
     trust = np.sqrt(counts / (counts + HALF_TRUSTED_COUNT))
     distances = _profile_distances(before.vectors, after.vectors)
     scores = trust * _beyond_peers(distances, MIN_DISTANCE)
@@ -82,43 +86,73 @@ def change_points(units: tuple[I64, F32], settings: Settings) -> list[int]:
     counts, sums = units
     if len(counts) < 2:
         return []
-    shares = (counts[:-1] / (counts[:-1] + counts[1:])).astype(np.float32)[:, None]
-    steps = chi_square(sums[:-1], sums[1:], shares, settings)
-    running, seen = np.cumsum(sums, axis=0), np.cumsum(counts)
-    shares = (seen[:-1] / seen[-1]).astype(np.float32)[:, None]
-    statistics = chi_square(running[:-1], running[-1] - running[:-1], shares, settings)
-    statistics *= np.minimum(seen[:-1], seen[-1] - seen[:-1]) >= MIN_SEGMENT_COUNT
+    steps = _step_statistics(counts, sums, settings)
+    statistics = _cut_statistics(counts, sums, settings)
     best = int(statistics.argmax())
-    others = np.delete(steps, best)
-    noise = max(float(np.median(others)), 1.0) if len(others) else 1.0
+    other_steps = np.delete(steps, best)
+    noise = 1.0
+    if len(other_steps):
+        noise = max(float(np.median(other_steps)), noise)
     if statistics[best] < MIN_CHANGE_RATIO * noise:
         return []
     cut = best + 1
+    earlier = change_points((counts[:cut], sums[:cut]), settings)
     later = change_points((counts[cut:], sums[cut:]), settings)
-    return [*change_points((counts[:cut], sums[:cut]), settings), cut, *(cut + at for at in later)]
+    return [*earlier, cut, *(cut + at for at in later)]
+
+
+def _step_statistics(counts: I64, sums: F32, settings: Settings) -> F32:
+    """How much each stretch differs from the next."""
+    shares = counts[:-1] / (counts[:-1] + counts[1:])
+    return chi_square(sums[:-1], sums[1:], _as_column(shares), settings)
+
+
+def _cut_statistics(counts: I64, sums: F32, settings: Settings) -> F32:
+    """How much all before each cut differs from all after it, or 0 if a side is too small."""
+    running_sums = np.cumsum(sums, axis=0)
+    sums_before = running_sums[:-1]
+    sums_after = running_sums[-1] - sums_before
+    total = counts.sum()
+    counts_before = np.cumsum(counts)[:-1]
+    counts_after = total - counts_before
+    statistics = chi_square(sums_before, sums_after, _as_column(counts_before / total), settings)
+    statistics[np.minimum(counts_before, counts_after) < MIN_SEGMENT_COUNT] = 0
+    return statistics
+
+
+def _as_column(values: F64) -> F32:
+    return values.astype(np.float32)[:, None]
 
 
 def sharpened(vectors: F32) -> F32:
     """Stresses the main directions. The fine ones that good vectors need are noise here."""
-    if len(vectors) < 5 * DIRECTIONS:  # the directions of so few words are their own noise
+    if len(vectors) < 5 * DIRECTIONS:  # With so few words, the main directions are noise too.
         return vectors
     vectors = _centred(vectors)
-    if vectors.shape[1] > MAX_WIDTH:  # a step of power iteration keeps the main directions
+    if vectors.shape[1] > MAX_WIDTH:
+        # One step of power iteration narrows the vectors, and keeps their main directions.
         anchors = vectors[:ANCHORS]
-        vectors = vectors @ np.linalg.qr(anchors.T @ (anchors @ anchors[:MAX_WIDTH].T))[0]
-    variances, axes = np.linalg.eigh(vectors[:ANCHORS].T @ vectors[:ANCHORS])
-    main: F32 = (axes * np.sqrt(np.maximum(variances, 0)))[:, -DIRECTIONS:]
-    return vectors @ main
+        sketch = anchors.T @ (anchors @ anchors[:MAX_WIDTH].T)
+        basis, _ = np.linalg.qr(sketch)
+        vectors = vectors @ basis
+    anchors = vectors[:ANCHORS]
+    variances, axes = np.linalg.eigh(anchors.T @ anchors)  # the largest come last
+    weighted_axes: F32 = axes * np.sqrt(np.maximum(variances, 0))
+    return vectors @ weighted_axes[:, -DIRECTIONS:]
 
 
 def chi_square(first: F32, second: F32, share: F32 | float, settings: Settings) -> F32:
-    """Per cell of the last axis, about 1 by chance. `share` is the first's expected part."""
+    """The mean chi-square of the cells along the last axis, which is about 1 by chance.
+
+    `share` is the part of the two sums that the first is expected to have.
+    """
     # A cell adds up weights, so its variance is a multiple of its mean.
     weights = np.array(settings.weights or [1])
     dispersion = float(weights @ weights / weights.sum())
     sizes = np.abs(first) + np.abs(second)
     smoothed = sizes + SMOOTHING_OCCURRENCES * dispersion
-    squares = np.square(first * (1 - share) - second * share) / (smoothed * share * (1 - share))
+    deviations = first * (1 - share) - second * share
+    squares = np.square(deviations) / (smoothed * share * (1 - share))
     cells = np.maximum((sizes / smoothed).sum(axis=-1), 1)
     statistics: F32 = squares.sum(axis=-1) / (dispersion * cells)
     return statistics
@@ -128,16 +162,14 @@ def _context_statistics(before: Usage, after: Usage, old: F32, new: F32, setting
     # A context that has become more common with all words is no change of any one of them.
     old_rates = (old.sum(axis=0) + 1) / np.float32(before.counts.sum())
     new_rates = (new.sum(axis=0) + 1) / np.float32(after.counts.sum())
-    ratios = (after.counts / before.counts).astype(np.float32)[:, None]
-    statistics = np.concatenate(
-        [
-            chi_square(old[at], new[at], 1 / (1 + ratios[at] * new_rates / old_rates), settings)
-            for at in spans(*old.shape)
-        ]
-    )
-    return (statistics / (1 + np.minimum(before.counts, after.counts) / SATURATION_COUNT)).astype(
-        np.float32
-    )
+    ratios = _as_column(after.counts / before.counts)
+    parts = []
+    for block in spans(*old.shape):
+        shares = 1 / (1 + ratios[block] * new_rates / old_rates)
+        parts.append(chi_square(old[block], new[block], shares, settings))
+    saturation = 1 + np.minimum(before.counts, after.counts) / SATURATION_COUNT
+    statistics: F32 = (np.concatenate(parts) / saturation).astype(np.float32)
+    return statistics
 
 
 def _centred(vectors: F32) -> F32:
@@ -149,29 +181,40 @@ def _centred(vectors: F32) -> F32:
 
 def _profile_distances(before: F32, after: F32) -> F32:
     """How far each word's cosines with the anchors differ: about 1 for unrelated words."""
-    old, new = _centred(before), _centred(after)
-
-    def dot(one: F32, other: F32) -> F32:
-        products: F32 = ((one @ (one[:ANCHORS].T @ other[:ANCHORS])) * other).sum(axis=1)
-        return products
-
+    old = _centred(before)
+    new = _centred(after)
+    old_squares = _profile_products(old, old)
+    new_squares = _profile_products(new, new)
+    products = _profile_products(old, new)
     # In units of the anchors' own cosines, so that a lower rank or more text is no change.
-    olds, news = dot(old, old), dot(new, new)
-    old_unit, new_unit = (max(each[:ANCHORS].mean(), 1e-12) for each in (olds, news))
-    squares = olds / old_unit + news / new_unit - 2 * dot(old, new) / np.sqrt(old_unit * new_unit)
+    old_unit = max(old_squares[:ANCHORS].mean(), 1e-12)
+    new_unit = max(new_squares[:ANCHORS].mean(), 1e-12)
+    lengths = old_squares / old_unit + new_squares / new_unit
+    squares = lengths - 2 * products / np.sqrt(old_unit * new_unit)
     distances: F32 = np.sqrt(np.maximum(squares / 2, 0))
     return distances
 
 
+def _profile_products(one: F32, other: F32) -> F32:
+    """For each word, the dot product of its two lists of cosines with the anchors."""
+    # Multiplying in this order avoids the matrix of all words by all anchors.
+    anchor_products = one[:ANCHORS].T @ other[:ANCHORS]
+    products: F32 = ((one @ anchor_products) * other).sum(axis=1)
+    return products
+
+
 def _beyond_peers(values: F32, floor: float) -> F64:
     """Robust z-scores of the logarithms, among words that are next to each other in frequency."""
-    logs, places = np.log(np.maximum(values, floor / 100)), np.arange(len(values))
-    size = min(max(len(values) // 8, MIN_PEERS), PEERS)
-    bands = np.array_split(places, max(1, len(values) // size))
+    logs = np.log(np.maximum(values, floor / 100))
+    places = np.arange(len(values))
+    band_size = min(max(len(values) // 8, MIN_PEERS), PEERS)
+    bands = np.array_split(places, max(1, len(values) // band_size))
     middles = [band.mean() for band in bands]
-    levels = np.interp(places, middles, [np.median(logs[band]) for band in bands])
-    # The median deviation, which real changes do not inflate, scaled to a standard one.
-    deviations = [1.4826 * np.median(np.abs(logs[band] - levels[band])) for band in bands]
+    medians = [np.median(logs[band]) for band in bands]
+    levels = np.interp(places, middles, medians)
+    # Real changes would inflate a standard deviation, but not the median absolute one.
+    residuals = np.abs(logs - levels)
+    deviations = [DEVIATIONS_PER_MAD * np.median(residuals[band]) for band in bands]
     spreads = np.maximum(np.interp(places, middles, deviations), MIN_SPREAD)
     scores: F64 = (logs - np.maximum(levels, np.log(floor))) / spreads
     return scores

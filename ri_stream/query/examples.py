@@ -31,7 +31,9 @@ def find_examples(snapshot: Snapshot) -> Examples:
     # The most frequent words are function words, and short words and numbers say little.
     skipped = min(len(snapshot) // 50, 150)
     frequent = snapshot.index_to_key[skipped : skipped + CANDIDATES]
-    words = [word for word in frequent if len(word) > 3 and word.isalpha()] or frequent
+    words = [word for word in frequent if len(word) > 3 and word.isalpha()]
+    if not words:
+        words = frequent
     vectors = snapshot[words]
     cosines = vectors @ vectors.T
     np.fill_diagonal(cosines, -1)
@@ -41,21 +43,27 @@ def find_examples(snapshot: Snapshot) -> Examples:
 
 
 def _subjects(snapshot: Snapshot, words: list[str], vectors: F32, cosines: F32) -> Iterator[str]:
-    """Frequent words with close neighbours and few inflections, unlike function words and each
-    other."""
-    closeness = np.sort(cosines)[:, -12:].mean(axis=1)
-    generality = np.sort(vectors @ snapshot.vectors[:60].T)[:, -3:].mean(axis=1)
+    """Frequent words that have close neighbours and few inflections, and differ from each other."""
+    closeness = _mean_of_largest(cosines, 12)
+    # A word that is near the most frequent ones is likely to be a function word too.
+    generality = _mean_of_largest(vectors @ snapshot.vectors[:60].T, 3)
     stems = Counter(word[:5] for word in snapshot.index_to_key[:20_000])
     inflections = np.log([stems[word[:5]] for word in words])
-    counts = snapshot.counts[[snapshot.key_to_index[word] for word in words]]
-    rarity = np.log(np.maximum(RELIABLE_COUNT / counts, 1))
+    rows = [snapshot.key_to_index[word] for word in words]
+    rarity = np.log(np.maximum(RELIABLE_COUNT / snapshot.counts[rows], 1))
     scores = -abs(closeness - BEST_CLOSENESS) - generality - 0.04 * inflections - 0.1 * rarity
-    overlap = np.zeros(len(words))
+    overlap = np.zeros(len(words))  # each word's highest cosine with one that was chosen
     for _ in words:
         best = int(np.argmax(scores - overlap))
         yield words[best]
         overlap = np.maximum(overlap, cosines[best])
         scores[best] = -np.inf
+
+
+def _mean_of_largest(matrix: F32, n: int) -> F32:
+    """Of each row."""
+    means: F32 = np.sort(matrix)[:, -n:].mean(axis=1)
+    return means
 
 
 def _analogies(
