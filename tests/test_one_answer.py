@@ -60,6 +60,9 @@ QUERIES = [
     ("embed", {"texts": [f"{WORD} {LIVE}"]}, None, lambda v: v.embed([f"{WORD} {LIVE}"])),
     ("complete", {"prefix": WORD[0]}, None, lambda v: v.complete(WORD[0])),
     ("phrases", {}, ["phrases"], lambda v: v.phrases()),
+    ("phrases", {"term": "lumina"}, None, lambda v: v.phrases(term="lumina")),
+    ("corrections", {"text": f"{LIVE} {WORD}s"}, None, lambda v: v.corrections(f"{LIVE} {WORD}s")),
+    ("fields", {}, None, lambda v: v.fields()),
     ("glossary", {}, ["glossary"], lambda v: v.glossary()),
     (
         "expand",

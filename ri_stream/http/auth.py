@@ -88,10 +88,18 @@ def require_token(request: Request) -> None:
     if token is None:
         raise ApiError(403, NO_TOKEN)
     cause = (
-        "Documents need this server's token, which is in its log and in the file `token` in the"
-        " index's directory."
+        "Documents and decisions need this server's token, which is in its log and in the file"
+        " `token` in the index's directory."
     )
     _check_token(request.headers, token, cause)
+
+
+def has_token(request: Request) -> bool:
+    try:
+        require_token(request)
+    except ApiError:
+        return False
+    return True
 
 
 def _host_name(host: str) -> str:

@@ -40,6 +40,14 @@ class Context:
         return cast(Backend, self.request.app.state.backend)
 
     @property
+    def options(self) -> HttpOptions:
+        return cast(HttpOptions, self.request.app.state.options)
+
+    @property
+    def text_needs_token(self) -> bool:
+        return self.backend.store is not None and not self.options.has_public_text
+
+    @property
     def view(self) -> View:
         """Chosen once, so that one answer never mixes two snapshots."""
         if self._view is None:
@@ -51,8 +59,7 @@ class Context:
 
     def require_text_access(self) -> None:
         """Every route that gives kept text calls this. Without the index there is none to give."""
-        options: HttpOptions = self.request.app.state.options
-        if self.backend.store is not None and not options.has_public_text:
+        if self.text_needs_token:
             require_token(self.request)
 
     def set_header(self, name: str, value: str | None) -> None:

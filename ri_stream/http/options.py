@@ -60,6 +60,7 @@ class HttpOptions:
     # Made by a server that has no `token`. Only the routes that give or change text need it.
     own_token: str | None = field(default=None, repr=False)
     has_public_text: bool = False  # then reading it needs no `own_token`
+    notice: str | None = None  # the page shows it on every screen
 
     def __post_init__(self) -> None:
         if self.token is not None and not TOKEN_PATTERN.fullmatch(self.token):

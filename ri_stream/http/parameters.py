@@ -8,11 +8,12 @@ from pydantic import Field
 from ri_stream.http.context import Context
 
 ShortText = Annotated[str, Field(min_length=1, max_length=256)]
+SearchText = Annotated[str, Field(min_length=1, max_length=4096)]
 Word = Annotated[ShortText, Query(description="It goes through the index's tokeniser.")]
 Count = Annotated[int, Query(ge=1, le=1000, description="How many to give.")]
 Offset = Annotated[int, Query(ge=0, le=100_000, description="How many to skip.")]
 Time = Annotated[str, Field(min_length=1, max_length=64)]
-Since = Annotated[Time | None, Query(description="An ISO 8601 time, or an age such as 7d.")]
+Since = Annotated[Time | None, Query(description="A date or time, or an age such as 7d or 3mo.")]
 Until = Annotated[Time | None, Query(description="The same. The span ends before it.")]
 Details = Annotated[bool, Query(description="Answer with an object that also explains the list.")]
 Filters = Annotated[

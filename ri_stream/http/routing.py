@@ -162,6 +162,7 @@ def _explain(request: Request, error: Exception) -> ApiError:
 @contextlib.contextmanager
 def _as_api_errors(context: Context) -> Iterator[None]:
     """Runs in the query's thread, since finding close spellings would block the event loop."""
+    without_path = context.backend.views.without_path
     try:
         yield
     except UnknownWord as error:
@@ -170,8 +171,8 @@ def _as_api_errors(context: Context) -> Iterator[None]:
     except NoSnapshot:
         raise context.backend.why_no_snapshot() from None
     except (SnapshotError, StoreError) as error:
-        raise ApiError(503, str(error)) from None
+        raise ApiError(503, without_path(str(error))) from None
     except (NotSearchable, NeedsIndex) as error:
-        raise ApiError(404, str(error)) from None
+        raise ApiError(404, without_path(str(error))) from None
     except RiStreamError as error:
-        raise ApiError(400, str(error)) from None
+        raise ApiError(400, without_path(str(error))) from None

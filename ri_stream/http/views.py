@@ -6,6 +6,7 @@ Nothing is ever closed: a request keeps its view alive, and the last reference u
 import contextlib
 import dataclasses
 import logging
+import re
 import threading
 import time
 from pathlib import Path
@@ -47,6 +48,7 @@ class ViewCache:
         self.is_single = is_snapshot(path)
         self.snapshots = SnapshotStore(path.parent.parent if self.is_single else path)
         self._store = store
+        self._root = path.parent if self.is_single else path
         self._folder = path.parent if self.is_single else self.snapshots.path
         self._single = [path.name] if self.is_single else []
         self._open: dict[str, View] = {}
@@ -57,6 +59,10 @@ class ViewCache:
         self._loading = ""
         self._lock = threading.Lock()
         self._load_lock = threading.Lock()
+
+    def without_path(self, message: str) -> str:
+        """For a client, who need not learn where the server keeps its files."""
+        return re.sub(rf"(?<!\S){re.escape(str(self._root))}(?![\w-])", "DIR", message)
 
     def refresh(self) -> list[str]:
         """The names, oldest first. Releases the snapshots that are pruned or no longer used."""

@@ -24,12 +24,14 @@ from ri_stream.snapshot.texts.analyzer import Analyzer
 from ri_stream.snapshot.texts.document_terms import document_terms
 from ri_stream.store.model import Document
 from ri_stream.store.state import State
+from ri_stream.text.markup import with_entities_decoded
 from ri_stream.text.tokens import Tokenizer
 from ri_stream.times import format_time
 
 MAX_TEXT_BYTES = 1 << 20
 
 _WEB_LINK = re.compile(r"https?://[^\s/\x00-\x1f][^\x00-\x1f]*", re.IGNORECASE | re.ASCII)
+_HTML_LINE_END = re.compile(rb"(?:<br ?/?>|</(?:p|div|li|tr|h[1-6])>)(?!\r?\n)", re.IGNORECASE)
 
 
 class NotSearchable(InputError):
@@ -151,11 +153,15 @@ def read_document(state: State, id: str) -> DocumentText:
     if truncated:
         content = content[:MAX_TEXT_BYTES].decode(errors="ignore").encode()
         document = document._replace(tokens=content, text=document.text and content)
-    text, _ = readable(document, Tokenizer.of(state.settings))
+    tokenizer = Tokenizer.of(state.settings)
+    if document.text is not None and tokenizer.kind == "standard":  # which removes the tags
+        document = document._replace(text=_HTML_LINE_END.sub(rb"\g<0>\n", document.text))
+    text, _ = readable(document, tokenizer)
     return DocumentText(id, *_details(document), text, truncated)
 
 
 def _details(document: Document) -> tuple[str | None, str | None, str | None]:
     link = (document.link or "").strip()
     time = None if document.time is None else format_time(document.time)
-    return document.title, link if _WEB_LINK.fullmatch(link) else None, time
+    title = document.title and with_entities_decoded(document.title)
+    return title, link if _WEB_LINK.fullmatch(link) else None, time

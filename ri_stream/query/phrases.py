@@ -30,17 +30,21 @@ class Phrase:
     exact: bool  # whether it has a row of its own; otherwise the count is an upper bound
 
 
-def top_phrases(snapshot: Snapshot, n: int = 100) -> list[Phrase]:
-    """The most frequent first."""
+def top_phrases(snapshot: Snapshot, n: int = 100, term: str | None = None) -> list[Phrase]:
+    """The most frequent first. With a term, only those that hold it."""
     phrases = snapshot.phrases
+    places = list(range(len(phrases)))
+    if term is not None:
+        wanted = f" {' '.join(snapshot.tokens(term))} "
+        places = [at for at in places if wanted in f" {' '.join(phrases.words(at))} "]
     return [
         Phrase(
-            key,
+            phrases.keys[at],
             int(phrases.counts[at]),
             round(float(phrases.scores[at]), 4),
             bool(phrases.exact[at]),
         )
-        for at, key in enumerate(phrases.keys[:n])
+        for at in places[:n]
     ]
 
 

@@ -129,7 +129,7 @@ def _decoded(entity: re.Match[str]) -> str:
 
 
 # Feeds often escape twice, as in &amp;amp;.
-_with_entities_decoded = substitution(
+with_entities_decoded = substitution(
     r"&(?:amp;)*(\w{2,31};|#\d{1,7};|#[xX][0-9a-fA-F]{1,6};)", _decoded
 )
 
@@ -159,6 +159,6 @@ DOCUMENT_MARKUP = (
     MarkupRule("][", _without_link_labels),
     MarkupRule("](", _without_link_destinations),
     MarkupRule("`", _without_code_fences, ("``",)),
-    MarkupRule("&", _with_entities_decoded),
+    MarkupRule("&", with_entities_decoded),
     MarkupRule("\\", _with_underscores_unescaped, ("_",)),
 )

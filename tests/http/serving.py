@@ -24,6 +24,7 @@ OWN_TOKEN = "a-token-that-the-server-made"
 HOST = b"Host: localhost\r\n\r\n"
 MARKUP = "<img/src=x/onerror=alert(1)>"
 NEWCOMER, PHRASE = "newcomer", "ostrava lumina"
+DESKS = "north", "south", "<b>east, west</b>"
 LONG_WORD = "donaudampfschifffahrtsgesellschaftskapitän"
 LONG_URL = "https://example.test/" + "a-rather-long-path-segment/" * 6
 STATUS = {
@@ -110,7 +111,9 @@ def document(at, text):
         return Edit(f"{LONG_URL}{at}", text.encode(), time=day(at // 150))
     link = f"https://example.test/{at}" if at % 20 < 10 else "javascript:alert(1)"
     text = f"😀 {text.capitalize()} <i>.".encode()
-    return Edit(f"<b>{at}</b>", text, time=day(at // 150), title=f"<i>Title {at}</i>", link=link)
+    title = f"<i>Title {at}</i>"
+    fields = {"desk": [DESKS[at % 3]]}
+    return Edit(f"<b>{at}</b>", text, time=day(at // 150), title=title, link=link, fields=fields)
 
 
 def damage(file):

@@ -30,6 +30,8 @@ EXAMPLES = {
     "/v1/document": {"id": "<b>0</b>"},
     "/v1/periods": {},
     "/v1/phrases": {},
+    "/v1/corrections": {"text": WORD + "s"},
+    "/v1/fields": {},
     "/v1/trending": {"since": "2020-01-20"},
     "/v1/history": {"word": WORD},
     "/v1/drift": {},

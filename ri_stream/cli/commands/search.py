@@ -46,6 +46,8 @@ def main(
     )
     if result.unknown:
         log.warning("No document has these words: %s", ", ".join(result.unknown))
+        for corrected in view.corrections(text or "", 1):
+            log.warning("Did you mean: %s", corrected)
     if not result.candidates:
         log.warning("No document is in that span and passes that filter.")
     if as_json:

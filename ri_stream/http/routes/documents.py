@@ -10,6 +10,8 @@ from ri_stream.http.parameters import (
     Details,
     Filters,
     Offset,
+    SearchText,
+    ServerContext,
     ShortText,
     Since,
     SnapshotContext,
@@ -18,6 +20,7 @@ from ri_stream.http.parameters import (
 from ri_stream.http.pools import stop_if_abandoned
 from ri_stream.http.routing import QueryRouter
 from ri_stream.query.documents import DocumentText, Hit
+from ri_stream.query.fields import FieldValue
 from ri_stream.query.search.answer import Ranking, SearchResult
 from ri_stream.query.topics import MAX_TOPICS, Topic
 
@@ -30,7 +33,7 @@ PageSize = Annotated[int, Query(ge=1, le=100, description="How many to give for 
 @router.query_route("search", headers=["Dropped"])
 def search(
     context: SnapshotContext,
-    q: Annotated[str | None, Query(min_length=1, max_length=4096, description="A text.")] = None,
+    q: Annotated[SearchText | None, Query(description="A text.")] = None,
     like: Annotated[ShortText | None, Query(description="A document's id.")] = None,
     n: Count = 10,
     offset: Offset = 0,
@@ -64,6 +67,13 @@ def document(context: SnapshotContext, id: Annotated[ShortText, Query()]) -> Doc
     """A document's title, link, time and text."""
     context.require_text_access()
     return context.view.document(id)
+
+
+@router.query_route("search")
+def fields(context: ServerContext, n: Count = 100) -> list[FieldValue]:
+    """The most frequent values of kept fields, in a sample of the latest documents."""
+    context.require_text_access()
+    return context.view.fields(n)
 
 
 @router.query_route("slow")

@@ -3,18 +3,18 @@
 from typing import Annotated
 
 from fastapi import Query
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from ri_stream.glossary import decisions
 from ri_stream.glossary.decisions import Decision, DecisionReport
-from ri_stream.glossary.pairs import EntryKind, EntryStatus
+from ri_stream.glossary.pairs import STATUSES, EntryKind, EntryStatus
 from ri_stream.http.auth import require_token
 from ri_stream.http.errors import ApiError
-from ri_stream.http.parameters import Count, ServerContext, ShortText, SnapshotContext
+from ri_stream.http.parameters import Count, Details, ServerContext, ShortText, SnapshotContext
 from ri_stream.http.pools import stop_if_abandoned
 from ri_stream.http.routing import QueryRouter
 from ri_stream.http.validation import Body
-from ri_stream.query.glossary import GlossaryEntry
+from ri_stream.query.glossary import DECIDED, GlossaryEntry
 from ri_stream.query.seeds import MAX_SEEDS, Expansion
 from ri_stream.text.tokens import Tokenizer
 
@@ -34,6 +34,13 @@ class DecisionsBody(Body):
     decisions: list[DecisionBody] = Field(min_length=1, max_length=MAX_DECISIONS)
 
 
+class GlossaryPage(BaseModel):
+    entries: list[GlossaryEntry]
+    totals: dict[str, int] = Field(
+        description="How many entries of this kind and term have each status, and are decided."
+    )
+
+
 @router.query_route("slow")
 def glossary(
     context: SnapshotContext,
@@ -44,12 +51,13 @@ def glossary(
     n: Annotated[int | None, Query(ge=1, le=MAX_ENTRIES, description="By default, all.")] = None,
     offset: Annotated[int, Query(ge=0, le=MAX_ENTRIES, description="How many to skip.")] = 0,
     examples: Annotated[bool, Query(description="Give sentences, which need the token.")] = True,
-) -> list[GlossaryEntry]:
+    details: Details = False,
+) -> list[GlossaryEntry] | GlossaryPage:
     """Acronyms, spellings and synonyms: the accepted ones first, and each status's most useful."""
     view = context.view
     if examples and view.has_snapshot and view.snapshot.info.documents:
         context.require_text_access()
-    return view.glossary(
+    entries = view.glossary(
         status=status,
         kind=kind,
         term=term,
@@ -59,6 +67,12 @@ def glossary(
         examples=examples,
         progress=stop_if_abandoned,
     )
+    if not details:
+        return entries
+    every = view.glossary(kind=kind, term=term, examples=False, progress=stop_if_abandoned)
+    totals: dict[str, int] = {name: sum(each.status == name for each in every) for name in STATUSES}
+    totals[DECIDED] = sum(each.reason == DECIDED for each in every)
+    return GlossaryPage(entries=entries, totals=totals)
 
 
 @router.query_route("batch", "POST")

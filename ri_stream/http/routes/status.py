@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel, Field
 
 from ri_stream.errors import RiStreamError
+from ri_stream.http.auth import has_token
 from ri_stream.http.errors import ApiError
 from ri_stream.http.parameters import ServerContext
 from ri_stream.http.routing import QueryRouter
@@ -50,6 +51,7 @@ class IndexInfo:
     samples: int
     tokens: int
     documents: int
+    fields: list[str]  # the names of the kept ones
 
 
 class Status(BaseModel):
@@ -59,6 +61,9 @@ class Status(BaseModel):
     index: IndexInfo | None
     daemon: DaemonStatus | None
     warnings: list[str] = Field(description="What is wrong with the daemon.")
+    notice: str | None = Field(description="What a reader should know of this server's text.")
+    has_token: bool = Field(description="Whether this request had the server's token.")
+    reads_text: bool = Field(description="Whether such a request may read kept text.")
 
 
 @router.query_route("status")
@@ -73,19 +78,25 @@ def status(context: ServerContext) -> Status:
     except NoSnapshot:
         problem = str(backend.why_no_snapshot())
     except (ApiError, RiStreamError) as error:
-        problem = str(error)
+        problem = backend.views.without_path(str(error))
     daemon = backend.writer.status() if backend.writer else None
     index = None
     if backend.store is not None:
         with backend.store.read() as state:
-            index = IndexInfo(state.settings.period, *state.totals.size)
+            fields = sorted(state.kept_field_names())
+            index = IndexInfo(state.settings.period, *state.totals.size, fields)
+    warnings = _warnings(daemon) if backend.writer else []
+    is_authorized = has_token(context.request)
     return Status(
         snapshot=newest,
         problem=problem,
         live_words=backend.store is not None,
         index=index,
         daemon=daemon,
-        warnings=_warnings(daemon) if backend.writer else [],
+        warnings=[backend.views.without_path(warning) for warning in warnings],
+        notice=context.options.notice,
+        has_token=is_authorized,
+        reads_text=is_authorized or not context.text_needs_token,
     )
 
 

@@ -7,7 +7,15 @@ from fastapi import Query
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from ri_stream.http.parameters import Count, Details, ShortText, SnapshotContext, Word, WordContext
+from ri_stream.http.parameters import (
+    Count,
+    Details,
+    SearchText,
+    ShortText,
+    SnapshotContext,
+    Word,
+    WordContext,
+)
 from ri_stream.http.pools import stop_if_abandoned
 from ri_stream.http.routing import QueryRouter
 from ri_stream.http.validation import Body
@@ -139,9 +147,23 @@ def complete(context: SnapshotContext, prefix: Word, n: Count = 10) -> list[quer
 
 
 @router.query_route("fast")
-def phrases(context: SnapshotContext, n: Count = 100) -> list[Phrase]:
+def phrases(
+    context: SnapshotContext,
+    n: Count = 100,
+    term: Annotated[ShortText | None, Query(description="List only phrases with it.")] = None,
+) -> list[Phrase]:
     """The snapshot's phrases, the most frequent first."""
-    return context.view.phrases(n)
+    return context.view.phrases(n, term)
+
+
+@router.query_route("batch")
+def corrections(
+    context: SnapshotContext,
+    text: Annotated[SearchText, Query(description="A word, a phrase or a search.")],
+    n: Annotated[int, Query(ge=1, le=20, description="How many to give.")] = 3,
+) -> list[str]:
+    """The text with close spellings in place of its unknown words. Empty if there are none."""
+    return context.view.corrections(text, n)
 
 
 @router.query_route("batch")

@@ -19,6 +19,7 @@ from ri_stream.query.spans import Time, parse_bounds
 from ri_stream.store.model import Document
 from ri_stream.store.state import State
 from ri_stream.text.tokens import stored_words
+from ri_stream.times import format_time
 
 Ranking = Literal["blend", "cosine"]
 # Words in more than this share of many documents are not marked, unless the query has no others.
@@ -34,6 +35,8 @@ class SearchResult:
     unknown: list[str]  # those that no document has
     candidates: int  # how many documents the span and the filter left to compare
     more: bool  # whether there is a further page
+    since: str | None = None  # the span as it was understood, in ISO 8601
+    until: str | None = None
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,8 @@ def find_documents(
     glossary: FindEquivalents,
 ) -> SearchResult:
     """With the index's state, hits have titles and snippets, and none has been deleted."""
-    allowed = _allowed(collection, state, request)
+    since, until = _bounds(collection, state, request)
+    allowed = _allowed(collection, request.filter, since, until)
     candidates = int(np.count_nonzero(allowed))
     if request.like is not None:
         row = _row_of(collection, state, request.like)
@@ -78,7 +82,15 @@ def find_documents(
     page = found[: end - request.offset]
     marked = _worth_marking(collection, query.keywords.keys())
     hits = [_hit(collection, row, document, query.vector, marked) for row, document in page]
-    return SearchResult(hits, query.known, query.unknown, candidates, more=len(found) > len(page))
+    return SearchResult(
+        hits,
+        query.known,
+        query.unknown,
+        candidates,
+        more=len(found) > len(page),
+        since=None if since is None else format_time(since),
+        until=None if until is None else format_time(until),
+    )
 
 
 def rank(
@@ -109,19 +121,28 @@ def _row_of(collection: DocumentCollection, state: State | None, id: str) -> int
     return row
 
 
-def _allowed(collection: DocumentCollection, state: State | None, request: SearchRequest) -> Mask:
-    allowed = collection.is_current.copy()
-    if request.filter:
-        allowed &= collection.matching(request.filter)
+def _bounds(
+    collection: DocumentCollection, state: State | None, request: SearchRequest
+) -> tuple[int | None, int | None]:
     if request.since is None and request.until is None:
-        return allowed
+        return None, None
     if collection.latest_time is None:
         raise UsageError(
             "These documents have no times, so a span cannot narrow the search.",
             "Make the index with --period.",
         )
     now = collection.latest_time if state is None else state.now
-    allowed &= collection.within(*parse_bounds(request.since, request.until, now))
+    return parse_bounds(request.since, request.until, now)
+
+
+def _allowed(
+    collection: DocumentCollection, filter: Filter, since: int | None, until: int | None
+) -> Mask:
+    allowed = collection.is_current.copy()
+    if filter:
+        allowed &= collection.matching(filter)
+    if since is not None or until is not None:
+        allowed &= collection.within(since, until)
     return allowed
 
 

@@ -4,6 +4,7 @@ import functools
 
 from ri_stream.progress import Progress, silent
 from ri_stream.query.documents import DocumentText, Hit, NotSearchable, read_document
+from ri_stream.query.fields import FieldValue, common_values
 from ri_stream.query.filters import Filter, FilterLike
 from ri_stream.query.search.answer import Ranking, SearchRequest, SearchResult, find_documents
 from ri_stream.query.search.collection import DocumentCollection
@@ -83,6 +84,16 @@ class DocumentQueries(GlossaryQueries):
         """
         with self._store() as store, store.read() as state:
             return read_document(state, id)
+
+    def fields(self, n: int = 100) -> list[FieldValue]:
+        """The `n` most frequent values of kept fields, in a sample of the latest documents.
+
+        >>> index.put({"c": {"text": "two zeppelins", "fields": {"country": "de"}}})
+        >>> [(each.field, each.value) for each in view.fields()]
+        [('country', 'de')]
+        """
+        with self._store() as store, store.read() as state:
+            return common_values(state, n)
 
     def topics(
         self, k: int = 10, n: int = 10, progress: Progress = silent, *, filter: FilterLike = None

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ri_stream.errors import InputError
 from ri_stream.progress import Progress, silent
 from ri_stream.query import neighbours as ranking
+from ri_stream.query.corrections import corrected_texts
 from ri_stream.query.examples import Examples, find_examples
 from ri_stream.query.neighbours import Completion, Neighbours, Ranking, Similarity
 from ri_stream.query.phrases import Phrase, top_phrases
@@ -110,13 +111,27 @@ class WordQueries(ViewBase):
         """
         return ranking.complete(self.snapshot, prefix, n)
 
-    def phrases(self, n: int = 100) -> list[Phrase]:
+    def corrections(self, text: str, n: int = 3) -> list[str]:
+        """Up to `n` versions of a text, with close spellings in place of its unknown words.
+
+        >>> view.corrections("The truck needs fuell")
+        ['the truck needs fuel']
+        """
+        if not self.has_snapshot:
+            return []
+        with self._state() as state:
+            return corrected_texts(self.snapshot, state, text, n)
+
+    def phrases(self, n: int = 100, term: str | None = None) -> list[Phrase]:
         """The `n` most frequent phrases. A phrase needs at least ten occurrences.
+
+        Args:
+            term: List only those that are, or that hold, this word or phrase.
 
         >>> all(each.count >= 10 for each in view.phrases())
         True
         """
-        return top_phrases(self.snapshot, n)
+        return top_phrases(self.snapshot, n, term)
 
     def examples(self) -> Examples:
         """Words and analogies that this snapshot answers well. The page suggests them.
