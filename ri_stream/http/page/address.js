@@ -1,8 +1,10 @@
 // The address holds the whole view, as #SCREEN?PARAMETERS. Nothing else says what is shown.
 
+// `filter` may be repeated, so it is always a list.
 export function readAddress() {
   const [, screen, query] = location.hash.match(/^#?([^?]*)\??(.*)$/);
-  return { screen, params: Object.fromEntries(new URLSearchParams(query)) };
+  const pairs = new URLSearchParams(query);
+  return { screen, params: { ...Object.fromEntries(pairs), filter: pairs.getAll("filter") } };
 }
 
 // A list repeats its parameter, and an empty value leaves it out.

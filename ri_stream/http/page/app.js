@@ -1,16 +1,18 @@
 // All state and routing. The page is drawn from the address and from the server's status.
 
 import { address, changed, enterAddress, readAddress } from "./address.js";
-import { getToken, request, setToken, takeTokenFromAddress } from "./api.js";
+import { request } from "./api.js";
 import { failure } from "./components.js";
-import { html, icon, link, replaceIfChanged } from "./dom.js";
+import { html, link, replaceIfChanged } from "./dom.js";
 import { figures } from "./figures.js";
-import { formValues, showForm } from "./form.js";
+import { activeFilters, formValues, showForm } from "./form.js";
 import { snapshotLabel } from "./format.js";
-import { SCREENS } from "./screens/index.js";
+import { screenLinks, screenNamed, tabLinks } from "./tabs.js";
+import { forgetToken, getToken, onTokenFromAnotherTab, setToken, takeTokenFromAddress } from "./token.js";
 
 const POLL_MS = 2000;
 const STATUS_TIMEOUT_MS = 5000;
+const FOLLOW_MS = 10_000; // a screen that follows the stream is drawn again no sooner than this
 const $ = (selector) => document.querySelector(selector);
 
 const state = {
@@ -18,9 +20,11 @@ const state = {
   snapshots: [],
   statusError: null, // why the last poll failed
   resultError: null, // why the screen shows no answer
+  wantsToken: false, // the screen has its answer, but the user's next step needs the token
   arrived: null, // a snapshot that took over while this address was shown
   scroll: null, // where to scroll once the answer is there
   drawing: null, // aborts the requests of the answer that is being drawn
+  drawn: { at: 0, index: null }, // when the answer was drawn, and what the index held then
   timer: null,
 };
 
@@ -29,64 +33,86 @@ function currentView(signal) {
   const { screen: name, params } = readAddress();
   const { status, snapshots } = state;
   const chosen = snapshots.find((each) => each.name === params.snapshot);
-  const snapshot = chosen ?? status?.snapshot;
+  const older = chosen?.name === status?.snapshot?.name ? undefined : chosen;
   return {
-    screen: SCREENS.find((each) => each.name === name) ?? SCREENS[0],
-    params, status, snapshots, snapshot, chosen,
+    screen: screenNamed(name, status, snapshots),
+    snapshot: chosen ?? status?.snapshot,
     period: status?.index?.period,
-    // Naming the snapshot keeps all the requests of one answer on it.
-    ask: (route, more, json) => request(route, { snapshot: snapshot?.name, ...more }, { json, signal }),
+    params, status, snapshots, chosen, older,
+    // A named snapshot answers without the text that came after it, so the newest is not named.
+    ask: (route, more, json) => request(route, { snapshot: older?.name, ...more }, { json, signal }),
+    askIndex: (route, more) => request(route, more, { signal }),
+    redraw: drawResult,
+    askForToken() {
+      state.wantsToken = true;
+      drawFrame();
+      explainToken();
+    },
   };
 }
 
 function navigate() {
-  takeTokenFromAddress();
-  Object.assign(state, { scroll: enterAddress(), arrived: null, resultError: null });
+  const hadToken = takeTokenFromAddress();
+  Object.assign(state, { scroll: enterAddress(), arrived: null, resultError: null, wantsToken: false });
   drawFrame({ resetForm: true });
-  drawResult();
+  if (hadToken && state.status) tokenChanged();
+  else if (hadToken || !state.status) poll();
+  else drawResult();
 }
 
 function go(target) {
-  if (location.hash === target) drawResult();
-  else location.hash = target;
+  if (location.hash !== target) {
+    location.hash = target;
+    return;
+  }
+  drawFrame({ resetForm: true });
+  drawResult();
 }
 
 function drawFrame({ resetForm = false } = {}) {
   const view = currentView();
   const { screen, params, status } = view;
-  const isLocked = [state.statusError, state.resultError].some((error) => error?.status === 401);
+  const isLocked = state.wantsToken || [state.statusError, state.resultError].some((error) => error?.status === 401);
   const fields = status ? screen.fields(view) : [];
   const subject = fields.filter(({ required }) => required).map(({ name }) => params[name]).filter(Boolean);
   document.title = [subject.join(", "), screen.title, "ri-stream"].filter(Boolean).join(" · ");
   $("h1").textContent = screen.title;
   $("#intro").textContent = screen.intro;
-  SCREENS.forEach((each, at) => {
-    Object.assign($("nav").children[at], { href: address(each.name), ariaCurrent: each === screen ? "page" : null });
-  });
+  drawLinks($("#tabs"), tabLinks(view));
+  drawLinks($("#screens"), screenLinks(view));
+  $("h1").classList.toggle("unseen", $("#screens").hasChildNodes()); // the current link says the same
 
   const options = state.snapshots.toReversed().map((each) => html("option", { value: each.name }, snapshotLabel(each)));
   replaceIfChanged($("#picker"), [html("option", { value: "" }, "Newest"), ...options]);
   $("#picker").value = view.chosen?.name ?? "";
   replaceIfChanged($("#figures"), figures(view, !state.statusError));
   replaceIfChanged($("#warnings"), isLocked ? [] : warnings().map((text) => html("p", { class: "banner bad" }, text)));
-  replaceIfChanged($("#notes"), notes(view).map((parts) => html("p", { class: "banner" }, parts)));
+  replaceIfChanged($("#notes"), [status?.notice, snapshotNote(view)].filter(Boolean).map((note) => html("p", { class: "banner" }, note)));
 
+  $("#forget").hidden = !getToken();
   $("#unlock").hidden = !isLocked;
   $("#query").hidden = isLocked || fields.length === 0;
   $("#result").hidden = isLocked || !status;
-  const complete = (prefix, signal) => currentView(signal).ask("complete", { prefix, n: 8 });
-  showForm($("#query"), { fields, action: screen.action, complete }, params, resetForm);
+  showForm($("#query"), { fields, action: screen.action, viewOf: currentView }, params, resetForm);
+  replaceIfChanged($("#filters"), isLocked ? [] : [activeFilters(params.filter)]);
+}
+
+// The link that was just followed keeps the focus.
+function drawLinks(nav, links) {
+  const hadFocus = nav.contains(document.activeElement);
+  replaceIfChanged(nav, links);
+  if (hadFocus && !nav.contains(document.activeElement)) nav.querySelector("[aria-current]")?.focus();
 }
 
 const warnings = () => (state.statusError ? [state.statusError.message] : (state.status?.warnings ?? []));
 
 // Says which snapshot answers, whenever that is not what the user would assume.
-function notes({ params, status, chosen }) {
+function snapshotNote({ screen, params, status, chosen, older }) {
   const newest = link(changed({ snapshot: "" }), "Go to the newest");
-  if (!status) return [];
-  if (params.snapshot && !chosen) return [["The snapshot in this address is no longer kept, so the newest answers. ", newest]];
-  if (chosen && chosen.name !== status.snapshot?.name) return [[`This is the older snapshot ${snapshotLabel(chosen)}. `, newest]];
-  return state.arrived && !chosen ? [[`The new snapshot ${snapshotLabel(state.arrived)} has taken over.`]] : [];
+  if (!status) return null;
+  if (params.snapshot && !chosen) return ["The snapshot in this address is no longer kept, so the newest answers. ", newest];
+  if (older) return [`You chose the older snapshot ${snapshotLabel(older)}. `, screen.snapshotNote && `${screen.snapshotNote} `, newest];
+  return state.arrived && !chosen && !screen.holdsStill && `The new snapshot ${snapshotLabel(state.arrived)} has taken over.`;
 }
 
 // A quiet redraw is one that the user did not ask for, so it shows no spinner.
@@ -94,29 +120,38 @@ async function drawResult({ quietly = false } = {}) {
   if (!state.status) return;
   const result = $("#result");
   state.drawing?.abort(); // so that the server stops, and a slow answer cannot cover a later one
-  const { signal } = (state.drawing = new AbortController());
+  state.drawing = new AbortController();
+  const { signal } = state.drawing;
   const view = currentView(signal);
   if (!quietly) result.ariaBusy = "true";
   let parts, error;
   try {
     parts = await view.screen.render(view);
   } catch (caught) {
-    [error, parts] = [caught, [failure(caught, view)]];
+    error = caught;
+    parts = [failure(caught, view)];
   }
   if (signal.aborted) return;
-  Object.assign(state, { resultError: error, drawing: null });
+  Object.assign(state, { resultError: error, drawing: null, drawn: { at: Date.now(), index: view.status.index } });
   drawFrame();
-  if (error?.status === 401) askForToken();
+  if (error?.status === 401) explainToken();
   const hadFocus = result.contains(document.activeElement);
   replaceIfChanged(result, parts);
   result.ariaBusy = "false";
-  const heading = result.querySelector("h2");
-  if (hadFocus && !result.contains(document.activeElement)) heading?.focus({ preventScroll: true });
-  if (!quietly) $("#announcement").textContent = heading?.textContent ?? "";
+  placeFocus(result, hadFocus);
+  if (!quietly) $("#announcement").textContent = result.querySelector("h2")?.textContent ?? "";
   // Two frames later, since the map takes its height only once it has been laid out.
   const { scroll } = state;
   if (scroll !== null) requestAnimationFrame(() => requestAnimationFrame(() => scrollTo(0, scroll)));
   state.scroll = null;
+}
+
+// A result that is worked by keyboard marks where to begin. No field loses the focus to it.
+function placeFocus(result, hadFocus) {
+  const focused = document.activeElement;
+  if (result.contains(focused) || (focused.matches("input, select") && focused.checkVisibility())) return;
+  const target = result.querySelector("[data-begin]") ?? (hadFocus ? result.querySelector("h2") : null);
+  target?.focus({ preventScroll: true });
 }
 
 async function poll() {
@@ -132,39 +167,58 @@ async function poll() {
   if (old && now && old.name !== now.name) state.arrived = now;
   drawFrame({ resetForm: !before.status });
   clearTimeout(state.timer);
-  if (state.statusError?.status === 401) return askForToken();
+  if (state.statusError?.status === 401) return explainToken();
   if (!state.statusError && isOutdated(before)) drawResult({ quietly: Boolean(before.status) });
   if (!document.hidden) state.timer = setTimeout(poll, POLL_MS); // a hidden page costs the server nothing
 }
 
 function isOutdated(before) {
-  const differs = (part) => JSON.stringify(part(before)) !== JSON.stringify(part(state));
-  if (differs(({ status, snapshots }) => [status?.problem, status?.snapshot?.name, snapshots])) return true;
-  if (!state.resultError || state.drawing) return false;
+  if (!before.status) return true;
+  const view = currentView();
+  const differ = (a, b) => JSON.stringify(a) !== JSON.stringify(b);
+  const snapshotsOf = ({ status, snapshots }) => [status.problem, status.snapshot?.name, snapshots];
+  const hasNewText = differ(state.drawn.index, state.status.index);
+  if (view.screen.holdsStill && !state.resultError) return false;
+  if (differ(snapshotsOf(before), snapshotsOf(state))) return true;
+  if (state.drawing) return false;
   // A mistake in the query can only be corrected by new text. Any other error may pass by itself.
-  return ![400, 404].includes(state.resultError.status) || differs(({ status }) => status?.index);
+  if (state.resultError) return state.resultError.status !== 401 && (hasNewText || ![400, 404].includes(state.resultError.status));
+  return hasNewText && Boolean(view.screen.followsStream?.(view)) && Date.now() - state.drawn.at > FOLLOW_MS;
 }
 
-function askForToken() {
-  $("#unlock-reason").textContent = getToken() ? "That is not this server's token." : "It is in the server's log. Otherwise, ask whoever runs the server for it.";
+function explainToken() {
+  const where = "It is in the server's log, and in the file “token” in the index's directory. Otherwise, ask whoever runs the server for it.";
+  $("#unlock-reason").textContent = getToken() ? `That is not this server's token. ${where}` : where;
   $("#unlock input").focus();
 }
 
-$("nav").append(...SCREENS.map((screen) => html("a", {}, icon(screen.icon), screen.title)));
+// The status says what the token opens, so it is read before the answer.
+async function tokenChanged() {
+  const wasDrawn = Boolean(state.status);
+  await poll();
+  state.wantsToken &&= !state.status.has_token;
+  if (state.wantsToken) explainToken();
+  else if (wasDrawn) drawResult();
+}
+
 $("#skip").addEventListener("click", () => $("h1").focus());
 $("#picker").addEventListener("change", ({ target }) => go(changed({ snapshot: target.value })));
 $("#query").addEventListener("submit", (event) => {
   event.preventDefault();
-  go(address(currentView().screen.name, formValues(event.target)));
+  const { screen, params } = currentView();
+  go(address(screen.name, formValues(event.target, params)));
 });
 $("#unlock").addEventListener("submit", (event) => {
   event.preventDefault();
   setToken(event.target.token.value.trim());
   event.target.reset();
-  poll();
-  drawResult();
+  tokenChanged();
 });
+$("#forget").addEventListener("click", () => {
+  forgetToken();
+  location.reload(); // so that nothing that the token opened stays on the page
+});
+onTokenFromAnotherTab(() => (getToken() ? tokenChanged() : location.reload()));
 addEventListener("hashchange", navigate);
 document.addEventListener("visibilitychange", () => document.hidden || poll());
 navigate();
-poll();

@@ -1,9 +1,9 @@
 // Charts. Their SVG stretches to any box, and their text is HTML, so nothing needs redrawing.
 
+import { timeAxis } from "./axis.js";
 import { html, svg } from "./dom.js";
-import { compact, dateLabel } from "./format.js";
+import { compact } from "./format.js";
 
-const DAY_MS = 86_400_000;
 const percent = (share) => `${100 * share}%`;
 const plot = (kind, ...shapes) =>
   svg("svg", { class: kind, viewBox: "0 0 1000 100", preserveAspectRatio: "none", "aria-hidden": true }, shapes);
@@ -21,7 +21,7 @@ export function sparkline(values, from = 0) {
 }
 
 // Bars over time. Each is {start, end, value, isMarked}, with times in milliseconds.
-export function timeChart(bars, period, { top = Math.max(...bars.map(({ value }) => value)) || 1 } = {}) {
+export function timeChart(bars, { top = Math.max(...bars.map(({ value }) => value)) || 1 } = {}) {
   const [first, last] = [bars[0].start, bars.at(-1).end];
   const x = (time) => (time - first) / (last - first);
   const gap = bars.length <= 120 ? 0.12 : 0;
@@ -32,10 +32,9 @@ export function timeChart(bars, period, { top = Math.max(...bars.map(({ value })
   const area = html("div", { class: "area" }, plot("bars",
     svg("path", { class: "earlier", d: shape(bars.filter(({ isMarked }) => !isMarked)) }),
     svg("path", { d: shape(bars.filter(({ isMarked }) => isMarked)) })));
-  const labels = timeTicks(first, last, period).map(([time, text]) => html("span", { style: { left: percent(x(time)) } }, text));
   return {
     area,
-    element: html("div", { class: "chart" }, area, html("div", { class: "time-axis", "aria-hidden": true }, labels)),
+    element: html("div", { class: "chart" }, area, timeAxis(first, last)),
     // Puts an element over a range of time.
     cover: (element, start, end) => Object.assign(element.style, { left: percent(x(start)), width: percent(x(end) - x(start)) }),
     barAt({ clientX }) {
@@ -47,8 +46,8 @@ export function timeChart(bars, period, { top = Math.max(...bars.map(({ value })
 }
 
 // A round top for a scale, and the grid lines under it.
-export function valueAxis(highest) {
-  const step = roundStep((highest || 1) / 4);
+function valueAxis(highest, leastStep) {
+  const step = roundStep(Math.max((highest || 1) / 4, leastStep));
   const count = Math.max(Math.ceil(highest / step), 1);
   const lines = Array.from({ length: count }, (_, at) =>
     html("span", { class: "grid-line", "aria-hidden": true, style: { bottom: percent((at + 1) / count) } }, compact((at + 1) * step)));
@@ -60,12 +59,48 @@ function roundStep(least) {
   return [1, 2, 5, 10].map((factor) => factor * power).find((step) => step >= least);
 }
 
-// Round years where there are several, or else three evenly spaced dates.
-function timeTicks(first, last, period) {
-  const days = (last - first) / DAY_MS;
-  if (days < 3 * 365) return [0.16, 0.5, 0.84].map((share) => first + share * (last - first)).map((time) => [time, dateLabel(time, period)]);
-  const step = roundStep(Math.max(days / 365 / 7, 1));
-  const start = Math.ceil(new Date(first).getUTCFullYear() / step) * step;
-  const years = Array.from({ length: 9 }, (_, at) => start + at * step);
-  return years.map((year) => [new Date(0).setUTCFullYear(year), String(year)]).filter(([time]) => time >= first && time < last);
+// A chart with a scale. The pointer, a finger, the buttons or the arrow keys choose a bar, and
+// `describe` gives the figures that are then shown above the chart.
+export function explorableChart(bars, describe, { leastStep = 0 } = {}) {
+  const { top, lines } = valueAxis(Math.max(...bars.map(({ value }) => value)), leastStep);
+  const chart = timeChart(bars, { top });
+  const cursor = html("div", { class: "selection" });
+  const readout = html("p", { class: "readout", "aria-hidden": true });
+  const changes = bars.filter(({ changed }) => changed).map(({ start }) => {
+    const line = html("div", { class: "change" });
+    chart.cover(line, start, start);
+    return line;
+  });
+  chart.area.append(...lines, ...changes, cursor);
+  Object.assign(chart.area, { role: "slider", tabIndex: 0, ariaLabel: "Time", ariaValueMin: 0, ariaValueMax: bars.length - 1 });
+
+  function choose(wanted) {
+    const at = Math.min(Math.max(wanted, 0), bars.length - 1);
+    const [when, figures] = describe(bars[at]);
+    chart.cover(cursor, bars[at].start, bars[at].end);
+    readout.replaceChildren(html("strong", {}, when), ` ${figures}`);
+    Object.assign(chart.area, { ariaValueNow: at, ariaValueText: readout.textContent });
+  }
+
+  const move = (step) => choose(Number(chart.area.ariaValueNow) + step);
+
+  // A bar may be much thinner than a finger.
+  function stepButton(step, label, text) {
+    const button = html("button", { type: "button", class: "quiet", "aria-label": label }, text);
+    button.addEventListener("click", () => move(step));
+    return button;
+  }
+
+  for (const type of ["pointerdown", "pointermove"]) chart.area.addEventListener(type, (event) => choose(chart.barAt(event)));
+  chart.area.addEventListener("keydown", (event) => {
+    const step = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity }[event.key];
+    if (!step) return;
+    event.preventDefault();
+    move(step);
+  });
+  const marked = bars.filter(({ isMarked }) => isMarked);
+  choose(bars.indexOf(marked.reduce((peak, each) => (each.value > peak.value ? each : peak), marked[0])));
+  return html("div", { class: "frequency card" },
+    html("div", { class: "controls" }, readout, stepButton(-1, "The bar before", "←"), stepButton(1, "The bar after", "→")),
+    chart.element);
 }

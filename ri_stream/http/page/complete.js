@@ -1,11 +1,11 @@
 // Makes a text field a combobox: arrows choose, Enter takes, Escape closes.
 
 import { html } from "./dom.js";
-import { compact } from "./format.js";
 
+// `find` gives a list of {text, note} for what has been typed.
 export function addCompletion(input, find) {
   const list = html("ul", { id: `${input.name}-options`, class: "options", role: "listbox", "aria-label": "Completions" });
-  let words = [];
+  let texts = [];
   let active = -1;
   let finding = new AbortController();
 
@@ -16,12 +16,12 @@ export function addCompletion(input, find) {
 
   function offer(found) {
     finding.abort();
-    words = found.map(({ word }) => word);
-    const options = found.map(({ word, count }, index) =>
-      html("li", { id: `${list.id}-${index}`, role: "option" }, html("bdi", {}, word), html("small", {}, compact(count))),
+    texts = found.map(({ text }) => text);
+    const options = found.map(({ text, note }, index) =>
+      html("li", { id: `${list.id}-${index}`, role: "option" }, html("bdi", {}, text), html("small", {}, note)),
     );
     list.replaceChildren(...options);
-    list.hidden = words.length === 0;
+    list.hidden = texts.length === 0;
     input.ariaExpanded = String(!list.hidden);
     activate(-1);
   }
@@ -33,28 +33,31 @@ export function addCompletion(input, find) {
   }
 
   function take(index) {
-    input.value = words[index];
+    input.value = texts[index];
     offer([]);
     const empty = input.form.querySelector("input:invalid");
     if (empty) empty.focus();
     else input.form.requestSubmit();
   }
 
-  input.addEventListener("input", async () => {
-    if (!input.value.trim()) return offer([]);
+  async function lookUp() {
     finding.abort();
-    const { signal } = (finding = new AbortController());
+    finding = new AbortController();
+    const { signal } = finding;
     // Without completions the field still works, and a query will name what is wrong.
     const found = await find(input.value.trimStart(), signal).catch(() => []);
     if (!signal.aborted) offer(found);
-  });
+  }
+
+  input.addEventListener("input", lookUp);
+  input.addEventListener("focus", () => input.value || lookUp());
 
   input.addEventListener("keydown", (event) => {
     if (event.isComposing) return;
     if (event.key === "Enter" && active < 0) offer([]);
     if (list.hidden) return;
-    if (event.key === "ArrowDown") activate((active + 1) % words.length);
-    else if (event.key === "ArrowUp") activate(active > 0 ? active - 1 : words.length - 1);
+    if (event.key === "ArrowDown") activate((active + 1) % texts.length);
+    else if (event.key === "ArrowUp") activate(active > 0 ? active - 1 : texts.length - 1);
     else if (event.key === "Escape") offer([]);
     else if (event.key === "Enter") take(active);
     else return;

@@ -3,8 +3,9 @@
 import { address, changed } from "./address.js";
 import { ApiError } from "./api.js";
 import { html, link, userText } from "./dom.js";
+import { whole } from "./format.js";
 
-export const wordLink = (word, screen = "words") => link(address(screen, { word }), userText(word));
+export const wordLink = (word, screen = "words", more = {}) => link(address(screen, { word, ...more }), userText(word));
 
 export const chips = (links, kind = "") => html("ul", { class: `chips ${kind}` }, links.map((each) => html("li", {}, each)));
 export const wordChips = (words, kind) => chips(words.map((word) => wordLink(word)), kind);
@@ -23,6 +24,23 @@ export const message = (title, ...children) => html("div", { class: "message" },
 
 export const examples = (links) => links.length > 0 && html("div", { class: "examples" }, html("span", {}, "Try"), chips(links));
 
+export const note = (label, ...children) => html("p", { class: "note" }, badge(label, "warm"), children);
+
+// Offers each text in place of the address's parameters of these names.
+export function didYouMean(texts, names) {
+  const links = texts.map((text) => link(changed({ ...Object.fromEntries(names.map((name) => [name, text])), offset: "" }), userText(text)));
+  return links.length > 0 && html("div", { class: "examples" }, html("span", {}, "Did you mean"), chips(links));
+}
+
+// Which part of a list is shown, with links to the pages beside it. `total` may be unknown.
+export function pager({ offset, shown, size, total, more = offset + shown < total }, order) {
+  const range = shown > 0 && `Documents ${whole(offset + 1)} to ${whole(offset + shown)}${total ? ` of ${whole(total)}` : ""}, ${order}`;
+  return html("p", { class: "related steps" },
+    html("span", {}, range),
+    offset > 0 && link(changed({ offset: Math.max(offset - size, 0) }), "← Previous"),
+    more && link(changed({ offset: offset + size }), "Next →"));
+}
+
 export const bar = (share) => html("span", { class: "bar", style: { "--share": Math.max(share, 0) } });
 
 const KINDS = {
@@ -35,7 +53,7 @@ const KINDS = {
 export function termNotes(terms) {
   return terms.flatMap(({ query, term, dropped, kind }) => [
     (dropped.length > 0 || query.toLowerCase() !== term.toLowerCase()) &&
-      html("p", { class: "note" }, badge("changed", "warm"), quoted(query), " was looked up as ", quoted(term), droppedNote(dropped), "."),
+      note("changed", quoted(query), " was looked up as ", quoted(term), droppedNote(dropped), "."),
     kind in KINDS && html("p", { class: "note" }, badge(kind), quoted(term), ` ${KINDS[kind]}.`),
   ]);
 }
@@ -44,10 +62,10 @@ export const listed = (words) => words.map((word, at) => [at > 0 && ", ", quoted
 const droppedNote = (dropped) => dropped.length > 0 && [", without ", listed(dropped)];
 
 // Neighbours, each with a bar and its cosine. `hues` ties them to the groups of the map.
-export function ranking(neighbours, hues = []) {
+export function ranking(neighbours, hues = [], linkTo = wordLink) {
   return html("ol", { class: "ranking" }, neighbours.map(({ word, score }, at) =>
     html("li", { class: at in hues && "hued", style: at in hues ? { "--hue": hues[at] } : {} },
-      wordLink(word), bar(score), html("span", { class: "number" }, score.toFixed(2)))));
+      linkTo(word), bar(score), html("span", { class: "number" }, score.toFixed(2)))));
 }
 
 // On a narrow screen each row becomes a block, whose cells carry their column's heading.
@@ -64,13 +82,11 @@ export function failure(error, view) {
   const label = (name) => screen.fields(view).find((field) => (field.parameter ?? field.name) === name)?.label;
   const text = error.message
     .replace(/^\w+(?= must be | is missing)/, (name) => label(name) ?? `The address's ${name}`)
-    .replace(/ --(\w+)/g, (option, name) => (label(name) ? ` “${label(name)}”` : option));
+    .replace(/ --([\w-]+)/g, (option, name) => (label(name) ? ` “${label(name)}”` : option));
   const wrong = Object.keys(params).filter((name) => params[name] === error.word);
-  const corrections = (error.suggestions ?? []).map((word) =>
-    link(changed(Object.fromEntries(wrong.map((name) => [name, word]))), userText(word)));
   const isQueryError = [400, 404].includes(error.status) && location.hash !== address(screen.name);
   return html("div", { class: "message error" },
     heading(text),
-    corrections.length > 0 && html("div", { class: "examples" }, html("span", {}, "Did you mean"), chips(corrections)),
+    didYouMean(error.suggestions ?? [], wrong.length > 0 ? wrong : ["word"]),
     isQueryError && html("p", {}, link(address(screen.name), "Start again")));
 }

@@ -1,6 +1,5 @@
 // A word and its neighbours on a plane, in groups of like words.
 
-import { wordLink } from "./components.js";
 import { html, svg } from "./dom.js";
 import { cosines, fit, group, place } from "./layout.js";
 
@@ -8,14 +7,14 @@ const GAP = 8;
 const HUES = [178, 28, 262, 338, 212, 95];
 
 // The first word is the one that was asked for. Returns the map, and each word's hue.
-export function map(words, vectors) {
+export function map(words, vectors, linkTo) {
   const similarity = cosines(vectors);
   const { groups, links } = group(similarity);
   const points = place(similarity, groups);
   const heads = [...new Set(groups.slice(1))];
   const hues = groups.map((head) => HUES[Math.max(heads.indexOf(head), 0) % HUES.length]);
   const pairs = [...links, ...heads.map((head) => [head, 0])];
-  const labels = words.map((word) => wordLink(word));
+  const labels = words.map((word) => linkTo(word));
   // The list beside the map has the same links, so the keyboard and screen readers skip these.
   labels.forEach((label, i) => {
     label.style.setProperty("--hue", hues[i]);

@@ -1,6 +1,28 @@
+import shutil
+
 import pytest
 
+from ri_stream import Index
 from tests.http.page.browsers import chromium
+from tests.http.page.news import build_news
+from tests.http.serving import serving
+
+
+@pytest.fixture(scope="session")
+def news_path(tmp_path_factory):
+    return build_news(tmp_path_factory.mktemp("page") / "news").path
+
+
+@pytest.fixture
+def news(news_path, tmp_path):
+    """A copy, which the test may change."""
+    return Index(shutil.copytree(news_path, tmp_path / "news"))
+
+
+@pytest.fixture
+def news_api(news):
+    with serving(news.path) as client:
+        yield client
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,18 @@ from playwright.sync_api import expect
 
 from tests.daemon.running import Daemon, Running, append
 from tests.http.page.browsers import firefox
-from tests.http.page.driving import CUT_OFF, SCREENS, figure, heading, listed, neighbours, visit
+from tests.http.page.driving import (
+    CUT_OFF,
+    EMPTY_IN_CORPUS,
+    SCREENS,
+    TABS,
+    figure,
+    go,
+    heading,
+    listed,
+    neighbours,
+    visit,
+)
 from tests.http.serving import client_of
 from tests.registry import Registry
 from tests.snapshot.toy import WORD, samples
@@ -48,7 +59,7 @@ def test_the_lag_is_that_of_a_real_topic(page, broker, tmp_path):
         broker.send(topic, [frame + bytes([2 * len(text)]) + text for text in texts])
         source = "-b", broker.address, "-t", topic, "--schema-registry", registry.url
         with Daemon(tmp_path / "index", *source, "--format", "avro") as daemon:
-            page.goto(daemon.url)
+            page.goto(f"{daemon.url}/#words")
             expect(figure(page, "Lag")).to_have_text("600 records")
             expect(page.locator("#warnings")).to_contain_text(re.compile("registry", re.I))
             registry.status = None
@@ -60,11 +71,14 @@ def test_the_lag_is_that_of_a_real_topic(page, broker, tmp_path):
 def test_every_screen_of_the_demo_shows_something_real_and_every_example_works(page):
     with Running(["demo", "--serve"]) as demo, client_of(demo.url) as api:
         demo.wait_for(lambda: api.get("/v1/status").json()["snapshot"], 280)
+        visit(page, api)
+        expect(page.locator(".story h3").first).to_contain_text("a simulated story")
         for screen in SCREENS:
             visit(page, api, screen)
             examples = page.locator(".examples a").evaluate_all("all => all.map((it) => it.hash)")
             for place in screen, *(each[1:] for each in examples):
-                visit(page, api, place)
+                if place != screen:
+                    go(page, place)
                 assert not page.locator("#result .message").count(), heading(page).inner_text()
                 assert page.locator("#result :is(ol > li, tbody tr)").count(), place
         demo.process.send_signal(signal.SIGINT)
@@ -83,13 +97,16 @@ def test_every_screen_works_in_firefox(api, tmp_path):
         wait_for(lambda: texts("#result[aria-busy=false] .card"))
         for width in 1280, 500:  # the narrowest that Firefox allows
             driver.set_window_rect(width=width, height=900)
-            for screen in SCREENS:
-                before = texts("#result h2")
-                driver.find_element("link text", screen.capitalize()).click()
-                wait_for(lambda old=before: texts("#result h2") != old)
-                wait_for(lambda: not texts(".map line:not([x1])"))
-                assert texts("#result .card") and not texts("#result .message"), screen
-                assert run(CUT_OFF) == [], screen
+            for tab, screens in TABS.items():
+                # A tab opens its first screen.
+                for screen, text in zip(screens, [tab, *[*screens.values()][1:]], strict=True):
+                    before = texts("#result h2")
+                    driver.find_element("link text", text).click()
+                    wait_for(lambda old=before: texts("#result h2") != old)
+                    wait_for(lambda: not texts(".map line:not([x1])"))
+                    assert texts("#result .card"), screen
+                    assert screen in EMPTY_IN_CORPUS or not texts("#result .message"), screen
+                    assert run(CUT_OFF) == [], screen
         driver.find_element("link text", "Words").click()
         wait_for(lambda: texts(".map"))
         driver.find_element("name", "word").send_keys(WORD[:4])

@@ -1,6 +1,7 @@
 """Each screen, in real Chromium."""
 
 import itertools
+import re
 import statistics
 
 import pytest
@@ -8,7 +9,17 @@ from playwright.sync_api import expect
 
 from ri_stream.store.writer import Writer
 from tests.http.page.browsers import axe_source
-from tests.http.page.driving import CUT_OFF, SCREENS, heading, listed, neighbours, visit
+from tests.http.page.driving import (
+    CUT_OFF,
+    EMPTY_IN_CORPUS,
+    SCREENS,
+    assert_legible_and_accessible,
+    go,
+    heading,
+    listed,
+    neighbours,
+    visit,
+)
 from tests.http.serving import (
     LONG_URL,
     LONG_WORD,
@@ -43,7 +54,7 @@ def boxes_on_map(page):
 def test_a_word_is_completed_chosen_and_walked_from_by_keyboard_alone(page, api):
     asked = []
     page.on("request", lambda request: asked.append(request.url))
-    visit(page, api)
+    visit(page, api, "words")
     for key in "Tab", "Enter", "Tab":  # the first stop skips the menu
         page.keyboard.press(key)
     page.keyboard.type(WORD[:4])
@@ -57,15 +68,17 @@ def test_a_word_is_completed_chosen_and_walked_from_by_keyboard_alone(page, api)
     page.keyboard.press("Enter")
     expect(listed(page)).to_have_text(neighbours(api, first[0]))
     expect(heading(page)).to_be_focused()
-    expect(page).to_have_title(f"{first[0]} · Words · ri-stream")
+    expect(page).to_have_title(f"{first[0]} · Neighbours · ri-stream")
     assert all(url.startswith(str(api.base_url)) for url in asked)
 
 
-@pytest.mark.parametrize("screen", SCREENS)
-def test_a_screen_shows_something_real_before_anything_is_typed(page, api, screen):
-    visit(page, api, screen)
-    expect(page.locator("#result .card").first).to_be_visible()
-    assert page.locator("#result .message").count() == 0
+def test_each_address_leads_to_its_screen_and_to_something_real(page, api):
+    visit(page, api)
+    for name, title in SCREENS.items():
+        go(page, name)
+        assert page.locator("h1").text_content() == title
+        assert page.locator("#result .card").count(), name
+        assert name in EMPTY_IN_CORPUS or not page.locator("#result .message").count(), name
 
 
 def test_the_suggested_analogies_are_answered_as_promised(api):
@@ -88,13 +101,8 @@ def test_every_view_is_legible_and_passes_the_accessibility_check(page, api, wid
     assert (int(colour.removeprefix("rgb(").split(",")[0]) < 50) == (scheme == "dark")
     page.evaluate(axe_source())
     for view in reversed(VIEWS):
-        page.evaluate("document.querySelector('#result').ariaBusy = null")
-        page.goto(f"{api.base_url}/#{view}")
-        expect(page.locator("#result")).to_have_attribute("aria-busy", "false")
-        expect(page.locator(".map line:not([x1])")).to_have_count(0)
-        assert page.evaluate(CUT_OFF) == [], view
-        found = page.evaluate("axe.run({resultTypes: ['violations'], preload: false})")
-        assert [(it["id"], it["nodes"][0]["html"]) for it in found["violations"]] == [], view
+        go(page, view)
+        assert_legible_and_accessible(page, view)
 
 
 def test_on_a_phone_no_word_of_the_map_covers_another(page, api):
@@ -105,7 +113,7 @@ def test_on_a_phone_no_word_of_the_map_covers_another(page, api):
 
 
 def test_the_map_keeps_words_of_one_kind_together_and_a_click_walks_on(page, api):
-    visit(page, api, f"words?word={WORD}")
+    visit(page, api, f"words?word={WORD}&min_count=1")
     centres = {word: complex(x + w / 2, y) for word, (x, y, w, _) in boxes_on_map(page).items()}
     others = [word for word in centres if word not in {*GROUPS[0], MARKUP, "עברית", "café"}]
     near, far = (
@@ -116,8 +124,11 @@ def test_the_map_keeps_words_of_one_kind_together_and_a_click_walks_on(page, api
     page.locator(".map a").last.click()
     expect(page.get_by_role("combobox", name="Word")).to_have_value(list(centres)[-1])
     expect(listed(page)).to_have_text(neighbours(api, list(centres)[-1]))
+    expect(page.get_by_label("Seen at least")).to_have_value("1")
+    expect(listed(page).first).to_have_attribute("href", re.compile("min_count=1"))
 
 
+@pytest.mark.slow
 def test_the_term_that_was_used_is_named(page, tmp_path):
     with Writer(tmp_path / "index", {"tokenizer": "words"}) as writer:
         write(writer, [text.replace(WORD, "C") for text in samples()])
@@ -156,7 +167,7 @@ def test_documents_have_titles_snippets_and_web_links_and_can_be_read(page, api)
     expect(page.locator(".hits h3")).to_have_text([hit["title"] for hit in hits])
     expect(page.locator(".snippet")).to_have_text([hit["snippet"] for hit in hits])
     assert set(map(str.lower, page.locator("mark").all_inner_texts())) == {"café"}
-    expect(page.locator(".note")).to_contain_text("left out nil")
+    expect(page.locator(".note")).to_contain_text("No document has nil")
     links = page.locator(".origin a").evaluate_all("links => links.map((it) => it.href)")
     assert links and links == [hit["link"] for hit in hits if hit["link"]] and len(links) < 20
     page.locator(".hits h3 a").first.click()
@@ -166,7 +177,7 @@ def test_documents_have_titles_snippets_and_web_links_and_can_be_read(page, api)
 
 
 def test_words_that_look_like_markup_are_shown_as_text(page, api):
-    visit(page, api)
+    visit(page, api, "words")
     page.get_by_role("combobox", name="Word").fill("<img")
     page.get_by_role("option", name=MARKUP).click()
     expect(page.locator(".map a").first).to_have_text(MARKUP)
@@ -205,13 +216,18 @@ def test_a_span_is_dragged_and_a_trending_word_leads_to_its_timeline(page, api):
     first = page.locator(".trends > li").first
     expect(first.locator("h3")).to_have_text(f"{NEWCOMER}new")
     expect(first.locator(".sparkline")).to_be_visible()
-    first.get_by_role("link", name=NEWCOMER).click()
+    documents = first.get_by_role("link", name="Documents")
+    expect(documents).to_have_attribute("href", f"#documents?q={NEWCOMER}&since=2020-01-19")
+    first.get_by_role("link", name=NEWCOMER, exact=True).click()
+    documents = page.get_by_role("link", name="Its documents in 19 Jan 2020 – 20 Jan 2020")
+    expect(documents).to_have_attribute("href", re.compile("since=2020-01-19&until=2020-01-21$"))
     count = api.get(f"/v1/history?word={NEWCOMER}").json()[-1]["count"]
     expect(page.locator(".readout")).to_contain_text(f"20 Jan 2020 {count} times")
     page.get_by_role("slider").press("ArrowLeft")
     expect(page.locator(".readout")).to_contain_text("19 Jan 2020 0 times")
 
 
+@pytest.mark.slow
 def test_drift_offers_only_older_snapshots_and_names_both_sides(page, api, corpus):
     visit(page, api, "drift?since=2020-01-11")
     expect(heading(page)).to_contain_text("in 11 Jan 2020 – 20 Jan 2020, against 1 Jan 2020")
@@ -222,7 +238,7 @@ def test_drift_offers_only_older_snapshots_and_names_both_sides(page, api, corpu
     expect(heading(page)).to_contain_text("against snapshot #1")
     expect(heading(page)).to_contain_text("in snapshot #2")
     expect(page.locator(".changes h3 a").first).to_have_text(corpus.moved)
-    expect(page.locator(".hint")).to_contain_text("standard deviations")
+    expect(page.locator("#result .hint")).to_contain_text("standard deviations")
     for snapshot in corpus.older, corpus.newer:
         visit(page, api, f"drift?before={corpus.newer}&snapshot={snapshot}")
         expect(heading(page)).to_contain_text("older than this one")

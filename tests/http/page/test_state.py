@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from ri_stream.http.options import Address
 from ri_stream.query.view import documents
-from tests.http.page.driving import figure, heading, listed, neighbours, poll, visit
+from tests.http.page.driving import figure, go, heading, listed, neighbours, poll, visit
 from tests.http.serving import OWN_TOKEN, STATUS, TOKEN, serving, take, write
 from tests.snapshot.toy import WORD, samples
 from tests.support import wait_for
@@ -25,7 +25,7 @@ def test_the_address_holds_the_chosen_snapshot_and_the_figures_follow_it(page, a
         expect(listed(page)).to_have_text(neighbours(api, corpus.moved, snapshot=corpus.older))
         expect(page.locator("#notes")).to_contain_text("older snapshot #1")
         expect(figure(page, "Words with a vector")).to_have_text(str(older["words"]))
-    page.get_by_role("link", name="Topics").click()
+    page.get_by_role("link", name="Glossary").click()
     expect(page.get_by_label("Snapshot")).to_have_value(corpus.older)
     page.go_back()
     page.go_back()
@@ -166,3 +166,71 @@ def test_documents_ask_for_the_token_unless_the_address_from_the_log_had_it(page
         assert OWN_TOKEN not in page.url
         page.goto(f"{api.base_url}/#documents?q={WORD}")
         expect(page.locator("#result")).to_contain_text("Title")
+
+
+def test_the_token_is_given_once_for_all_tabs_and_can_be_forgotten(page, corpus):
+    with serving(corpus.path, has_public_text=False) as api:
+        visit(page, api)
+        expect(page.locator("h1")).to_have_text("Trending")  # stories would need the token
+        go(page, f"documents?q={WORD}")
+        other = page.context.new_page()
+        other.goto(f"{api.base_url}/#stories")
+        other.get_by_label("Token", exact=True).fill(f"{api.base_url}/#token={OWN_TOKEN}")
+        other.keyboard.press("Enter")
+        expect(page.locator(".hits")).to_be_visible()
+        other.close()
+        third = page.context.new_page()
+        visit(third, api)
+        expect(third.locator("h1")).to_have_text("Stories")
+        expect(third.locator("#unlock")).to_be_hidden()
+        third.get_by_role("button", name="Forget the token").click()
+        expect(page.locator("#unlock")).to_be_visible()
+        expect(page.locator(".hits")).to_have_count(0)
+
+
+def test_a_server_with_only_a_snapshot_opens_on_words_and_says_what_it_lacks(page, corpus):
+    with serving(corpus.path / "snapshots" / corpus.newer, notice="Dates are <made up>.") as api:
+        visit(page, api)
+        expect(listed(page)).to_have_count(20)
+        expect(page.locator("#notes")).to_have_text("Dates are <made up>.")
+        go(page, "stories")
+        expect(heading(page)).to_contain_text("only snapshots")
+        go(page, "glossary")
+        expect(page.locator("#result .banner")).to_contain_text("takes no decisions")
+        expect(page.get_by_role("button", name="Accept")).to_have_count(0)
+
+
+def test_the_screens_over_time_end_with_the_text_of_an_older_snapshot(page, api, corpus):
+    visit(page, api, f"trending?snapshot={corpus.older}")
+    expect(heading(page)).to_contain_text("10 Jan 2020")
+    go(page, f"timeline?word={WORD}&snapshot={corpus.older}")
+    page.get_by_role("slider").press("End")
+    expect(page.locator(".readout")).to_contain_text("10 Jan 2020")
+    go(page, f"drift?snapshot={corpus.older}")
+    expect(heading(page)).to_contain_text("– 10 Jan 2020, against")
+    go(page, f"stories?snapshot={corpus.older}")
+    expect(page.locator("#notes")).to_contain_text("Stories use no snapshot")
+
+
+def test_a_topics_address_lasts_from_one_snapshot_to_the_next(page, api, corpus):
+    visit(page, api, f"topics?k=10&snapshot={corpus.older}")
+    page.locator(".topic h3 a").nth(2).click()
+    topic = api.get(f"/v1/topics?k=10&snapshot={corpus.older}").json()[2]
+    expect(page.locator(".hits")).to_be_visible()
+    assert f"topic={topic['id']}" in page.url
+    page.get_by_role("link", name="Go to the newest").click()
+    expect(page.locator("#notes")).to_be_hidden()
+    expect(page.locator("#result")).to_have_attribute("aria-busy", "false")
+    expect(page.locator("#result > .chips")).to_contain_text(topic["words"][0])
+    go(page, "topics?k=10&topic=t0000000")
+    expect(page.locator("#result .banner")).to_contain_text("not among this snapshot’s")
+
+
+def test_trending_without_periods_says_what_it_compares(page, writer):
+    write(writer, samples())
+    take(writer, rank=16)
+    write(writer, [text.replace(WORD, "newcomer") for text in samples(300)])
+    with serving(writer.store.path) as api:
+        visit(page, api, "trending")
+        expect(page.locator(".compared")).to_contain_text("has no periods")
+        expect(page.locator(".trends h3").first).to_contain_text("newcomer")

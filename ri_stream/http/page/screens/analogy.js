@@ -7,7 +7,6 @@ export default {
   name: "analogy",
   title: "Analogy",
   intro: "Give three words, and the vectors find the fourth.",
-  icon: "M4 8h13m-3.5-3.5L17 8l-3.5 3.5M7 16h13m-3.5-3.5L20 16l-3.5 3.5",
   action: "is to what?",
 
   fields: () => [

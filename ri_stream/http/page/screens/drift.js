@@ -1,16 +1,16 @@
 import { address } from "../address.js";
-import { badge, chips, heading, hint, message, wordLink } from "../components.js";
+import { chips, heading, hint, message, note, wordLink } from "../components.js";
 import { html, link } from "../dom.js";
 import { spanFields } from "../form.js";
-import { counted, snapshotLabel, spanLabel } from "../format.js";
+import { counted, during, snapshotLabel, spanLabel, spanParameters } from "../format.js";
 import { spanPicker } from "../span.js";
 
 export default {
   name: "drift",
   title: "Drift",
   intro: "Words that have come to be used in another way.",
-  icon: "M3 7h3c6 0 6 10 12 10h3M3 17h3c6 0 6-10 12-10h3M18.5 4.5 21 7l-2.5 2.5M18.5 14.5 21 17l-2.5 2.5",
   action: "Compare",
+  isUseful: (status, snapshots) => snapshots.length > 1,
 
   fields(view) {
     const older = olderSnapshots(view).map((each) => [each.name, `Snapshot ${snapshotLabel(each)}`]);
@@ -31,8 +31,14 @@ export default {
     if (periods.length < 2 && older.length === 0 && view.snapshot) {
       return [message("There is nothing to compare with yet.", hint("Drift needs an older snapshot, or text from two periods."))];
     }
+    if (params.until && !params.since && periods.length > 1) {
+      return [message("Give the span’s start too.", hint("Drift compares a span with all the text before it."))];
+    }
     const query = periods.length > 1 ? { since: params.since || middle(periods), until: params.until } : { before: params.before };
     const { before, after, compared, warning, changes } = await ask("drift", { ...query, details: true });
+    const picker = spanPicker(periods, after, period);
+    if (compared === 0) return [picker, message("No word could be compared.", warning && hint(warning))];
+    const { since: from, until: to } = after.snapshot ? {} : spanParameters(after);
     const label = (side) => {
       const snapshot = snapshots.find(({ name }) => name === side.snapshot);
       return snapshot ? `snapshot ${snapshotLabel(snapshot)}` : spanLabel(side, period, periods);
@@ -41,16 +47,17 @@ export default {
       html("div", {}, html("span", {}, title), chips(words.map((word) => html("span", { class: differing.includes(word) && kind }, wordLink(word)))));
     const rows = changes.map((change) =>
       html("li", {},
-        html("h3", {}, wordLink(change.word, view.status.index ? "timeline" : "words"), html("span", { class: "number" }, change.score.toFixed(1))),
+        html("h3", {}, view.status.index ? wordLink(change.word, "timeline", { from, to }) : wordLink(change.word), html("span", { class: "number" }, change.score.toFixed(1))),
         side("Before", change.before, change.went, "went"),
         side("After", change.after, change.came, "came")));
     return [
-      spanPicker(periods, after, period),
-      heading(`${changes.length ? "What changed" : "No word's use changed"} in ${label(after)}, against ${label(before)}`,
+      picker,
+      heading(`${changes.length ? "What changed" : "No word's use changed"} ${during(label(after))}, against ${label(before)}`,
         html("span", {}, `${counted(compared, "word")} compared`)),
-      warning && html("p", { class: "note" }, badge("little text", "warm"), warning),
+      warning && note("note", warning),
       changes.length > 0 && html("ol", { class: "changes card" }, rows),
-      hint("The score says how far a word moved, in standard deviations beyond what chance does to equally frequent words. ",
+      changes.length === 0 && hint("No word moved further than chance moves equally frequent words. Try another span."),
+      changes.length > 0 && hint("The score says how far a word moved, in standard deviations beyond what chance does to equally frequent words. ",
         "Orange neighbours went, and green ones came."),
     ];
   },

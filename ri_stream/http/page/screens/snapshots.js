@@ -10,7 +10,6 @@ export default {
   name: "snapshots",
   title: "Snapshots",
   intro: "The vectors as they were at each moment that is kept. Choose one to query it.",
-  icon: "M12 3.5 3 8l9 4.5L21 8zM3 12l9 4.5 9-4.5M3 16l9 4.5 9-4.5",
 
   fields: () => [],
 
