@@ -5,17 +5,17 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 from ri_stream.errors import UsageError
-from ri_stream.sources.files.finding import is_pipe
+from ri_stream.sources.files.finding import is_folder
 from ri_stream.sources.files.reader import require_times, with_format
 from ri_stream.sources.files.samples import name_of
 from ri_stream.sources.files.source import FileSource
 from ri_stream.sources.kafka.options import Kafka
 from ri_stream.sources.options import TOPIC_FORMATS, ReadOptions, require_companions, resolve
 from ri_stream.sources.protocol import Source, SourceStatus
+from ri_stream.sources.s3.paths import S3Path, SourcePath, parse_path
 from ri_stream.store.model import Batch
 from ri_stream.store.store import Store
 from ri_stream.sums.settings import Settings
@@ -45,7 +45,7 @@ class NoSource:
 
 @dataclass(frozen=True)
 class SourcePlan:
-    paths: tuple[Path, ...] = ()
+    paths: tuple[SourcePath, ...] = ()
     read: Mapping[str, Any] = field(default_factory=dict)  # the read options that were given
     kafka: Kafka = field(default_factory=Kafka)
     skip_bad_records: bool = False
@@ -65,7 +65,7 @@ class SourcePlan:
             )
         flags = {name: value for name, value in options.items() if name in FLAGS}
         read = {name: value for name, value in options.items() if name not in FLAGS}
-        paths = tuple(Path(each).expanduser() for each in sources if not isinstance(each, Kafka))
+        paths = tuple(parse_path(each) for each in sources if not isinstance(each, Kafka))
         clusters = [each for each in sources if isinstance(each, Kafka)]
         if clusters and len(sources) > 1:
             raise UsageError("A source is files, or else one Kafka cluster.", "Read them in turn.")
@@ -113,8 +113,17 @@ class SourcePlan:
         require_companions(options)
         for path in self.paths:
             name = name_of(path)
-            named = options if _is_folder(path) else with_format(name, options)
+            named = options if is_folder(path) else with_format(name, options)
             require_times(name, named, settings)
+
+    def check_following(self) -> None:
+        """Refuses a source that a daemon cannot follow."""
+        for path in self.paths:
+            if isinstance(path, S3Path):
+                raise UsageError(
+                    f"A daemon cannot follow {path}, since a bucket does not say what is new.",
+                    "Run `ri-stream ingest` on it now and then. Each run reads only what is new.",
+                )
 
     @property
     def kept_fields(self) -> tuple[str, ...] | None:
@@ -143,7 +152,7 @@ class SourcePlan:
                 "Files have no keys, so --id-from-key cannot be used.", "Use --id-field."
             )
         for path in self.paths:
-            if not _is_folder(path):
+            if not is_folder(path):
                 with_format(str(path), options)
 
     def _check_topics(self, options: ReadOptions) -> None:
@@ -152,7 +161,3 @@ class SourcePlan:
                 f"A topic's records cannot be {options.format}.", "Name another --format."
             )
         self.kafka.check()
-
-
-def _is_folder(path: Path) -> bool:
-    return not is_pipe(path) and path.is_dir()

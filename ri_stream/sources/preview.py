@@ -3,21 +3,22 @@
 import contextlib
 import dataclasses
 import functools
-import io
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ri_stream.errors import InputError, UsageError
+from ri_stream.sources.files.finding import FoundFile, is_pipe
 from ri_stream.sources.files.formats import mail, parquet, table_header
 from ri_stream.sources.files.layouts import Ending, split_blocks
+from ri_stream.sources.files.open_file import OpenFile
 from ri_stream.sources.files.reader import FileReader, with_format
 from ri_stream.sources.files.samples import files_in, name_of, opened
 from ri_stream.sources.options import ReadOptions
 from ri_stream.sources.records import BadRecord, Decoder, PartitionDecoder, Sample, too_large
+from ri_stream.sources.s3.paths import SourcePath
 from ri_stream.sums.settings import Settings
 
 if TYPE_CHECKING:
@@ -80,7 +81,7 @@ class Preview:
 
 
 def preview_files(
-    paths: Iterable[Path], options: ReadOptions, settings: Settings, wanted: int
+    paths: Iterable[SourcePath], options: ReadOptions, settings: Settings, wanted: int
 ) -> Preview:
     preview = Preview(wanted)
     for path in files_in(list(paths), options):
@@ -95,7 +96,7 @@ def preview_files(
     return preview
 
 
-def _add_file(preview: Preview, path: Path, options: ReadOptions, settings: Settings) -> None:
+def _add_file(preview: Preview, path: SourcePath, options: ReadOptions, settings: Settings) -> None:
     name = name_of(path)
     options = with_format(name, options)
     preview.formats[str(options.format)] = None
@@ -103,9 +104,9 @@ def _add_file(preview: Preview, path: Path, options: ReadOptions, settings: Sett
         preview.problem = "The index has periods, so each record needs a --time-field."
         settings = dataclasses.replace(settings, period=None)
     # The fields come first, since they help most when the options are wrong.
-    if options.format == "parquet":
-        with io.FileIO(path) as file:
-            preview.add_fields(parquet.column_names(name, io.BufferedReader(file)))
+    if options.format == "parquet" and not is_pipe(path):
+        with OpenFile(FoundFile.at(name)) as file:
+            preview.add_fields(parquet.column_names(name, file.stream()))
     elif options.format == "mail":
         preview.add_fields(["text", *mail.HEADERS])
     with opened(path, options, settings, "skip") as (reader, chunks):

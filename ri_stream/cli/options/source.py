@@ -28,6 +28,7 @@ from ri_stream.errors import UsageError
 from ri_stream.sources.kafka.options import Kafka
 from ri_stream.sources.options import ReadOptions
 from ri_stream.sources.plan import FLAGS, SourcePlan
+from ri_stream.sources.s3.paths import SourcePath, parse_path
 from ri_stream.store.store import is_index
 
 FILES_ONLY = ("sample_per", "encoding", "add_changed_files", "count_copies")
@@ -43,7 +44,7 @@ AS_POSTED = {
 }
 
 
-def _plan(paths: tuple[Path, ...], kafka: Kafka, **values: Any) -> SourcePlan:
+def _plan(paths: tuple[SourcePath, ...], kafka: Kafka, **values: Any) -> SourcePlan:
     """Also refuses the flags that belong to the other kind of source."""
     if paths:
         kafka_only: tuple[str, ...] = KAFKA_ONLY + SOURCE_PARAMETERS
@@ -56,12 +57,14 @@ def _plan(paths: tuple[Path, ...], kafka: Kafka, **values: Any) -> SourcePlan:
 
 
 def _optional_plan(
-    paths: tuple[Path, ...], kafka: Kafka, read: dict[str, Any], **flags: Any
+    paths: tuple[SourcePath, ...], kafka: Kafka, read: dict[str, Any], **flags: Any
 ) -> SourcePlan:
     # Brokers that serve for nothing else mean that the topic was forgotten.
     reads_kafka = kafka.topics or (kafka.brokers and not _publishes_to_kafka())
     if paths or reads_kafka:
-        return _plan(paths, kafka, read=read, **flags)
+        plan = _plan(paths, kafka, read=read, **flags)
+        plan.check_following()
+        return plan
     unused = [*SOURCE_PARAMETERS, *FLAGS]
     if not _publishes_to_kafka():
         unused += CONNECTION_PARAMETERS
@@ -92,7 +95,15 @@ def read_options_group(*names: str) -> Decorator[Any]:
     return option_group("read", given, dataclass_options(ReadOptions, *names))
 
 
-_PATH_OR_DASH = click.Path(path_type=Path, allow_dash=True)
+class _SourceType(click.Path):
+    """A path, a dash, or an address in S3."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        path = parse_path(value)
+        return super().convert(path, param, ctx) if isinstance(path, Path) else path
+
+
+_PATH_OR_DASH = _SourceType(path_type=Path, allow_dash=True)
 _reading_options: Decorator[Any] = together(
     read_options_group(),
     option("--skip-bad-records", is_flag=True, help="Record bad records as rejects, and continue."),
@@ -131,16 +142,18 @@ class Destination:
 
 
 def _index_and_plan(
-    plan: Callable[..., SourcePlan], index: Path | None, paths: tuple[Path, ...], **values: Any
+    plan: Callable[..., SourcePlan],
+    index: Path | None,
+    paths: tuple[SourcePath, ...],
+    **values: Any,
 ) -> Destination:
     context = click.get_current_context()
     is_typed = context.get_parameter_source("index") is ParameterSource.COMMANDLINE
     # A variable or a config file serves many commands, so an index that is typed overrides it.
-    if paths and not is_typed:
-        first = paths[0]
-        if is_index(first) or (index is None and _is_free(first)):
-            index = first
-            paths = paths[1:]
+    first = paths[0] if paths and not is_typed else None
+    if isinstance(first, Path) and (is_index(first) or (index is None and _is_free(first))):
+        index = first
+        paths = paths[1:]
     if index is None:
         raise click.UsageError(
             "Missing option '--index'. Name the index's directory with it, or before the source."

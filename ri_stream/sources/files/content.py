@@ -6,7 +6,6 @@ Parquet and JSON arrays become JSON Lines here, so that the rest sees only a str
 import codecs
 import io
 import itertools
-import os
 from collections.abc import Iterator
 from typing import cast
 
@@ -14,7 +13,7 @@ from ri_stream.errors import InputError
 from ri_stream.sources.files.formats import json_values, parquet
 from ri_stream.sources.files.formats.compression import compression_of, decompressed
 from ri_stream.sources.files.formats.foreign import refuse_foreign
-from ri_stream.sources.files.open_file import FileView, OpenFile
+from ri_stream.sources.files.open_file import OpenFile
 from ri_stream.sources.files.signatures import HEAD_BYTES, refuse_binary
 from ri_stream.sources.options import ReadOptions
 
@@ -53,9 +52,9 @@ class Content:
     def use_encoding(self, encoding: str | None) -> None:
         file = self._file
         self.encoding = encoding
-        chunks, self.unit = open_content(file.name, self._stream(), self._options, encoding)
+        chunks, self.unit = open_content(file.name, file.stream(), self._options, encoding)
         self.head = next(chunks, b"")  # the first chunk
-        raw_head = os.pread(file.fileno(), min(file.stamp.size, HEAD_BYTES), 0)
+        raw_head = file.stream().read(HEAD_BYTES)
         self._bom_bytes = len(codecs.BOM_UTF8) if raw_head.startswith(codecs.BOM_UTF8) else 0
         # Whether more can be appended to it as text.
         is_compressed = compression_of(file.name, raw_head) is not None
@@ -69,7 +68,7 @@ class Content:
             if start < len(self.head):
                 yield self.head[start:]
             return
-        stream = self._stream()
+        stream = self._file.stream()
         if self.is_plain:
             stream.seek(start + self._bom_bytes)
             chunks = _chunks(stream)
@@ -92,12 +91,9 @@ class Content:
             yield chunk[:size]
             size -= len(chunk)
 
-    def _stream(self) -> io.BufferedReader:
-        return io.BufferedReader(FileView(self._file))
-
     def _is_utf8(self) -> bool:
         """Judged by its first chunk that is not ASCII."""
-        chunks = _decompressed(self._file.name, self._stream())
+        chunks = _decompressed(self._file.name, self._file.stream())
         chunk = next(itertools.filterfalse(bytes.isascii, chunks), b"")
         try:
             codecs.getincrementaldecoder("utf-8")().decode(chunk)

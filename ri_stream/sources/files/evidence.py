@@ -1,7 +1,5 @@
 """Finds out what `identity.classify` asks about a file, and only that."""
 
-import contextlib
-import os
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +14,7 @@ from ri_stream.sources.files.finding import (
     FoundFile,
     Stamp,
     extension_of,
+    files_beside,
     is_rotated,
     is_rotation_of,
     path_of,
@@ -177,9 +176,10 @@ class FileEvidence:
         if self._file.has_inode_of(other) or _is_archive_of(self._file.found.real, old_path):
             return True
         # A move to another file system keeps only the time.
+        if other.stamp is None or not self._file.has_time_of(other):
+            return False
         now_there = Stamp.at(old_path)
-        has_left = now_there is None or (other.stamp and now_there.inode != other.stamp.inode)
-        return bool(has_left) and self._file.has_time_of(other)
+        return now_there is None or now_there.inode != other.stamp.inode
 
     def _may_complete(self, branch: Branch) -> bool:
         """Whether it may go on from another file's open record, as that one's own writer would."""
@@ -292,16 +292,11 @@ def _is_archive_of(path: str, original: str) -> bool:
 
 def _siblings(file: FoundFile) -> list[FoundFile]:
     """The files in its folder that have its stem in their names, oldest first."""
-    own = Path(file.real)
-    if not os.access(own.parent, os.R_OK):
-        return []
-    stem, _, _ = own.name.partition(".")
-    found = []
-    for name in os.listdir(own.parent):  # noqa: PTH208
+    _, _, own_name = file.real.rpartition("/")
+    stem, _, _ = own_name.partition(".")
+
+    def is_wanted(name: str) -> bool:
         is_left_out = name.startswith(".") or name.lower().endswith(TEMPORARY)
-        if stem not in name or name == own.name or is_left_out:
-            continue
-        with contextlib.suppress(OSError):
-            if (own.parent / name).is_file():
-                found.append(FoundFile.at(str(own.parent / name), file.folder))
-    return in_order(found)
+        return stem in name and name != own_name and not is_left_out
+
+    return in_order(files_beside(file, is_wanted))

@@ -1,5 +1,6 @@
 """Which files a path stands for, and what their names say of them."""
 
+import contextlib
 import errno
 import logging
 import os
@@ -11,9 +12,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import Struct
+from xxhash import xxh3_64_intdigest
 
-from ri_stream.errors import InputError
-from ri_stream.sources.files.formats.folders import TEMPORARY, is_left_out, table_problem
+from ri_stream.errors import InputError, RiStreamError
+from ri_stream.sources.files.formats.folders import (
+    TEMPORARY,
+    is_left_out,
+    table_above,
+    table_problem,
+)
+from ri_stream.sources.s3 import client as s3
+from ri_stream.sources.s3.paths import S3Path, SourcePath
 
 log = logging.getLogger(__name__)
 
@@ -41,16 +50,26 @@ class Stamp(NamedTuple):
     modified: int  # nanoseconds, as is `changed`
     changed: int
     inode: int
+    etag: str = ""  # of an object, whose times may be whole seconds
 
     @classmethod
     def of(cls, status: os.stat_result) -> "Stamp":
         return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
 
     @classmethod
+    def of_object(cls, info: s3.ObjectInfo) -> "Stamp":
+        """The URL stands for the inode, so a replaced object is like a file that was rewritten."""
+        inode = xxh3_64_intdigest(info.url.encode())
+        return cls(info.size, info.modified, info.modified, inode, info.etag)
+
+    @classmethod
     def at(cls, path: str) -> "Stamp | None":
+        """None if it is out of sight."""
         try:
+            if s3.is_url(path):
+                return cls.of_object(s3.describe(path))
             return cls.of(os.stat(path))  # noqa: PTH116
-        except OSError:
+        except (OSError, RiStreamError):
             return None
 
     def age(self) -> float:
@@ -86,7 +105,13 @@ class FoundFile(NamedTuple):
 
     @classmethod
     def at(cls, name: str, folder: Folder | None = None) -> "FoundFile":
+        if s3.is_url(name):
+            return cls.of_object(s3.describe(name), folder)
         return cls(name, os.path.realpath(name), Stamp.of(Path(name).stat()), folder)
+
+    @classmethod
+    def of_object(cls, info: s3.ObjectInfo, folder: Folder | None) -> "FoundFile":
+        return cls(info.url, info.url, Stamp.of_object(info), folder)
 
 
 def source_name(kind: str, path: str) -> str:
@@ -122,16 +147,22 @@ def is_rotation_of(name: str, original: str) -> bool:
     return re.fullmatch(pattern, _uncompressed(name)) is not None
 
 
-def is_pipe(path: Path) -> bool:
-    """Whether it can be read only once. Raises OSError if it is not there."""
+def is_pipe(path: SourcePath) -> bool:
+    """Whether it can be read only once. Raises OSError if a local path is not there."""
+    if isinstance(path, S3Path):
+        return False
     if path == STDIN:
         return True
     kind = stat.S_IFMT(path.stat().st_mode)
     return kind not in (stat.S_IFREG, stat.S_IFDIR)
 
 
+def is_folder(path: SourcePath) -> bool:
+    return not is_pipe(path) and path.is_dir()
+
+
 def walk(
-    root: Path,
+    root: SourcePath,
     folder: Folder,
     index: Path | None = None,
     on_error: Callable[[OSError], None] | None = None,
@@ -141,6 +172,9 @@ def walk(
 
     Without `on_error`, a file or folder that cannot be read raises.
     """
+    if isinstance(root, S3Path):
+        yield from _walk_prefix(root.prefix, folder)
+        return
     if _is_inside_unread_folder(root, below):
         return
     start = root / below
@@ -167,6 +201,35 @@ def walk(
                 raise InputError(f"{name} cannot be read: {error.strerror}.") from None
             else:
                 raise
+
+
+def files_beside(file: FoundFile, is_wanted: Callable[[str], bool]) -> Iterator[FoundFile]:
+    """The files of its folder whose names are wanted, if the folder can be listed."""
+    parent, _, _ = file.real.rpartition("/")
+    if s3.is_url(file.real):
+        with contextlib.suppress(s3.BucketError):
+            for info in s3.list_objects(f"{parent}/", recursive=False):
+                if is_wanted(info.url.rpartition("/")[2]):
+                    yield FoundFile.of_object(info, file.folder)
+    elif os.access(f"{parent}/", os.R_OK):
+        for name in filter(is_wanted, os.listdir(f"{parent}/")):  # noqa: PTH208
+            with contextlib.suppress(OSError):
+                if Path(f"{parent}/{name}").is_file():
+                    yield FoundFile.at(f"{parent}/{name}", file.folder)
+
+
+def _walk_prefix(prefix: str, folder: Folder) -> Iterator[FoundFile]:
+    for info in s3.list_objects(prefix):
+        parts = info.url.removeprefix(prefix).split("/")
+        table = table_above(parts)
+        if table:
+            depth, problem = table
+            name = (prefix + "/".join(parts[:depth])).removesuffix("/")
+            raise InputError(f"{name} cannot be read: {problem}.")
+        is_folder_marker = not parts[-1]
+        is_temporary = info.url.lower().endswith(TEMPORARY)
+        if not (is_folder_marker or is_temporary or any(map(is_left_out, parts))):
+            yield FoundFile.of_object(info, folder)
 
 
 class _TableFolder(OSError):

@@ -17,6 +17,7 @@ from ri_stream.sources.files.finding import Folder, FoundFile, Stamp, source_nam
 from ri_stream.sources.files.reader import require_times
 from ri_stream.sources.files.tracker import FileOptions
 from ri_stream.sources.options import resolve
+from ri_stream.sources.s3.paths import S3Path, SourcePath
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,9 @@ WATCHED_FROM_FILES = 50
 
 
 class Listing:
-    def __init__(self, paths: Sequence[Path], options: FileOptions, catalog: FileCatalog) -> None:
+    def __init__(
+        self, paths: Sequence[SourcePath], options: FileOptions, catalog: FileCatalog
+    ) -> None:
         self.paths = paths
         self._index = catalog.store.path.resolve()
         self._follows = options.follow
@@ -67,7 +70,9 @@ class Listing:
         if self._events:
             self._events.close()
 
-    def _list(self, path: Path) -> list[FoundFile]:
+    def _list(self, path: SourcePath) -> list[FoundFile]:
+        if isinstance(path, S3Path) and path in self.folders:
+            return list(self._walk(path))
         try:
             found = FoundFile.at(str(path))  # raises for a missing folder too
             return list(self._walk(path)) if path in self.folders else [found]
@@ -84,7 +89,7 @@ class Listing:
             found for found in changed if not found.folder or found.folder.includes(found.name)
         )
 
-    def _walk(self, path: Path, below: Path = Path()) -> Iterator[FoundFile]:
+    def _walk(self, path: SourcePath, below: Path = Path()) -> Iterator[FoundFile]:
         on_error = self._warn_unreadable if self._follows else None
         return walk(path, self.folders[path], self._index, on_error, below)
 
@@ -94,7 +99,7 @@ class Listing:
         import watchfiles
 
         logging.getLogger("watchfiles").setLevel(logging.WARNING)
-        self._watched = {path.resolve(): path for path in self.folders}
+        self._watched = {path.resolve(): path for path in self.folders if isinstance(path, Path)}
         self._events = watchfiles.watch(
             *self._watched,
             watch_filter=None,
@@ -126,8 +131,8 @@ class Listing:
             self._unreadable.add(error.filename)
             log.error("%s cannot be read: %s.", error.filename, error.strerror)
 
-    def _folder(self, path: Path, given: FileOptions, catalog: FileCatalog) -> Folder:
-        if path.resolve().is_relative_to(self._index):
+    def _folder(self, path: SourcePath, given: FileOptions, catalog: FileCatalog) -> Folder:
+        if isinstance(path, Path) and path.resolve().is_relative_to(self._index):
             raise UsageError(f"{path} belongs to the index.", "Keep the text in another folder.")
         source = source_name("folder", str(path.resolve()))
         remembered = catalog.options(source)

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from ri_stream.sources.files.catalog import ABANDONED, PRUNED, FileCatalog, FileCheckpoint
 from ri_stream.sources.files.finding import path_of
 from ri_stream.sources.files.tree import Branch, FileTree
+from ri_stream.sources.s3.client import is_url
 from ri_stream.store.model import Batch
 
 # Pruning reads the records of all files. After edits, it takes at most this share of the time.
@@ -42,7 +43,7 @@ class Pruner:
         batch = Batch()
         kept = []
         for file in catalog.checkpoints():
-            if _has_expired(file, cutoff) and not os.path.lexists(path_of(file.source)):
+            if _has_expired(file, cutoff) and _has_gone(path_of(file.source)):
                 batch.forgotten.append(file.position())
             else:
                 kept.append(file)
@@ -61,6 +62,11 @@ class Pruner:
                 self._tree.delete(branch)
             elif not branch.end.source and needed[branch.id] < branch.length:
                 self._tree.shorten(branch, needed[branch.id])
+
+
+def _has_gone(path: str) -> bool:
+    """An object is never asked for, since this process may have no access to its bucket."""
+    return not is_url(path) and not os.path.lexists(path)
 
 
 def _has_expired(file: FileCheckpoint, cutoff: int | None) -> bool:

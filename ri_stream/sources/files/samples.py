@@ -17,6 +17,7 @@ from ri_stream.sources.files.finding import (
     STDIN,
     Folder,
     FoundFile,
+    is_folder,
     is_pipe,
     source_name,
     walk,
@@ -31,6 +32,7 @@ from ri_stream.sources.files.reader import (
 )
 from ri_stream.sources.options import ReadOptions, resolve
 from ri_stream.sources.records import Sample
+from ri_stream.sources.s3.paths import SourcePath, parse_path
 from ri_stream.store.model import Batch
 from ri_stream.sums.settings import Settings
 
@@ -56,22 +58,22 @@ def read_samples(
             yield samples + list(map(Sample.of_edit, batch.edits))
 
 
-def files_in(paths: Sequence[Path], options: ReadOptions) -> list[Path]:
+def files_in(paths: Sequence[SourcePath], options: ReadOptions) -> list[SourcePath]:
     """Each once, with a folder's files in its place."""
-    by_real_path: dict[str, Path] = {}
+    by_real_path: dict[str, SourcePath] = {}
     folder = Folder("", options.as_dict(), time.time_ns())
     for path in paths:
-        if is_pipe(path) or not path.is_dir():
+        if not is_folder(path):
             by_real_path.setdefault(str(path.resolve()), path)
             continue
         readable = [found for found in walk(path, folder) if folder.includes(found.name)]
         for found in in_order(readable):
-            by_real_path.setdefault(found.real, Path(found.name))
+            by_real_path.setdefault(found.real, parse_path(found.name))
     return list(by_real_path.values())
 
 
 def read_pipe(
-    path: Path, options: ReadOptions, settings: Settings, on_bad: OnBad
+    path: SourcePath, options: ReadOptions, settings: Settings, on_bad: OnBad
 ) -> Iterator[Batch]:
     has_samples = False
     has_filtered = False
@@ -96,13 +98,13 @@ def _has_documents(batch: Batch) -> bool:
     return any(edit.text for edit in batch.edits)
 
 
-def name_of(path: Path) -> str:
+def name_of(path: SourcePath) -> str:
     return "standard input" if path == STDIN else str(path)
 
 
 @contextlib.contextmanager
 def opened(
-    path: Path, options: ReadOptions, settings: Settings, on_bad: OnBad
+    path: SourcePath, options: ReadOptions, settings: Settings, on_bad: OnBad
 ) -> Iterator[tuple[FileReader, Iterator[bytes]]]:
     """A reader for the file or pipe, and the chunks of its content."""
     name = name_of(path)
@@ -111,7 +113,7 @@ def opened(
     stream = "stdin" if path == STDIN else source_name("pipe", name)
     with contextlib.ExitStack() as stack:
         if is_pipe(path):
-            pipe = stack.enter_context(io.FileIO(os.dup(0) if path == STDIN else path))
+            pipe = stack.enter_context(io.FileIO(os.dup(0) if path == STDIN else name))
             chunks, unit = open_content(name, io.BufferedReader(pipe), options, options.encoding)
         else:
             content = Content(stack.enter_context(OpenFile(FoundFile.at(name))), options)
@@ -121,7 +123,7 @@ def opened(
 
 
 def _read_whole(
-    path: Path, options: ReadOptions, settings: Settings, on_bad: OnBad
+    path: SourcePath, options: ReadOptions, settings: Settings, on_bad: OnBad
 ) -> Iterator[Batch]:
     """Nothing is read again, so no reject is held back."""
     with opened(path, options, settings, on_bad) as (reader, chunks):

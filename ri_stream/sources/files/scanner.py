@@ -5,7 +5,6 @@ import logging
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 
 from ri_stream.errors import InputError, SourceError, UsageError
 from ri_stream.sources.files.catalog import FileCatalog
@@ -14,6 +13,7 @@ from ri_stream.sources.files.finding import FoundFile, Stamp, is_rotated, path_o
 from ri_stream.sources.files.layouts import Ending
 from ri_stream.sources.files.listing import Listing
 from ri_stream.sources.files.open_file import OpenFile
+from ri_stream.sources.files.prefetching import Prefetcher
 from ri_stream.sources.files.pruning import Pruner
 from ri_stream.sources.files.reader import ALL_FILTERED
 from ri_stream.sources.files.signatures import Truncated
@@ -21,6 +21,7 @@ from ri_stream.sources.files.tracker import FileOptions, FileTracker
 from ri_stream.sources.files.tree import FileTree
 from ri_stream.sources.options import ReadOptions
 from ri_stream.sources.protocol import SourceStatus
+from ri_stream.sources.s3.paths import SourcePath
 from ri_stream.store.model import Batch
 from ri_stream.store.store import Store
 
@@ -50,7 +51,7 @@ class _Summary:
 class Scanner:
     def __init__(
         self,
-        paths: Sequence[Path],
+        paths: Sequence[SourcePath],
         options: FileOptions,
         store: Store,
         check_stop: Callable[[], None],
@@ -60,6 +61,7 @@ class Scanner:
         self._tracker = FileTracker(self.catalog, options)
         self._listing = Listing(list(dict.fromkeys(paths)), options, self.catalog)
         self._pruner = Pruner(self.catalog)
+        self._prefetcher = Prefetcher()
         self._follows = options.follow
         self._check_stop = check_stop
         # The next four are by real path.
@@ -86,6 +88,7 @@ class Scanner:
         summary = _Summary(len(dates.in_order))
         self._bytes_before = 0
         self._bytes_in_all = sum(found.stamp.size for found in dates.in_order)
+        self._prefetcher.expect(dates.in_order, self._tracker.predict)
         for found in dates.in_order:
             self._check_stop()
             yield from self._read(found, dates)
@@ -104,6 +107,7 @@ class Scanner:
 
     def close(self) -> None:
         self._listing.close()
+        self._prefetcher.close()
         for file in [*self._open.values(), *self._departed]:
             file.close()
 
@@ -143,7 +147,8 @@ class Scanner:
         if file:
             file.look()
         else:
-            file = OpenFile(found, self._on_chunk)
+            file = self._prefetcher.open(found)
+            file.on_chunk = self._on_chunk
         self._open[found.real] = file
         limit = MAX_OPEN_FILES if self._follows else 1
         if len(self._open) > limit:
@@ -226,8 +231,7 @@ class Scanner:
         if real not in self._set_aside:
             yield from self._read(file.found, has_left=True)
         own = self.catalog.checkpoint(file.source)
-        is_deleted = os.fstat(file.fileno()).st_nlink == 0
-        if own and not is_deleted:
+        if own and not file.handle.is_deleted():
             FileTree(self.catalog).set_holder(own, "")
         for by_path in self._open, self._retries, self._deferred:
             by_path.pop(real, None)
@@ -249,6 +253,7 @@ class Scanner:
             own = self.catalog.checkpoint(source)
             if own is None or own.is_gone or not own.version_count:
                 continue
+            # An object that the listing of its prefix lacks is not there.
             if not os.path.lexists(path_of(source)):
                 yield self.catalog.note_gone(own)
 

@@ -7,7 +7,6 @@ import contextlib
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from ri_stream.sources.files.finding import is_pipe
@@ -16,6 +15,7 @@ from ri_stream.sources.files.scanner import Scanner
 from ri_stream.sources.files.tracker import FileOptions
 from ri_stream.sources.options import resolve
 from ri_stream.sources.protocol import BATCH_BYTES, SourceStatus
+from ri_stream.sources.s3.paths import SourcePath
 from ri_stream.store.model import Batch
 from ri_stream.store.store import Store
 
@@ -33,7 +33,7 @@ class Closed(BaseException):
 
 class FileSource:
     def __init__(
-        self, paths: Sequence[Path], read: Mapping[str, Any], store: Store, **flags: bool
+        self, paths: Sequence[SourcePath], read: Mapping[str, Any], store: Store, **flags: bool
     ) -> None:
         """`read` and `flags` are the fields of `FileOptions`."""
         options = FileOptions(read, **flags)

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ri_stream.errors import InputError, SourceError
+from ri_stream.errors import InputError, SourceError, UsageError
 from ri_stream.sources.files.catalog import FileCatalog, FileCheckpoint
 from ri_stream.sources.files.content import CHUNK_BYTES
 from ri_stream.sources.files.evidence import FileEvidence, holds
@@ -23,6 +23,7 @@ from ri_stream.sources.files.finding import (
 )
 from ri_stream.sources.files.identity import Identity, classify
 from ri_stream.sources.files.open_file import OpenFile
+from ri_stream.sources.files.prefetching import Unread
 from ri_stream.sources.files.reader import OnBad, Progress, require_times, with_format
 from ri_stream.sources.files.visit import Start, Visit, was_read_with
 from ri_stream.sources.options import ReadOptions, resolve
@@ -67,12 +68,12 @@ class FileTracker:
         """`inherited` are its options if it is new. `known` was read of it under another name."""
         own = self._catalog.checkpoint(file.source)
         file.checkpoint = own
-        options = self._resolve(file, self._remembered_options(own) or inherited)
+        options = self._resolve(file.name, self._remembered_options(own) or inherited)
         if own and own.is_copy and self._options.count_copies and not known:
             own = None
         if own and own.rotated_to and own.rotated_to not in self._rotations_checked:
             yield from self._read_late_lines(self._visit(file, options), own.rotated_to)
-        if own and _is_unchanged(file, options, own):
+        if own and _is_unchanged(file.stamp, options, own):
             return
 
         visit = self._visit(file, options)
@@ -87,6 +88,22 @@ class FileTracker:
         if own and own.offset:
             visit, start = self._verify_own(visit, own)
         yield from self._act(self._examine(visit, own, start, known), own)
+
+    def predict(self, found: FoundFile) -> Unread | None:
+        """What `read` is likely to read of a file, or None for nothing."""
+        own = self._catalog.checkpoint(source_name("file", found.real))
+        inherited = found.folder.options if found.folder else None
+        try:
+            options = self._resolve(found.name, self._remembered_options(own) or inherited)
+        except UsageError:
+            return None  # `read` raises it, after the files before this one
+        if own is None or own.is_gone or (own.is_copy and self._options.count_copies):
+            return Unread(found, options)
+        if _is_unchanged(found.stamp, options, own):
+            return None
+        if not own.counted and not was_read_with(own, options):
+            return Unread(found, options)
+        return Unread(found, options, own.offset, is_in_record=own.open_bytes > 0)
 
     def _examine(
         self,
@@ -276,13 +293,13 @@ class FileTracker:
                 break
         return visit
 
-    def _resolve(self, file: OpenFile, remembered: Mapping[str, Any] | None) -> ReadOptions:
+    def _resolve(self, name: str, remembered: Mapping[str, Any] | None) -> ReadOptions:
         """The answers are cached, since a folder's many files have few."""
-        key = f"{extension_of(file.name)} {remembered}"
+        key = f"{extension_of(name)} {remembered}"
         if key not in self._resolved:
-            options = resolve(file.name, self._options.read, remembered, self._options.change)
-            options = with_format(file.name, options)
-            require_times(file.name, options, self._catalog.store.settings)
+            options = resolve(name, self._options.read, remembered, self._options.change)
+            options = with_format(name, options)
+            require_times(name, options, self._catalog.store.settings)
             self._resolved[key] = options
         return self._resolved[key]
 
@@ -290,11 +307,11 @@ class FileTracker:
         return Visit(file, options, self._catalog, self._options.on_bad)
 
     def _revisit(self, visit: Visit, remembered: Mapping[str, Any]) -> Visit:
-        options = self._resolve(visit.file, remembered)
+        options = self._resolve(visit.file.name, remembered)
         return visit if options == visit.options else self._visit(visit.file, options)
 
 
-def _is_unchanged(file: OpenFile, options: ReadOptions, own: FileCheckpoint) -> bool:
+def _is_unchanged(stamp: Stamp, options: ReadOptions, own: FileCheckpoint) -> bool:
     if not own.is_complete or own.is_gone:
         return False
-    return own.stamp == file.stamp and was_read_with(own, options)
+    return own.stamp == stamp and was_read_with(own, options)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
-from ri_stream.errors import InputError
+from ri_stream.errors import InputError, RiStreamError
 from ri_stream.sources.files.finding import COMPRESSED
 from ri_stream.sources.files.signatures import COMPRESSIONS, Truncated
 
@@ -37,6 +37,8 @@ def decompressed(
             yield from _other_chunks(stream, compression, chunk_bytes)
     except EOFError:
         raise Truncated(name, "its compressed data") from None
+    except (RiStreamError, FileNotFoundError):
+        raise  # An object could not be downloaded.
     except Exception as error:  # Each codec has an error class of its own.
         raise _unreadable(name, compression, error) from None
 

@@ -1,8 +1,9 @@
 """What other tools leave in a folder: their own files, tables with a log, and partitions."""
 
+import fnmatch
 import re
 import urllib.parse
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ri_stream.sources.options import ReadOptions
@@ -46,11 +47,28 @@ def table_problem(folder: str, names: Collection[str] | None = None) -> str | No
     for pattern, kind in _TABLE_FORMATS.items():
         may_match = names is None or pattern.partition("/")[0] in names
         if may_match and any(Path(folder).glob(pattern)):
-            return (
-                f"it is {kind} table, whose files also hold deleted and replaced rows. Export its"
-                " present rows or its change feed as Parquet or JSON Lines, and give that"
-            )
+            return _problem_of(kind)
     return None
+
+
+def table_above(parts: Sequence[str]) -> tuple[int, str] | None:
+    """The same, if the parts of a path lead through a table's log. How many name the table, too."""
+    for depth, part in enumerate(parts):
+        for pattern, kind in _TABLE_FORMATS.items():
+            first, _, second = pattern.partition("/")
+            following = parts[depth + 1 : depth + 2]
+            if part == first and (not second or fnmatch.filter(following, second)):
+                return depth, _problem_of(kind)
+        if is_left_out(part):
+            break
+    return None
+
+
+def _problem_of(kind: str) -> str:
+    return (
+        f"it is {kind} table, whose files also hold deleted and replaced rows. Export its"
+        " present rows or its change feed as Parquet or JSON Lines, and give that"
+    )
 
 
 def partition_fields(name: str, options: ReadOptions) -> dict[str, str | None]:
