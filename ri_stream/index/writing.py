@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from ri_stream.backfill.options import WorkerOptions
 from ri_stream.errors import InputError, StoreError
-from ri_stream.index.base import IndexBase
+from ri_stream.index.base import IndexBase, PathLike
 from ri_stream.index.contexts import warn_of_single_tokens
 from ri_stream.index.ingest import ingest
 from ri_stream.index.summary import Counters, IngestSummary
@@ -20,6 +21,7 @@ from ri_stream.sources.plan import SourceLike, SourcePlan
 from ri_stream.sources.protocol import BATCH_BYTES
 from ri_stream.sources.records import BadRecord, checked_id
 from ri_stream.store.model import Batch
+from ri_stream.store.writer import Writer
 from ri_stream.writes.channel import WriteChannel
 from ri_stream.writes.model import Outcome, Write
 
@@ -107,13 +109,20 @@ class Writing(IndexBase):
         *sources: SourceLike,
         progress: Progress = silent,
         stop: threading.Event | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        scratch: PathLike | None = None,
         **options: Any,
     ) -> IngestSummary:
         """Reads files, folders or Kafka up to their present end. A later call reads what is new.
 
         Args:
-            sources: Paths, or one `Kafka`.
-            stop: Setting this event ends the call early, with all that was read committed.
+            sources: Paths, addresses such as "s3://bucket/prefix", or one `Kafka`.
+            stop: Setting this event ends the call early, with all that was counted committed.
+            workers: Shares the work among so many new processes. They import the main module, so a
+                script must make this call under `if __name__ == "__main__":`.
+            scheduler: Shares the work out on the Dask cluster at this address.
+            scratch: Where the workers put their sums: a prefix in S3, or a shared directory.
             options: The options of `ri-stream ingest` that say how to read, as `id_field="id"`.
 
         Raises:
@@ -125,25 +134,31 @@ class Writing(IndexBase):
         >>> index.ingest("posts.csv").samples_added
         0
         """
-        return self.ingest_plan(SourcePlan.of(sources, options), progress, stop)
+        plan = SourcePlan.of(sources, options)
+        return self.ingest_plan(plan, progress, stop, WorkerOptions(workers, scheduler, scratch))
 
     def ingest_plan(
-        self, plan: SourcePlan, progress: Progress = silent, stop: threading.Event | None = None
+        self,
+        plan: SourcePlan,
+        progress: Progress = silent,
+        stop: threading.Event | None = None,
+        workers: WorkerOptions | None = None,
     ) -> IngestSummary:
         """`ingest`, for a source whose options have been parsed."""
+        stop = stop or threading.Event()
         with self.writer() as writer:
             before = Counters.of(writer.store)
-            with contextlib.closing(plan.open(writer.store, follow=False)) as source:
+            if workers and workers.are_wanted:
+                from ri_stream.backfill.loading import backfill
 
-                def report(_: object) -> None:
-                    progress("Reading", source.status.done, source.status.total)
-
-                ingest(source, writer, stop or threading.Event(), on_iteration=report)
-            if source.exhausted:
+                is_complete = backfill(plan, workers, writer, progress, stop)
+            else:
+                is_complete = _ingest_alone(plan, writer, progress, stop)
+            if is_complete:
                 progress("Compacting", 0, None)
                 writer.fold()
             warn_of_single_tokens(writer.store)
-            return IngestSummary.between(before, Counters.of(writer.store), source.exhausted)
+            return IngestSummary.between(before, Counters.of(writer.store), is_complete)
 
     def _write(self, items: Iterable[Any], times: object, have_ids: bool) -> None:
         if times is not None and not self.settings.period:
@@ -158,6 +173,19 @@ class Writing(IndexBase):
                 expired += _send_batch(channel, first, batch).expired
         if expired:
             log.warning("Items that are older than the retention, and added nothing: %d.", expired)
+
+
+def _ingest_alone(
+    plan: SourcePlan, writer: Writer, progress: Progress, stop: threading.Event
+) -> bool:
+    """Returns whether it has reached the source's end."""
+    with contextlib.closing(plan.open(writer.store, follow=False)) as source:
+
+        def report(_: object) -> None:
+            progress("Reading", source.status.done, source.status.total)
+
+        ingest(source, writer, stop, on_iteration=report)
+    return source.exhausted
 
 
 def _batches(

@@ -9,6 +9,7 @@ from typing import Any, Self, TypeAlias
 
 from ri_stream.errors import UsageError
 from ri_stream.sources.files.finding import is_folder
+from ri_stream.sources.files.pieces import PieceSupply
 from ri_stream.sources.files.reader import require_times, with_format
 from ri_stream.sources.files.samples import name_of
 from ri_stream.sources.files.source import FileSource
@@ -86,7 +87,7 @@ class SourcePlan:
                 "Name files, a folder or - for standard input, or give -b HOST:PORT -t TOPIC.",
             )
 
-    def open(self, store: Store, *, follow: bool) -> Source:
+    def open(self, store: Store, *, follow: bool, pieces: PieceSupply | None = None) -> Source:
         if self.is_empty:
             return NoSource()
         how = {
@@ -100,6 +101,7 @@ class SourcePlan:
             self.paths,
             self.read,
             store,
+            pieces,
             add_changed=self.add_changed_files,
             count_copies=self.count_copies,
             **how,

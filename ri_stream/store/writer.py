@@ -24,7 +24,7 @@ from ri_stream.store.migration import migrate
 from ri_stream.store.model import Batch, Edit, Reject
 from ri_stream.store.policy import NEW_POLICY, Policy, StorageOptions
 from ri_stream.store.store import Store, is_index
-from ri_stream.store.timeline import clock
+from ri_stream.store.timeline import Timeline, clock
 from ri_stream.store.truncations import Truncation, Verdict
 from ri_stream.store.versions import Versions, without_text
 from ri_stream.sums.settings import Settings
@@ -121,6 +121,12 @@ class Writer:
             edits = sum(len(batch.edits) for batch in batches)
             self._delete_expired_documents(EXPIRIES_A_COMMIT + 2 * edits)
 
+    def apply(self, prepare: Callable[[Settings, Policy, Timeline], Commit]) -> None:
+        """Makes the commit that `prepare` gives for the index as it is."""
+        with self._committing:
+            self._compactor.wait_if_behind()
+            self._write(prepare(self.store.settings, self._policy, self._timeline))
+
     def forget(self, ids: Sequence[str]) -> list[str]:
         """Deletes documents, and returns the ids that it did not know."""
         names = list(dict.fromkeys(ids))
@@ -137,6 +143,10 @@ class Writer:
         with self._committing:
             self._delete_expired_documents(math.inf)
         self._compactor.fold_now(only_if_due)
+
+    def new_run_number(self) -> int:
+        """For a run that the caller writes, and that a commit then lists."""
+        return next(self._compactor.run_numbers)
 
     def close(self) -> None:
         self._closing.close()

@@ -3,9 +3,11 @@ import time
 import click
 
 from ri_stream.allocator import keep_freed_memory
+from ri_stream.backfill.options import WorkerOptions
 from ri_stream.cli.options.core import command, json_option
 from ri_stream.cli.options.settings import IndexOptions, index_options
 from ri_stream.cli.options.source import Destination, index_and_source_options
+from ri_stream.cli.options.workers import worker_group
 from ri_stream.cli.output import print_json, progress_bar
 from ri_stream.cli.signals import stop_on_signals
 from ri_stream.errors import SourceError
@@ -15,18 +17,22 @@ from ri_stream.index.summary import IngestSummary
 @command("ingest")
 @index_and_source_options
 @index_options
+@worker_group
 @json_option
-def main(destination: Destination, index_options: IndexOptions, as_json: bool) -> None:
+def main(
+    destination: Destination, index_options: IndexOptions, workers: WorkerOptions, as_json: bool
+) -> None:
     """Ingest a source up to its present end.
 
-    SOURCE is files, folders, or - for standard input. For Kafka, give -b and -t in its place.
+    SOURCE is files, folders, s3://BUCKET/PREFIX, or - for standard input. For Kafka, give -b and
+    -t in its place.
     """
     keep_freed_memory()
     stop = stop_on_signals()
     began = time.monotonic()
     index = index_options.open(destination.index, destination.source)
     with progress_bar() as progress:
-        summary = index.ingest_plan(destination.source, progress, stop)
+        summary = index.ingest_plan(destination.source, progress, stop, workers)
     if as_json:
         print_json(summary)
     else:

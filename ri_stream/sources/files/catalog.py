@@ -38,6 +38,7 @@ class FileCheckpoint(msgspec.Struct, frozen=True, omit_defaults=True):
     log_id: str = ""
     offset: int = 0
     hash: str = ""  # of the content up to the offset
+    cuts: tuple[int, ...] = ()  # where the pieces meet, if workers have hashed it in pieces
     sha256: str = ""  # in its place in format 1, which has no record in the tree
     # The size of a last record that had no end, so that later text may extend it.
     open_bytes: int = 0
@@ -90,7 +91,7 @@ class FileCatalog:
         self._stored = functools.lru_cache(16)(self._read)
         # The checkpoints that format 1 left. Each look at a new file hashes up to the longest.
         self.format_1 = sorted(self._load_format_1(), key=lambda each: each.offset)
-        self._had_format_1 = bool(self.format_1)
+        self.had_format_1 = bool(self.format_1)
         while self.format_1 and self.is_adopted(self.format_1[-1]):
             self.format_1.pop()
 
@@ -243,7 +244,7 @@ class FileCatalog:
 
     def keeps_id(self, id: str) -> bool:
         """Format 1 took a table's 1.0 as it is, and such a document keeps its id."""
-        if not self._had_format_1:
+        if not self.had_format_1:
             return False
         with self.store.read() as state:
             return state.document(id) is not None

@@ -7,9 +7,11 @@ import codecs
 import io
 import itertools
 from collections.abc import Iterator
-from typing import cast
+from functools import cached_property
+from typing import NamedTuple, cast
 
 from ri_stream.errors import InputError
+from ri_stream.sources.files.edits import SAMPLED_BYTES
 from ri_stream.sources.files.formats import json_values, parquet
 from ri_stream.sources.files.formats.compression import compression_of, decompressed
 from ri_stream.sources.files.formats.foreign import refuse_foreign
@@ -39,29 +41,59 @@ def _mark_error(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error(MARK_ERRORS, _mark_error)
 
 
+class ContentTraits(NamedTuple):
+    """What a file's beginning shows."""
+
+    encoding: str | None
+    unit: str
+    bom_bytes: int
+    can_grow: bool  # More can be appended to it as text.
+    is_plain: bool  # The content is the file's own bytes, so any part can be read directly.
+    beginning: bytes
+
+
 class Content:
     """Of a regular file. It can be read any number of times, also at once."""
 
-    def __init__(self, file: OpenFile, options: ReadOptions) -> None:
+    def __init__(
+        self, file: OpenFile, options: ReadOptions, traits: ContentTraits | None = None
+    ) -> None:
+        """With the traits, nothing is read until it is asked for."""
         self._file = file
         self._options = options
+        if traits:
+            self._adopt(traits)
+            return
         # --encoding is for a folder's other files, and must not garble those in UTF-8.
         needs_encoding = options.encoding and not self._is_utf8()
         self.use_encoding(options.encoding if needs_encoding else None)
 
     def use_encoding(self, encoding: str | None) -> None:
         file = self._file
-        self.encoding = encoding
-        chunks, self.unit = open_content(file.name, file.stream(), self._options, encoding)
-        self.head = next(chunks, b"")  # the first chunk
+        chunks, unit = open_content(file.name, file.stream(), self._options, encoding)
+        self.head = next(chunks, b"")
         raw_head = file.stream().read(HEAD_BYTES)
-        self._bom_bytes = len(codecs.BOM_UTF8) if raw_head.startswith(codecs.BOM_UTF8) else 0
-        # Whether more can be appended to it as text.
+        bom_bytes = len(codecs.BOM_UTF8) if raw_head.startswith(codecs.BOM_UTF8) else 0
         is_compressed = compression_of(file.name, raw_head) is not None
-        self.can_grow = not is_compressed and self.unit in ("line", "record")
-        # Whether the content is the file's own bytes, so that any part can be read directly.
-        is_unchanged = self.head.startswith(raw_head[self._bom_bytes :])
-        self.is_plain = self.can_grow and not encoding and is_unchanged
+        can_grow = not is_compressed and unit in ("line", "record")
+        is_unchanged = self.head.startswith(raw_head[bom_bytes:])
+        is_plain = can_grow and not encoding and is_unchanged
+        beginning = self.head[:SAMPLED_BYTES]
+        self._adopt(ContentTraits(encoding, unit, bom_bytes, can_grow, is_plain, beginning))
+
+    def _adopt(self, traits: ContentTraits) -> None:
+        self.traits = traits
+        self.encoding = traits.encoding
+        self.unit = traits.unit
+        self.can_grow = traits.can_grow
+        self.is_plain = traits.is_plain
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first chunk."""
+        file = self._file
+        chunks, _ = open_content(file.name, file.stream(), self._options, self.encoding)
+        return next(chunks, b"")
 
     def chunks(self, start: int = 0) -> Iterator[bytes]:
         if self.is_plain and len(self.head) == self._file.stamp.size:
@@ -70,7 +102,7 @@ class Content:
             return
         stream = self._file.stream()
         if self.is_plain:
-            stream.seek(start + self._bom_bytes)
+            stream.seek(start + self.traits.bom_bytes)
             chunks = _chunks(stream)
             to_skip = 0
         else:
@@ -83,7 +115,11 @@ class Content:
             to_skip = max(0, to_skip - len(chunk))
 
     def prefix(self, size: int) -> Iterator[bytes]:
-        chunks = self.chunks()
+        return self.between(0, size)
+
+    def between(self, start: int, end: int) -> Iterator[bytes]:
+        chunks = self.chunks(start)
+        size = end - start
         while size > 0:
             chunk = next(chunks, b"")
             if not chunk:

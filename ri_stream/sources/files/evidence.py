@@ -198,7 +198,7 @@ class FileEvidence:
         for chunk in visit.content.chunks():
             end = end.after(chunk)
         whole = FileCheckpoint(
-            "", offset=end.offset, hash=end.hash.hexdigest(), options=visit.stored_options
+            "", offset=end.offset, hash=end.digest(), options=visit.stored_options
         )
         sources = {branch.holder, branch.end.source} - {"", self._file.source}
         return any(holds(visit, path_of(source), whole) for source in sources)

@@ -4,10 +4,11 @@ import dataclasses
 import functools
 from array import array
 from collections.abc import Callable, Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
-from xxhash import xxh3_128
+from msgspec.structs import replace
+from xxhash import xxh3_128, xxh3_128_hexdigest
 
 from ri_stream.errors import InputError, UsageError
 from ri_stream.sources.files.finding import format_of
@@ -23,6 +24,7 @@ from ri_stream.sources.options import REGISTRY_FORMATS, ReadOptions
 from ri_stream.sources.protocol import MAX_REJECTS_IN_A_ROW
 from ri_stream.sources.records import BadRecord, Decoder, too_large
 from ri_stream.store.model import Batch, Reject
+from ri_stream.store.timeline import later
 from ri_stream.sums.settings import Settings
 
 TAIL_BYTES = 1024
@@ -44,8 +46,40 @@ class Progress(Struct):
     offset: int = 0
     lines: int = 0
     records: int = 0  # those that have a hash
-    hash: xxh3_128 = field(default_factory=xxh3_128)  # of all before it
+    hash: xxh3_128 = field(default_factory=xxh3_128)  # of all since the last cut
     tail: bytes = b""  # the last bytes before it
+    # Where pieces meet that were hashed apart, and the digest of all before the last such place.
+    cuts: tuple[int, ...] = ()
+    cut_digest: str = ""
+
+    def digest(self) -> str:
+        """Of all before it. Without cuts, this is the plain hash."""
+        if self.cuts and self.cuts[-1] == self.offset:
+            return self.cut_digest
+        return _chained(self.cut_digest, self.hash.hexdigest())
+
+    def cut(self) -> "Progress":
+        """What follows is hashed apart."""
+        if not self.offset or self.cuts[-1:] == (self.offset,):
+            return self
+        cuts = (*self.cuts, self.offset)
+        return replace(self, hash=xxh3_128(), cuts=cuts, cut_digest=self.digest())
+
+    def after_piece(
+        self, offset: int, lines: int, records: int, digest: str, tail: bytes
+    ) -> "Progress":
+        """The piece ends at the offset, and another process has hashed it."""
+        if offset == self.offset:
+            return self
+        before = self.cut()
+        return Progress(
+            offset=offset,
+            lines=self.lines + lines,
+            records=self.records + records,
+            tail=tail,
+            cuts=(*before.cuts, offset),
+            cut_digest=_chained(before.cut_digest, digest),
+        )
 
     def after(self, data: bytes, lines: int = 0, records: int = 0) -> "Progress":
         hash = self.hash.copy()
@@ -56,6 +90,30 @@ class Progress(Struct):
             records=self.records + records,
             hash=hash,
             tail=(self.tail + data[-TAIL_BYTES:])[-TAIL_BYTES:],
+            cuts=self.cuts,
+            cut_digest=self.cut_digest,
+        )
+
+
+def _chained(earlier: str, digest: str) -> str:
+    return xxh3_128_hexdigest(f"{earlier}{digest}".encode()) if earlier else digest
+
+
+class StepSummary(NamedTuple):
+    """What a checkpoint needs to know of some batches' samples."""
+
+    has_texts: bool = False  # without ids
+    has_ids: bool = False
+    latest: int | None = None  # the time of a sample without an id
+    versions: bytes = b""  # as `edits.version_hashes`, for edits that are not at hand
+
+    def with_batch(self, batch: Batch) -> "StepSummary":
+        # A record that --where leaves out is an edit too, but shows nothing about the options.
+        has_ids = len(batch.edits) > batch.filtered or any(edit.text for edit in batch.edits)
+        return self._replace(
+            has_texts=self.has_texts or bool(batch.texts),
+            has_ids=self.has_ids or has_ids,
+            latest=later(self.latest, max(batch.times, default=None)),
         )
 
 
@@ -65,6 +123,7 @@ class Step(Struct):
     end: Progress
     closed: Progress  # before a last record that later text may extend; else the same as `end`
     is_waiting: bool = False  # The file ends in a record that is not complete.
+    summary: StepSummary = StepSummary()  # of the samples that a worker has summed
 
 
 def with_format(name: str, options: ReadOptions) -> ReadOptions:

@@ -13,6 +13,7 @@ from ri_stream.sources.files.finding import FoundFile, Stamp, is_rotated, path_o
 from ri_stream.sources.files.layouts import Ending
 from ri_stream.sources.files.listing import Listing
 from ri_stream.sources.files.open_file import OpenFile
+from ri_stream.sources.files.pieces import PieceSupply
 from ri_stream.sources.files.prefetching import Prefetcher
 from ri_stream.sources.files.pruning import Pruner
 from ri_stream.sources.files.reader import ALL_FILTERED
@@ -55,10 +56,12 @@ class Scanner:
         options: FileOptions,
         store: Store,
         check_stop: Callable[[], None],
+        pieces: PieceSupply | None = None,
     ) -> None:
+        self._pieces = pieces
         self.status = SourceStatus()
         self.catalog = FileCatalog(store)
-        self._tracker = FileTracker(self.catalog, options)
+        self._tracker = FileTracker(self.catalog, options, pieces)
         self._listing = Listing(list(dict.fromkeys(paths)), options, self.catalog)
         self._pruner = Pruner(self.catalog)
         self._prefetcher = Prefetcher()
@@ -88,7 +91,10 @@ class Scanner:
         summary = _Summary(len(dates.in_order))
         self._bytes_before = 0
         self._bytes_in_all = sum(found.stamp.size for found in dates.in_order)
-        self._prefetcher.expect(dates.in_order, self._tracker.predict)
+        if self._pieces:
+            self._pieces.expect(filter(None, map(self._tracker.predict, dates.in_order)))
+        else:
+            self._prefetcher.expect(dates.in_order, self._tracker.predict)
         for found in dates.in_order:
             self._check_stop()
             yield from self._read(found, dates)

@@ -10,12 +10,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ri_stream.sources.files.finding import is_pipe
+from ri_stream.sources.files.pieces import PieceSupply
 from ri_stream.sources.files.samples import read_pipe
 from ri_stream.sources.files.scanner import Scanner
 from ri_stream.sources.files.tracker import FileOptions
 from ri_stream.sources.options import resolve
 from ri_stream.sources.protocol import BATCH_BYTES, SourceStatus
 from ri_stream.sources.s3.paths import SourcePath
+from ri_stream.store.bulk.model import SummedBatch
 from ri_stream.store.model import Batch
 from ri_stream.store.store import Store
 
@@ -33,7 +35,12 @@ class Closed(BaseException):
 
 class FileSource:
     def __init__(
-        self, paths: Sequence[SourcePath], read: Mapping[str, Any], store: Store, **flags: bool
+        self,
+        paths: Sequence[SourcePath],
+        read: Mapping[str, Any],
+        store: Store,
+        pieces: PieceSupply | None = None,
+        **flags: bool,
     ) -> None:
         """`read` and `flags` are the fields of `FileOptions`."""
         options = FileOptions(read, **flags)
@@ -44,7 +51,7 @@ class FileSource:
         files = [path for path in paths if path not in self._pipes]
         self._follows = options.follow and bool(files)
         self._closed = threading.Event()
-        self._scanner = Scanner(files, options, store, self._check_closed)
+        self._scanner = Scanner(files, options, store, self._check_closed, pieces)
         # The thread and the polls share the following.
         self._changed = threading.Condition()
         self._batches: list[Batch] = []
@@ -118,7 +125,7 @@ class FileSource:
 
     def _offer(self, batches: Iterator[Batch]) -> None:
         for batch in batches:
-            size = _size_of(batch)
+            size = memory_of(batch)
             with self._changed:
                 self._batches.append(batch)
                 self._size += size
@@ -140,8 +147,11 @@ class FileSource:
             raise Closed
 
 
-def _size_of(batch: Batch) -> int:
+def memory_of(batch: Batch) -> int:
+    """In bytes, roughly."""
     size = BATCH_OVERHEAD
+    if isinstance(batch, SummedBatch):
+        size += sum(len(value or b"") for value in batch.file_state.values())
     size += sum(map(len, batch.texts)) + SAMPLE_OVERHEAD * len(batch.texts)
     size += sum(len(edit.text or b"") for edit in batch.edits)
     return size + EDIT_OVERHEAD * (len(batch.edits) + len(batch.rejects))

@@ -23,6 +23,7 @@ from ri_stream.sources.files.finding import (
 )
 from ri_stream.sources.files.identity import Identity, classify
 from ri_stream.sources.files.open_file import OpenFile
+from ri_stream.sources.files.pieces import PieceSupply
 from ri_stream.sources.files.prefetching import Unread
 from ri_stream.sources.files.reader import OnBad, Progress, require_times, with_format
 from ri_stream.sources.files.visit import Start, Visit, was_read_with
@@ -51,7 +52,10 @@ class FileOptions(Struct, frozen=True):
 
 
 class FileTracker:
-    def __init__(self, catalog: FileCatalog, options: FileOptions) -> None:
+    def __init__(
+        self, catalog: FileCatalog, options: FileOptions, pieces: PieceSupply | None = None
+    ) -> None:
+        self._pieces = pieces
         self._catalog = catalog
         self._options = options
         self._resolved: dict[str, ReadOptions] = {}
@@ -263,7 +267,7 @@ class FileTracker:
     def _resume(self, visit: Visit, own: FileCheckpoint) -> Start | None:
         """If the file seems only to have grown. All of it is checked at the next start."""
         last = self._resumable.pop(own.source, None)
-        if last is None or last.hash.hexdigest() != own.hash:
+        if last is None or last.digest() != own.hash:
             return None
         if own.stamp is None or not visit.content.is_plain:
             return None
@@ -304,7 +308,7 @@ class FileTracker:
         return self._resolved[key]
 
     def _visit(self, file: OpenFile, options: ReadOptions) -> Visit:
-        return Visit(file, options, self._catalog, self._options.on_bad)
+        return Visit(file, options, self._catalog, self._options.on_bad, self._pieces)
 
     def _revisit(self, visit: Visit, remembered: Mapping[str, Any]) -> Visit:
         options = self._resolve(visit.file.name, remembered)

@@ -1,5 +1,6 @@
 """One look at one file: the passes over its content that check, count or replay it."""
 
+import bisect
 import contextlib
 import dataclasses
 import functools
@@ -16,10 +17,12 @@ from ri_stream.sources.files.content import Content
 from ri_stream.sources.files.edits import SAMPLED_BYTES, Difference, sample_phrases, version_hashes
 from ri_stream.sources.files.layouts import Ending, split_blocks
 from ri_stream.sources.files.open_file import OpenFile
-from ri_stream.sources.files.reader import FileReader, OnBad, Progress, Step
+from ri_stream.sources.files.pieces import PieceSupply, steps_of_pieces
+from ri_stream.sources.files.reader import FileReader, OnBad, Progress, Step, StepSummary
 from ri_stream.sources.files.tree import FileTree, Hashes, Match
 from ri_stream.sources.options import FREE_TO_CHANGE, ReadOptions
 from ri_stream.sources.records import BadRecord
+from ri_stream.store.bulk.model import SummedBatch
 from ri_stream.store.model import Batch, Edit, Reject
 from ri_stream.store.timeline import clock, later
 
@@ -48,14 +51,22 @@ class Start(NamedTuple):
 
 class Visit:
     def __init__(
-        self, file: OpenFile, options: ReadOptions, catalog: FileCatalog, on_bad: OnBad = "stop"
+        self,
+        file: OpenFile,
+        options: ReadOptions,
+        catalog: FileCatalog,
+        on_bad: OnBad = "stop",
+        pieces: PieceSupply | None = None,
     ) -> None:
+        # Only the index knows which of a table's ids are from format 1.
+        self._pieces = None if catalog.had_format_1 and options.format in ("csv", "tsv") else pieces
+        whole = self._pieces.whole(file, options) if self._pieces else None
         self.file = file
         self.options = options
         self.stored_options = _stored_form(options)
         self.catalog = catalog
         self.tree = FileTree(catalog)
-        self.content = Content(file, options)
+        self.content = Content(file, options, whole.traits if whole else None)
         self._reader = FileReader(
             name=file.name,
             stream=file.source,
@@ -66,7 +77,10 @@ class Visit:
             ending=file.ending if self.content.can_grow else Ending.FINAL,
             keeps_id=catalog.keeps_id,
         )
-        self.hashes = Hashes(functools.partial(_hash_blocks, self.content, self._reader))
+        if whole:
+            self.hashes = Hashes(lambda: iter([whole.hashes]))
+        else:
+            self.hashes = Hashes(functools.partial(_hash_blocks, self.content, self._reader))
         self.match = Match()  # set by `locate`
         self.closed = Progress()  # how far it has been counted, without an open record
 
@@ -83,9 +97,9 @@ class Visit:
         open_record = b""
         for chunk in self.content.prefix(checkpoint.offset):
             cut = checkpoint.offset - checkpoint.open_bytes - closed.offset
-            closed = closed.after(chunk[:cut])
+            closed = _after(closed, chunk[:cut], checkpoint.cuts)
             open_record += chunk[cut:]
-        if closed.after(open_record).hash.hexdigest() != checkpoint.hash:
+        if _after(closed, open_record, checkpoint.cuts).digest() != checkpoint.hash:
             return None
         return Start(checkpoint, closed, open_record)
 
@@ -134,8 +148,7 @@ class Visit:
         self.file.checkpoint = checkpoint
         self.closed = before
         held: list[Reject] = []
-        chunks = self.content.chunks(before.offset)
-        for step in self._reader.read(chunks, before, self.content.head):
+        for step in self._steps(start):
             batch = step.batch
             held = batch.held
             self.file.is_waiting = step.is_waiting
@@ -153,8 +166,9 @@ class Visit:
                 yield from self._repair_cut_ids(checkpoint, cut_ids)
                 return
             batch.start = min(checkpoint.offset, step.end.offset)
-            if batch.edits:
-                checkpoint = self.catalog.add_versions(checkpoint, version_hashes(batch.edits))
+            versions = version_hashes(batch.edits) if batch.edits else step.summary.versions
+            if versions:
+                checkpoint = self.catalog.add_versions(checkpoint, versions)
                 checkpoint = self._date(step, checkpoint, is_first_read)
             self.match = self.tree.extend(self.match, before.records, step.hashes)
             checkpoint = self._advance(checkpoint, step)
@@ -165,6 +179,16 @@ class Visit:
 
         if checkpoint is start.checkpoint or not checkpoint.is_complete:
             yield from self._note_end(checkpoint, held)
+
+    def _steps(self, start: Start) -> Iterator[Step]:
+        def read_here(before: Progress) -> Iterator[Step]:
+            return self._reader.read(self.content.chunks(before.offset), before, self.content.head)
+
+        if not self._pieces:
+            return read_here(start.closed)
+        take = functools.partial(self._pieces.take, self.file, self.options, self.content)
+        is_in_record = bool(start.open_record)
+        return steps_of_pieces(self.file.name, take, read_here, start.closed, is_in_record)
 
     def apply_edit(self, old: FileCheckpoint) -> Iterator[Batch]:
         """Applies the records that differ from what the file held, and no others."""
@@ -208,7 +232,10 @@ class Visit:
         else:
             batch.written = last
         if batch.written < last and step.end.offset == self.file.stamp.size:
-            batch.edits[-1] = batch.edits[-1]._replace(timestamp=last)
+            if isinstance(batch, SummedBatch):
+                batch.last_written = last
+            else:
+                batch.edits[-1] = batch.edits[-1]._replace(timestamp=last)
             return replace(checkpoint, written=last)
         return replace(checkpoint, written=batch.written)
 
@@ -221,17 +248,19 @@ class Visit:
         file = self.file
         end = step.end
         branch = self.match.branch
-        counted = _kind_counted(old, step.batch)
+        summary = step.summary.with_batch(step.batch)
+        counted = _kind_counted(old, summary)
         phrases = old.phrases
         if counted == "plain" and (old.offset < SAMPLED_BYTES or not phrases):
-            phrases = sample_phrases(self.content.head[: min(end.offset, SAMPLED_BYTES)])
+            phrases = sample_phrases(self.content.traits.beginning[: end.offset])
         open_bytes = end.offset - step.closed.offset
         is_at_end = self.content.is_plain and end.offset == file.stamp.size
         self.closed = step.closed
         new = replace(
             old,
             offset=end.offset,
-            hash=end.hash.hexdigest(),
+            hash=end.digest(),
+            cuts=tuple(cut for cut in end.cuts if cut < end.offset),
             open_bytes=open_bytes,
             open_token=self.catalog.new_open_token() if open_bytes else "",
             lines=step.closed.lines,
@@ -239,7 +268,7 @@ class Visit:
             branch=branch.id.hex() if branch else "",
             counted=counted,
             filtered=old.filtered or step.batch.filtered > 0,
-            latest=later(old.latest, max(step.batch.times, default=None)),
+            latest=later(old.latest, summary.latest),
             options=self.stored_options,
             encoding=self.content.encoding,
             phrases=phrases,
@@ -347,15 +376,23 @@ def _milliseconds(nanoseconds: int) -> int:
     return max(nanoseconds // 1_000_000, 1)
 
 
-def _kind_counted(old: FileCheckpoint, batch: Batch) -> Literal["", "plain", "ids"]:
-    if batch.texts:
+def _kind_counted(old: FileCheckpoint, summary: StepSummary) -> Literal["", "plain", "ids"]:
+    if summary.has_texts:
         return "plain"
     if old.counted:
         return old.counted
-    # A record that --where leaves out is an edit too, but shows nothing about the options.
-    if len(batch.edits) > batch.filtered or any(edit.text for edit in batch.edits):
-        return "ids"
-    return ""
+    return "ids" if summary.has_ids else ""
+
+
+def _after(before: Progress, data: bytes, cuts: Sequence[int]) -> Progress:
+    """Hashes the data in the pieces that it was hashed in when it was read."""
+    first = bisect.bisect_left(cuts, before.offset)
+    end = bisect.bisect_left(cuts, before.offset + len(data))
+    for cut in cuts[first:end]:
+        size = cut - before.offset
+        before = before.after(data[:size]).cut()
+        data = data[size:]
+    return before.after(data)
 
 
 def _hash_blocks(content: Content, reader: FileReader) -> Iterator["array[int]"]:

@@ -12,6 +12,7 @@ from ri_stream.store.store import Store
 
 if TYPE_CHECKING:
     from ri_stream.sources.kafka.config import ClientConfig
+    from ri_stream.sources.kafka.source import Subscription
     from ri_stream.sources.kafka.topics import TopicRecord
 
 
@@ -80,9 +81,17 @@ class Kafka:
     def open(
         self, given: Mapping[str, Any], store: Store, *, follow: bool, skip_bad: bool, change: bool
     ) -> Source:
-        from ri_stream.sources.kafka.source import KafkaSource, Subscription
+        from ri_stream.sources.kafka.source import KafkaSource
 
-        subscription = Subscription(
+        subscription = self.subscription(given, follow=follow, skip_bad=skip_bad, change=change)
+        return KafkaSource(subscription, store)
+
+    def subscription(
+        self, given: Mapping[str, Any], *, follow: bool, skip_bad: bool, change: bool
+    ) -> "Subscription":
+        from ri_stream.sources.kafka.source import Subscription
+
+        return Subscription(
             self.config(),
             self.topics,
             given,
@@ -94,7 +103,6 @@ class Kafka:
             accepted_losses=self.accept_loss,
             timeout=self.broker_timeout,
         )
-        return KafkaSource(subscription, store)
 
     def first_records(self) -> Iterator["TopicRecord"]:
         """The topics' records from their start, read as they are asked for. It writes nothing."""

@@ -42,8 +42,13 @@ class KafkaReader:
     """A check comes first, after any failure, and every few seconds. Reading waits for it."""
 
     def __init__(
-        self, config: ClientConfig, detectors: list[DataLossDetector], follow: bool
+        self,
+        config: ClientConfig,
+        detectors: list[DataLossDetector],
+        follow: bool,
+        checks_only: bool = False,
     ) -> None:
+        self._checks_only = checks_only
         self.jobs: BackgroundJobs[Check] = BackgroundJobs(config)
         # The partitions that are being read, by kafka-python's `TopicPartition`.
         self.assigned: dict[Any, Partition] = {}
@@ -109,7 +114,7 @@ class KafkaReader:
     def _has_reached_stops(self) -> bool:
         if self._follow or self._consumer is None or self._leaderless:
             return False
-        return all(
+        return self._checks_only or all(
             partition.next >= self._stops[key] and not partition.unverified
             for key, partition in self.assigned.items()
         )

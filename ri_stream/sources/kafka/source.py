@@ -46,6 +46,7 @@ class Subscription:
     dead_letter_topic: str | None = None
     accepted_losses: Collection[str] = ()
     timeout: float = 30  # seconds that a failure may last, unless following
+    checks_only: bool = False  # It ends after the checks for data loss, and reads no record.
 
 
 class RegistryOutage(NamedTuple):
@@ -64,7 +65,9 @@ class KafkaSource:
         self._unsaved_topics: dict[str, StoredTopic] = {}
         with store.read() as state:
             detectors = [self._open_topic(name, state) for name in subscription.topics]
-        self._reader = KafkaReader(subscription.config, detectors, subscription.follow)
+        self._reader = KafkaReader(
+            subscription.config, detectors, subscription.follow, subscription.checks_only
+        )
 
         stored = {_stream_of(each): each.checkpoint.read for each in self._reader.partitions}
         self._first_offsets = dict(stored)  # where this run began, for its progress
@@ -75,6 +78,10 @@ class KafkaSource:
         self._registry_outage: RegistryOutage | None = None
         self._next_read_at = 0.0
         self._warned_of_filter: set[str] = set()  # topics
+
+    @property
+    def assigned(self) -> list[Partition]:
+        return list(self._reader.assigned.values())
 
     def poll(self, seconds: float) -> list[Batch]:
         deadline = time.monotonic() + seconds
@@ -95,7 +102,7 @@ class KafkaSource:
             self._give_up_if_failing()
         self.status = self._current_status()
         self._mirror.update(self._offsets_to_mirror())
-        if self.exhausted:
+        if self.exhausted and not self._subscription.checks_only:
             self._warn_of_held_rejects()
         return batches
 

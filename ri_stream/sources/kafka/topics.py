@@ -13,7 +13,7 @@ from kafka.admin import ConfigResource
 from kafka.protocol.consumer import OffsetForLeaderEpochRequest, OffsetSpec
 
 from ri_stream.errors import SourceError
-from ri_stream.sources.kafka.batches import batch_consumer, poll_batches
+from ri_stream.sources.kafka.batches import RecordBatch, batch_consumer, poll_batches
 from ri_stream.sources.kafka.cluster import Cluster
 from ri_stream.sources.kafka.config import ClientConfig
 from ri_stream.sources.kafka.errors import Unavailable
@@ -240,7 +240,14 @@ def read_topic(
 def _read_ranges(
     cluster: Cluster, unread: dict[Any, range], timeout: float
 ) -> Iterator[TopicRecord]:
-    """It gives up if no record arrives for `timeout` seconds."""
+    for partition, batches, offsets in fetch_ranges(cluster, unread, timeout):
+        yield from _records(partition, batches, offsets)
+
+
+def fetch_ranges(
+    cluster: Cluster, unread: dict[Any, range], timeout: float
+) -> Iterator[tuple[Any, list[RecordBatch], range]]:
+    """Batches, with their partition and its unread offsets. It gives up after a `timeout`."""
     consumer = batch_consumer(cluster)
     consumer.assign(list(unread))
     for partition, offsets in unread.items():
@@ -254,7 +261,7 @@ def _read_ranges(
                 raise error
             if not batches or partition not in unread:
                 continue
-            yield from _records(partition, batches, unread[partition])
+            yield partition, batches, unread[partition]
             deadline = time.monotonic() + timeout
             unread[partition] = range(batches[-1].end, unread[partition].stop)
             if not unread[partition]:

@@ -48,7 +48,7 @@ class Compactor:
         self._count(1, heads.values())
         # Those that the last fold added to. A rollup of them would soon be outdated.
         self._busy_periods: set[int | None] = set()
-        self._run_numbers = itertools.count(last_run + 1)
+        self.run_numbers = itertools.count(last_run + 1)
         self._entry_numbers = itertools.count(max(heads, default=0) + 1)
         self._compacting = BackgroundWorker("compact", self._compact)
         self._folding = BackgroundWorker("fold", self._fold_if_due)
@@ -177,7 +177,7 @@ class Compactor:
                 yield block
 
         stoppable = (run._replace(blocks=until_stopped(run.blocks)) for run in new)
-        return runs.write(self._environment, self._run_numbers, stoppable)
+        return runs.write(self._environment, self.run_numbers, stoppable)
 
 
 def due_compactions(listed: Iterable[Run]) -> Iterator[list[Run]]:

@@ -1,0 +1,235 @@
+"""Workers make of files the index that one process makes."""
+
+import csv
+import dataclasses
+import gzip
+import io
+import os
+import random
+import threading
+
+import pytest
+
+import ri_stream
+from ri_stream.backfill import rounds, scratch, tasks
+from ri_stream.errors import RiStreamError, UsageError
+from ri_stream.store.bulk import summing
+from ri_stream.sums import rows
+from tests.backfill.comparing import contents, json_lines, lines, sentences
+from tests.sources.files.reading import age, append, saved
+
+DAY = 86_400
+
+
+def test_a_file_is_read_in_pieces_and_one_process_goes_on_from_them(twins, tmp_path, monkeypatch):
+    monkeypatch.setattr(rounds, "TASKS_A_SLOT", 2)
+    monkeypatch.setattr(rows, "BLOCK_BYTES", 4096)
+    pair = twins()
+    text = saved(tmp_path / "a.txt", "\ufeff" + lines(sentences(1500)) + "an open li")
+    assert pair.ingest(text).samples_added == 1501
+    assert len(pair.taken) >= 6
+
+    append(text, "ne\r\n" + lines(sentences(20, seed=1)))
+    assert pair.go_on_without_workers(text).samples_added == 21
+    append(text, lines(sentences(600, seed=2)))
+    assert pair.ingest(text).samples_added == 600
+    assert len(pair.taken) >= 2
+    assert pair.ingest(text).samples_added == 0
+
+    text.write_bytes(text.read_bytes().replace(b"w7x", b"w8x", 1))
+    assert "has changed since the index read it" in pair.fail(text)
+
+
+def test_workers_go_on_after_a_record_that_has_grown(twins, tmp_path):
+    pair = twins()
+    text = saved(tmp_path / "a.txt", "one line\nan open li")
+    pair.ingest(text)
+    append(text, "ne\n" + lines(["a long line " * 1000] * 100))
+    pair.ingest(text)
+    assert pair.taken[0].start > 0
+
+
+def test_copies_count_once_although_their_task_has_summed_them(twins, tmp_path):
+    pair = twins(preset="samples")
+    folder = tmp_path / "texts"
+    for number in range(12):
+        age(saved(folder / f"{number}.txt", lines(sentences(20, number))))
+    saved(folder / "copy.txt", lines(sentences(20, 3)))
+    saved(folder / "longer.txt.gz", gzip.compress(lines(sentences(30, 4)).encode()))
+    saved(folder / "shorter.txt", lines(sentences(10, 5)))
+    saved(folder / "other.txt.gz", gzip.compress(lines(sentences(30, 99)).encode()))
+    saved(folder / "empty.txt", "")
+    saved(folder / "wide.txt", lines(sentences(10, 98)).encode("utf-16"))
+    assert pair.ingest(folder).samples_added == 12 * 20 + 10 + 30 + 10
+    assert len(pair.taken) >= 14
+
+
+def test_rows_that_span_lines_are_not_cut(twins, tmp_path):
+    table = io.StringIO()
+    writer = csv.writer(table)
+    writer.writerow(["id", "text"])
+    texts = sentences(900)
+    writer.writerows((n, text.replace(" ", "\n", n % 5)) for n, text in enumerate(texts))
+    pair = twins()
+    path = saved(tmp_path / "a.csv", table.getvalue())
+    assert pair.ingest(path, id_field="id").samples_added == 900
+    assert sum(piece.begins_record for piece in pair.taken) > 1
+
+
+def versions(count, seed, days=1):
+    chance = random.Random(seed)
+    for number, text in enumerate(sentences(count, seed)):
+        yield {
+            "id": chance.randrange(150),
+            "text": chance.choice([text, text, text, "the same text", None]),
+            "title": chance.choice(["A title", ""]),
+            "kind": chance.choice("aaab"),
+            "time": 1_600_000_000 + DAY * days * (seed * count + number) // count,
+        }
+
+
+@pytest.mark.parametrize("settings", [{}, {"period": "day", "keep_text": False}])
+def test_the_same_versions_win(twins, tmp_path, monkeypatch, settings):
+    monkeypatch.setattr(summing, "SCAN_BYTES", 5_000)
+    monkeypatch.setattr(summing, "RUN_WEIGHT", 1)
+    pair = twins(**settings)
+    options = {"id_field": "id", "text_field": ["title", "text"], "where": "kind=a"}
+    options |= {"keep_field": "kind", "time_field": "time" if settings else None}
+    options = {name: value for name, value in options.items() if value}
+    folder = tmp_path / "posts"
+    for seed in range(3):
+        age(saved(folder / f"{'bca'[seed]}.jsonl", json_lines(versions(200, seed))), 900 - seed)
+    assert pair.ingest(folder, **options).documents_replaced > 100
+    assert len(pair.taken) > 3
+
+    age(saved(folder / "older.jsonl", json_lines(versions(100, 3))), 5000)
+    age(saved(folder / "b.jsonl", json_lines(versions(100, 4))), 20)
+    age(saved(folder / "newer.jsonl", json_lines(versions(100, 5))), 10)
+    assert pair.ingest(folder, **options).outdated > 0
+
+
+@pytest.mark.parametrize("ids", [{}, {"id_field": "id"}])
+def test_retention_leaves_the_same_periods(twins, tmp_path, monkeypatch, ids):
+    monkeypatch.setattr(rounds, "TASKS_A_SLOT", 1)
+    pair = twins(retention="5d")
+    texts = enumerate(sentences(600))
+    records = [{"id": n, "text": text, "time": 1_600_000_000 + n * DAY // 50} for n, text in texts]
+    late = [{**record, "id": -record["id"]} for record in records[1::7]]
+    path = age(saved(tmp_path / "a.jsonl", json_lines(records + late)))
+    summary = pair.ingest(path, time_field="time", **ids)
+    assert summary.expired > 0
+    assert 250 < summary.samples < 400
+
+
+def test_a_truncate_event_deletes_what_workers_have_read(twins, tmp_path):
+    def event(op, after=None):
+        return {"op": op, "before": None, "after": after, "source": {"table": "posts"}}
+
+    rows = [event("c", {"id": n, "text": text}) for n, text in enumerate(sentences(400))]
+    path = saved(tmp_path / "a.jsonl", json_lines([*rows[:300], event("t"), *rows[300:]]))
+    pair = twins()
+    assert pair.ingest(age(path), id_field="id").samples == 100
+    assert pair.taken
+
+
+def test_a_bad_record_is_named_by_its_line_and_all_before_it_counts(twins, tmp_path):
+    records = json_lines({"text": text} for text in sentences(900)).splitlines()
+    records[500] = records[700] = "{not json"
+    path = saved(tmp_path / "a.jsonl", lines(records) + '{"text": "cut sh')
+    pair = twins()
+    assert "a.jsonl, line 501" in pair.fail(path)
+    assert pair.shared.status()["samples"] == 500
+    assert len(pair.taken) > 1
+    assert pair.ingest(path, skip_bad_records=True).rejected == 3
+
+
+def test_a_damaged_archive_is_reported_after_the_files_before_it(twins, tmp_path):
+    age(saved(tmp_path / "in/a.txt", lines(sentences(50))))
+    saved(tmp_path / "in/b.txt.gz", gzip.compress(lines(sentences(50, 1)).encode())[:-20])
+    assert "b.txt.gz" in twins().fail(tmp_path / "in")
+
+
+def test_a_task_that_runs_twice_counts_once(twins, tmp_path, monkeypatch):
+    run = tasks.Mapper.map
+
+    def twice(mapper, pieces):
+        first = run(mapper, pieces)
+        run(mapper, pieces)
+        return first
+
+    twice.__name__ = "map"
+    monkeypatch.setattr(tasks.Mapper, "map", twice)
+    path = saved(tmp_path / "a.jsonl", json_lines(versions(300, 0)))
+    twins().ingest(age(path), id_field="id")
+
+
+@pytest.mark.parametrize("options", [{}, {"id_field": "id"}])
+def test_damaged_scratch_files_never_reach_the_index(twins, tmp_path, monkeypatch, options):
+    write = scratch.ScratchDirectory.write
+
+    def flipping(directory, data):
+        is_target = len(data) > 1 and (b"A title" in data) == bool(options)
+        return write(directory, data[:-9] + b"\xff" + data[-8:] if is_target else data)
+
+    pair = twins()
+    empty = contents(pair.shared.path)
+    records = ({**each, "text": "A title"} for each in versions(50, 0))
+    path = age(saved(tmp_path / "a.jsonl", json_lines(records)))
+    with monkeypatch.context() as patch:
+        patch.setattr(scratch.ScratchDirectory, "write", flipping)
+        with pytest.raises(RiStreamError, match=r"scratch file \w+ is damaged"):
+            pair.shared.ingest(path, **options, **pair.cluster)
+    assert contents(pair.shared.path) == empty
+    pair.ingest(path, **options)
+
+
+def test_a_stop_keeps_the_finished_rounds_and_progress_is_shown(twins, tmp_path, monkeypatch):
+    monkeypatch.setattr(rounds, "TASKS_A_SLOT", 1)
+    pair = twins()
+    path = saved(tmp_path / "a.txt", lines(sentences(1500)))
+    stop = threading.Event()
+    stages = set()
+
+    def progress(stage, done, total):
+        stages.add(stage)
+        if pair.shared.status()["samples"]:
+            stop.set()
+
+    summary = pair.shared.ingest(path, progress=progress, stop=stop, **pair.cluster)
+    assert not summary.complete
+    assert 0 < summary.samples < 1500
+    assert "Adding rows" in stages
+    pair.ingest(path)
+
+
+def test_a_worker_that_lacks_a_file_says_so(twins, tmp_path, monkeypatch):
+    path = saved(tmp_path / "a.txt", "some text\n")
+    hidden = path.with_suffix(".hidden")
+    run = tasks.Mapper.map
+
+    def without_file(mapper, pieces):
+        elsewhere = pieces[0].found._replace(real=os.fspath(hidden))
+        return run(mapper, [dataclasses.replace(piece, found=elsewhere) for piece in pieces])
+
+    without_file.__name__ = "map"
+    monkeypatch.setattr(tasks.Mapper, "map", without_file)
+    pair = twins()
+    with pytest.raises(RiStreamError, match=r"A worker cannot read .* at the same paths"):
+        pair.shared.ingest(path, **pair.cluster)
+    assert pair.shared.status()["samples"] == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"workers": 0}, "cannot be 0"),
+        ({"workers": 2, "scheduler": "tcp://127.0.0.1:1"}, "only one of them"),
+        ({"scheduler": "tcp://127.0.0.1:1"}, "Give --scratch"),
+        ({"scratch": "folder"}, "only for workers"),
+        ({"workers": 2, "scratch": "gs://bucket"}, "not of the form s3://"),
+    ],
+)
+def test_options_that_do_not_fit_are_refused(tmp_path, options, message):
+    index = ri_stream.Index(tmp_path / "index")
+    with pytest.raises(UsageError, match=message):
+        index.ingest(saved(tmp_path / "a.txt", "some text\n"), **options)
