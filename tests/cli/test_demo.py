@@ -33,6 +33,8 @@ def test_the_served_demo_answers_until_ctrl_c_and_leaves_nothing(tmp_path, monke
             url = re.search(rb"http://127.0.0.1:\d+", said)[0].decode()
             with urllib.request.urlopen(f"{url}/v1/similar?word=file&n=3") as answer:
                 assert len(json.load(answer)) == 3
+            with urllib.request.urlopen(f"{url}/v1/status") as answer:
+                assert "dates are simulated" in json.load(answer)["notice"]
         finally:
             process.send_signal(signal.SIGINT)
     assert process.returncode == 0

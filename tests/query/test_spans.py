@@ -4,6 +4,7 @@ import pytest
 
 from ri_stream import Index
 from ri_stream.errors import InputError, UsageError
+from tests.http.serving import OWN_TOKEN, serving
 from tests.planted import topical
 from tests.support import cli
 
@@ -61,6 +62,22 @@ def test_a_named_snapshot_leaves_out_the_later_periods_and_says_so(dated):
     assert words_of(view.trending(fresh=True)) == ["fourth"]
     assert view.drift(since="2024-01-03", fresh=True).after.until is None
     assert index.view(names[3]).trending() == index.view().trending()
+
+
+def test_the_routes_follow_a_named_snapshot_and_give_examples_only_with_the_token(dated):
+    index, names = dated
+    with serving(index.path, has_public_text=False) as api:
+        older = api.get("/v1/trending", params={"snapshot": names[2]})
+        assert [(each["word"], each["example"]) for each in older.json()] == [("third", None)]
+        assert names[2] in older.headers["Ri-Stream-Warning"]
+        for path in "/v1/periods?", "/v1/history?word=t1w0&":
+            assert len(api.get(f"{path}snapshot={names[2]}").json()) == 3
+        drift = api.get(f"/v1/drift?since=2024-01-03&details=true&snapshot={names[2]}").json()
+        assert drift["after"]["until"] == "2024-01-04T00:00:00Z"
+        assert api.get("/v1/history?word=t1w0&since=2030").json()["error"] == EMPTY
+
+        [newest] = api.get("/v1/trending", headers={"Authorization": f"Bearer {OWN_TOKEN}"}).json()
+        assert "fourth" in newest["example"]["snippet"]
 
 
 def test_without_periods_a_named_snapshot_ends_the_span_exactly(undated):
@@ -127,7 +144,7 @@ def test_an_empty_span_is_called_empty(dated):
         done = cli(command, index.path, "--since", "2030")
         assert done.stdout == ""
         assert EMPTY in done.stderr
-    assert "Compared" not in done.stderr
+        assert "Compared" not in done.stderr
 
 
 def test_drift_says_when_it_compared_nothing(dated):

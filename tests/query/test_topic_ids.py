@@ -7,6 +7,7 @@ import pytest
 from ri_stream import Index, View
 from ri_stream.errors import InputError, UsageError
 from ri_stream.query.topic_history import FOLDER
+from tests.http.serving import serving
 from tests.planted import topic_of, topical
 from tests.support import cli, cli_json
 
@@ -106,6 +107,10 @@ def test_a_filter_groups_only_its_documents(index):
     assert [hit.id for hit in hits] == german[1].documents
     listed = cli_json("topics", index.path, "-k", 2, "--filter", "country=de")
     assert [each["id"] for each in listed] == [topic.id for topic in german]
+    with serving(index.path) as api:
+        assert api.get("/v1/topics?k=2&filter=country=de").json() == listed
+        opened = api.get(f"/v1/topic?k=2&filter=country=de&topic={german[1].id}").json()
+        assert [hit["id"] for hit in opened] == listed[1]["documents"]
 
     assert view.topics(2, filter="country=es") == []
     with pytest.raises(UsageError, match="no kept field 'land'"):

@@ -32,6 +32,10 @@ FIELDS = {f"{name}_field": name for name in ("id", "time", "title", "link")}
 # Few words, so fewer dimensions than a real corpus deserves.
 OPTIONS = DaemonOptions({"rank": 100}, snapshot_every=20)
 TIMEOUT_SECONDS = 600
+NOTICE = (
+    "This is a demo on Python's docstrings. Their dates are simulated, and so are its stories,"
+    " trends and timelines."
+)
 
 NEXT_STEPS = """
 With your own text (files, a folder, or - for standard input):
@@ -99,7 +103,7 @@ def _run(folder: Path, http: HttpOptions, stop: threading.Event, serve: bool) ->
     log.info("The first run on a machine also compiles the kernels")
     index = Index(folder / "index", period="week")
     source = SourcePlan((text,), FIELDS)
-    http = dataclasses.replace(http, has_public_text=True)
+    http = dataclasses.replace(http, has_public_text=True, notice=NOTICE)
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(run_daemon, index, source, OPTIONS, http, stop)
         running.add_done_callback(lambda _: stop.set())

@@ -41,10 +41,12 @@ def main(
     if as_json:
         print_json(found.words)
         return
+    if not found.span.tokens and not found.words:
+        return
     log.info("%s", found.compared)
     if found.words:
         _print(found.words)
-    elif found.span.tokens:
+    else:
         click.echo("No word has risen beyond the noise.")
 
 

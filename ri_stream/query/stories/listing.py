@@ -1,6 +1,5 @@
 """Describes stories: their titles, terms, typical documents and counts over time."""
 
-import html
 import itertools
 import math
 import textwrap
@@ -172,7 +171,7 @@ def _story(state: State, ranked: RankedStory, profile: _Profile, times: list[int
 
 
 def headline(hit: Hit) -> str:
-    text = html.unescape(hit.title) if hit.title else hit.snippet or ""
+    text = hit.title or hit.snippet or ""
     short = textwrap.shorten(text, MAX_TITLE_CHARACTERS, placeholder=ELLIPSIS)
     # A text without spaces has no word at which to end.
     if short == ELLIPSIS:
