@@ -112,8 +112,9 @@ def feeds_of_columns(names: Collection[str], text_field: str) -> list[Feed]:
     """The feeds whose events the rows of a table with these columns may be."""
     text_column = text_field.partition(".")[0]
     holds_text = text_column in names and text_column not in ENVELOPE_KEYS
+    candidates = FLAT_FEEDS if holds_text else FEEDS
     feeds = []
-    for feed in FLAT_FEEDS if holds_text else FEEDS:
+    for feed in candidates:
         has_row = feed.row is None or feed.row.partition(".")[0] in names
         if has_row and _has_keys_of(feed, names):
             feeds.append(feed)

@@ -8,6 +8,7 @@ import shutil
 
 import pytest
 
+from ri_stream import Index
 from ri_stream.errors import SourceError
 from ri_stream.store.model import Batch, Edit, Position
 from ri_stream.store.operations.merge import merge
@@ -206,8 +207,7 @@ def test_an_edit_applies_what_changed_also_when_it_is_undone(tmp_path, index, da
 
 
 def test_an_edit_does_not_bring_back_a_forgotten_document(tmp_path, index, days):
-    with Writer(index) as writer:
-        writer.forget(["c"])
+    Index(index).forget("c")
     saved(days, documents(e="e") + days.read_text().replace("\n", "\r\n"))
     assert ingest_files(index, days.parent) == digest_of(tmp_path / "x", a="new a", d="d", e="e")
 

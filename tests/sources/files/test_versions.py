@@ -7,11 +7,11 @@ import time
 
 import pytest
 
+from ri_stream import Index
 from ri_stream.sources.files.birth import birth_time
 from ri_stream.sources.files.merging import merge_indexes
 from ri_stream.store import keys
 from ri_stream.store.store import Store
-from ri_stream.store.writer import Writer
 from tests.sources.files.reading import append, ingest_files, saved
 from tests.store.helpers import command, status, texts_of
 
@@ -165,8 +165,7 @@ def test_a_file_that_grew_beside_another_is_older_but_for_its_last_record(
 def test_a_moved_or_restored_folder_brings_back_no_forgotten_document(tmp_path, index, folder):
     path = saved(folder / "a.jsonl", lines(("x", "secret")))
     ingest_files(index, folder, id_field="id")
-    with Writer(index) as writer:
-        writer.forget(["x"])
+    Index(index).forget("x")
     append(path, lines(("y", "other")))
     ingest_files(index, folder)
     moved = shutil.copytree(folder, tmp_path / "another disk")

@@ -81,8 +81,10 @@ def json_lines(name: str, chunks: Iterator[bytes], path: str | None = None) -> I
             yield lines
     if not splitter.is_between_values:
         raise Truncated(name, "its JSON")
-    if path and (lines := splitter.feed(b",")):
-        yield lines
+    if path:
+        lines = splitter.feed(b",")
+        if lines:
+            yield lines
 
 
 def values_in(line: bytes) -> list[bytes]:
@@ -135,11 +137,14 @@ class JsonSplitter:
                 self.is_in_string = False
                 at += 1
                 continue
-            if start == at and self._awaits_value and (flat := _FLAT_OBJECT.match(data, at)):
-                self._output += self._prefix, flat[1], self._suffix
-                start = at = flat.end()
-                continue
-            match = (_NEXT_IN_VALUE if self._depth else _NEXT_BETWEEN_VALUES).match(data, at)
+            if start == at and self._awaits_value:
+                flat = _FLAT_OBJECT.match(data, at)
+                if flat:
+                    self._output += self._prefix, flat[1], self._suffix
+                    start = at = flat.end()
+                    continue
+            pattern = _NEXT_IN_VALUE if self._depth else _NEXT_BETWEEN_VALUES
+            match = pattern.match(data, at)
             assert match
             at = match.end()
             token = match[1]
