@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from ri_stream.http.routes import ROUTERS
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -34,3 +36,9 @@ def test_links_lead_to_files_and_headings(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_the_api_page_lists_every_route():
+    listed = set(re.findall(r"`([A-Z]+) (/v1/\w+)`", (ROOT / "docs" / "api.md").read_text()))
+    routes = [route for router in ROUTERS for route in router.routes if route.include_in_schema]
+    assert listed == {(method, route.path) for route in routes for method in route.methods}
