@@ -50,6 +50,7 @@ def test_producer_and_daemon_of_the_compose_file_run_natively(broker, tmp_path):
         assert daemon.metric("period_newest_timestamp_seconds") > 0
         probe = service["healthcheck"]["test"][1:]
         probe = [word.replace("http://127.0.0.1:9464", daemon.url) for word in probe]
+        daemon.wait_for(lambda: daemon.get("/readyz")[0] == 200)
         subprocess.run(probe, env=environment, check=True)
         assert daemon.get("/v1/status")[0] == 401
         assert daemon.json("/v1/status", TOKEN)["daemon"]["ready"]
