@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from ri_stream.daemon.alerts.supervisor import StorySupervisor
 from ri_stream.daemon.http_supervisor import HttpSupervisor
 from ri_stream.daemon.jobs.backups import BackupJob
 from ri_stream.daemon.jobs.documents import DocumentsJob
+from ri_stream.daemon.jobs.handover import HandOverJob
 from ri_stream.daemon.jobs.job import Job
 from ri_stream.daemon.jobs.publishing import PublishJob
 from ri_stream.daemon.jobs.snapshots import SnapshotJob
@@ -28,6 +30,8 @@ from ri_stream.http.writer_status import TEXT, Answer, DaemonStatus
 from ri_stream.index.index import Index
 from ri_stream.index.ingest import Iteration, ingest
 from ri_stream.sources.plan import SourcePlan
+from ri_stream.sources.protocol import Source
+from ri_stream.store.ids import Shard
 from ri_stream.store.writer import Writer
 from ri_stream.writes.kept_fields import choose_kept_fields
 from ri_stream.writes.model import SHARD_REFUSAL
@@ -46,9 +50,9 @@ def run_daemon(
     stop: threading.Event,
 ) -> None:
     """Ingests, takes snapshots and serves HTTP, until `stop` is set."""
-    log_start(index.path, source)
-    with index.writer(daemon=True) as writer:
-        Daemon(writer, source, options).run(http, stop)
+    log_start(index.path, source.describe())
+    with index.writer(daemon=True) as writer, http.bind() as listener:
+        Daemon(writer, source, options).run(http, listener, stop)
     log.info("Stopped. All that was read is committed")
 
 
@@ -58,6 +62,7 @@ class Daemon:
         self._source = source
         self._options = options
         self._shard = source.shard(writer.store)
+        self._refusal = SHARD_REFUSAL if self._shard else None
         self._status = IngestStatus(writer.store)
         self._metrics = Metrics(self._status)
         self._vocabulary = VocabularyCounter(self._status, self._metrics.vocabulary)
@@ -69,43 +74,55 @@ class Daemon:
         )
         writer.on_fold = self._metrics.fold.succeeded
 
-    def run(self, http: HttpOptions, stop: threading.Event) -> None:
+    def run(self, http: HttpOptions, listener: socket.socket, stop: threading.Event) -> None:
         """Returns once `stop` is set, with all that was read committed and no child left."""
         store = self._writer.store
         log_options(store, self._options, self._snapshots)
         queries = not self._shard or bool(self._snapshots.every)
         with contextlib.ExitStack() as stack:
-            listener = stack.enter_context(http.bind())
-            source = stack.enter_context(contextlib.closing(self._source.open(store, follow=True)))
+            source = stack.enter_context(contextlib.closing(self._open_source()))
             self._status.source = source
             if queries:
                 http = stack.enter_context(with_own_token(http, listener, store.path))
-            refusal = SHARD_REFUSAL if self._shard else None
-            writes = WriteServer(self._writer, refusal, self._record_write)
+            writes = WriteServer(self._writer, self._refusal, self._record_write)
             stack.enter_context(writes.listening())
             restarts = self._metrics.http_restarts
-            kept = choose_kept_fields(self._writer, self._source.kept_fields)
+            kept: tuple[str, ...] = ()
+            if not self._refusal:
+                kept = choose_kept_fields(self._writer, self._source.kept_fields)
             server = HttpSupervisor(
                 http, listener, store.path, queries, self._answer, restarts, kept
             )
             tasks: list[BackgroundTask] = [server.run, writes.run, self._vocabulary.run]
             tasks += [self._stories.run, *(job.run for job in self._jobs)]
-            stack.enter_context(_in_background(tasks, stop))
+            for job in self._jobs:
+                if isinstance(job, HandOverJob):
+                    stack.callback(job.close)
+            stack.enter_context(in_background(tasks, stop))
             log.info("Listening on %s", Address.of(listener).url)
             if not queries:
                 log.info("As shard %s, it takes no snapshots and no queries", self._shard)
             ingest(source, self._writer, stop, on_iteration=self._record, split=writes.in_turns)
             self._idle(stop)
 
-    def _scheduled_jobs(self) -> Iterator[Job[Any] | DocumentsJob]:
+    def _open_source(self) -> Source:
+        return self._source.open(self._writer.store, follow=True)
+
+    def _scheduled_jobs(self) -> Iterator[Job[Any] | DocumentsJob | HandOverJob]:
         if self._snapshots.every:
             yield self._snapshots
         for destination in self._options.delivery.destinations():
             yield PublishJob(self._writer.store.path, destination, self._snapshots, self._metrics)
         if self._options.delivery.documents:
             yield DocumentsJob(self._writer.store.path, self._options.delivery, self._metrics)
-        if self._options.backup_every:
-            yield BackupJob(self._shard, self._options, self._status, self._metrics.backup)
+        every = self._options.backup_every
+        if every and self._shard:
+            shard = Shard.parse(self._shard)
+            job = HandOverJob(self._writer, shard, self._options, self._status, self._metrics)
+            yield job
+            yield job.full
+        elif every:
+            yield BackupJob("latest", every, self._options, self._status, self._metrics.backup)
 
     def _record(self, iteration: Iteration) -> None:
         if iteration.batches:
@@ -173,7 +190,7 @@ class Daemon:
 
 
 @contextlib.contextmanager
-def _in_background(tasks: list[BackgroundTask], stop: threading.Event) -> Iterator[None]:
+def in_background(tasks: list[BackgroundTask], stop: threading.Event) -> Iterator[None]:
     """Runs the tasks during the block. One that raises stops the daemon: none ends unnoticed."""
     with ThreadPoolExecutor(len(tasks), "background") as pool:
         try:

@@ -86,6 +86,7 @@ class Metrics:
         self.fold = DurationMetrics(registry, "fold", "fold of the journal", LONG_BUCKETS)
         self.snapshot = JobMetrics(registry, "snapshot", "snapshot")
         self.backup = JobMetrics(registry, "backup", "backup")
+        self.full_backup = JobMetrics(registry, "full_backup", "full backup of a shard")
         self.publish_topic = JobMetrics(registry, "publish_topic", "update of --publish-topic")
         self.publish_to = JobMetrics(registry, "publish_to", "update of --publish-to")
         self.published_records = registry.counter(

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from ri_stream.daemon.jobs.snapshots import SnapshotJob
 from ri_stream.daemon.options import DaemonOptions
-from ri_stream.sources.plan import SourcePlan
 from ri_stream.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -16,9 +15,9 @@ log = logging.getLogger(__name__)
 DAY_MILLISECONDS = 86_400_000
 
 
-def log_start(index: Path, source: SourcePlan) -> None:
+def log_start(index: Path, source: str) -> None:
     release = f"ri-stream {version('ri-stream')} on Python {platform.python_version()}"
-    log.info("%s. Index: %s. Source: %s", release, index, source.describe())
+    log.info("%s. Index: %s. Source: %s", release, index, source)
 
 
 def log_options(store: Store, options: DaemonOptions, snapshots: SnapshotJob) -> None:

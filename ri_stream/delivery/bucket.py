@@ -18,6 +18,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from crc32c import crc32c
 
 from ri_stream.delivery.checksums import file_crc32c
+from ri_stream.delivery.handover.storage import StoredObject
 from ri_stream.delivery.location import S3Address
 from ri_stream.durable import atomic_directory, sync
 from ri_stream.errors import DeliveryError
@@ -45,14 +46,68 @@ class Checksum(msgspec.Struct):
         return cls(path.stat().st_size, file_crc32c(path))
 
 
-class BucketDirectories:
-    """The numbered directories under one prefix. Objects with other names are never touched."""
-
+class _Bucket:
     def __init__(self, address: S3Address) -> None:
         self.address = address
         self._in_bucket = {"Bucket": address.bucket}
         with self._translating_errors():
             self._client = boto3.session.Session().client("s3", config=CLIENT)
+
+    def _chunks(self, folder: str, file: str) -> Iterator[bytes]:
+        key = self._key(folder, file)
+        with self._translating_errors():
+            try:
+                answer = self._client.get_object(**self._in_bucket, Key=key)
+            except self._client.exceptions.NoSuchKey:
+                address = f"{self.address / folder}/{file}"
+                raise FileNotFoundError(errno.ENOENT, "No such object", address) from None
+            yield from answer["Body"].iter_chunks(CHUNK_BYTES)
+
+    def _key(self, folder: str, file: str) -> str:
+        return (self.address / folder).prefix + file
+
+    @contextlib.contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (Boto3Error, BotoCoreError, ClientError, ValueError) as error:
+            raise DeliveryError(
+                f"Cannot use {self.address}: {str(error).removesuffix('.')}.",
+                "Check the bucket, its permissions and the AWS_* variables.",
+            ) from None
+
+
+class BucketStorage(_Bucket):
+    """Single objects under one prefix, as `ObjectStorage` describes them."""
+
+    def objects(self, folder: str, prefix: str = "", after: str = "") -> list[StoredObject]:
+        root = self._key(folder, "")
+        query = {**self._in_bucket, "Prefix": root + prefix}
+        if after:
+            query["StartAfter"] = root + after
+        found = []
+        with self._translating_errors():
+            for page in self._client.get_paginator("list_objects_v2").paginate(**query):
+                for entry in page.get("Contents", ()):
+                    name = entry["Key"].removeprefix(root)
+                    modified = entry["LastModified"].timestamp()
+                    found.append(StoredObject(name, entry["Size"], modified, entry["ETag"]))
+        return sorted(found)
+
+    def read(self, folder: str, name: str) -> bytes:
+        return b"".join(self._chunks(folder, name))
+
+    def write(self, folder: str, name: str, content: bytes) -> None:
+        with self._translating_errors():
+            self._client.put_object(**self._in_bucket, Key=self._key(folder, name), Body=content)
+
+    def remove(self, folder: str, name: str) -> None:
+        with self._translating_errors():
+            self._client.delete_object(**self._in_bucket, Key=self._key(folder, name))
+
+
+class BucketDirectories(_Bucket):
+    """The numbered directories under one prefix. Objects with other names are never touched."""
 
     def names(self) -> list[str]:
         """The complete ones, oldest first."""
@@ -120,16 +175,6 @@ class BucketDirectories:
             if complete and in_order(name) < in_order(complete[-1]):
                 self.remove(name)
 
-    def _chunks(self, name: str, file: str) -> Iterator[bytes]:
-        key = self._key(name, file)
-        with self._translating_errors():
-            try:
-                answer = self._client.get_object(**self._in_bucket, Key=key)
-            except self._client.exceptions.NoSuchKey:
-                address = f"{self.address / name}/{file}"
-                raise FileNotFoundError(errno.ENOENT, "No such object", address) from None
-            yield from answer["Body"].iter_chunks(CHUNK_BYTES)
-
     def _confirm(self, name: str, file: str, sent: Checksum) -> None:
         stored = Checksum(size=0, crc32c=0)
         for chunk in self._chunks(name, file):
@@ -142,9 +187,6 @@ class BucketDirectories:
                 " its checksum differs. The upload was removed.",
                 "Check the server, and any proxy before it.",
             )
-
-    def _key(self, name: str, file: str) -> str:
-        return (self.address / name).prefix + file
 
     def _split(self, key: str) -> tuple[str, str]:
         """An object's directory and file. The directory is empty if it is none of ours."""
@@ -189,16 +231,6 @@ class BucketDirectories:
             f"{self.address / name}/{file} is damaged.",
             f"Remove {self.address / name}. A daemon that wrote it uploads it again.",
         )
-
-    @contextlib.contextmanager
-    def _translating_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (Boto3Error, BotoCoreError, ClientError, ValueError) as error:
-            raise DeliveryError(
-                f"Cannot use {self.address}: {str(error).removesuffix('.')}.",
-                "Check the bucket, its permissions and the AWS_* variables.",
-            ) from None
 
 
 def _is_content(path: Path) -> bool:

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 IS_SHARD = (
     "A shard holds part of the corpus, so it answers no queries. "
-    "Merge the shards, take a snapshot and serve that."
+    "Ask the merger, which `ri-stream run --merge-from` starts."
 )
 ONLY_READS = (
     "This server was started with `ri-stream serve`, which only reads. "
@@ -53,7 +53,7 @@ class Backend:
             # Serving one snapshot must not expose the documents of the index that it lies in.
             if queries and is_index(path):
                 try:
-                    store = stack.enter_context(Store(path))
+                    store = stack.enter_context(Store(path.resolve()))
                 except StoreError as error:
                     log.warning("Only the snapshots are served, without the index. %s", error)
             views = ViewCache(path, store)

@@ -12,6 +12,10 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection, Pipe
 
+import msgspec
+
+from ri_stream.merger.report import ShardReport
+
 Answer = tuple[int, str, bytes]  # HTTP status, content type, body
 
 TEXT = "text/plain; charset=utf-8"
@@ -38,6 +42,7 @@ class DaemonStatus:
     snapshot_waits_for: str | None = None  # what it needs besides time, such as "new text"
     stalled_seconds: float = 0.0  # since the ingest loop's last iteration
     warnings: Sequence[str] = ()
+    shards: Sequence[ShardReport] = ()  # those that a merger follows
 
     def answer(self) -> Answer:
         return 200, "application/json", json.dumps(dataclasses.asdict(self)).encode()
@@ -69,7 +74,7 @@ class WriterStatusClient:
 
     def status(self) -> DaemonStatus | None:
         code, _, body = self.get("/status")
-        return DaemonStatus(**json.loads(body)) if code == 200 else None
+        return msgspec.json.decode(body, type=DaemonStatus) if code == 200 else None
 
     def _receive(self) -> Answer:
         # Once a request is overdue, callers get their 503 at once, and so never pile up.

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ri_stream.errors import SnapshotError
+from ri_stream.merger.report import read_reports
 from ri_stream.snapshot.format.files import read_info
 from ri_stream.snapshot.store import SnapshotStore
 from ri_stream.store.locks import running_writer
@@ -16,6 +17,7 @@ def index_status(path: Path, *, digest: bool = False) -> dict[str, Any]:
         status = store.status(digest=digest)
     writer = running_writer(path)
     snapshot = _newest_snapshot(path, status["revision"])
+    status["shards"] = read_reports(path) if writer == "daemon" else []
     return status | {"snapshot": snapshot, "daemon": writer == "daemon", "writer": bool(writer)}
 
 

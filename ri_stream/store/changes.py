@@ -84,6 +84,7 @@ class Changes:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.contributions: list[tuple[int | None, Contribution]] = []
+        self.sizes: list[Size] = []  # of each contribution
         self.totals = Totals()
         self.periods: dict[int, Size] = defaultdict(Size)
 
@@ -91,16 +92,21 @@ class Changes:
         """Adds the pieces' samples to the sums for a sign of 1, and takes them out for -1."""
         for period, places, tokens in pieces:
             names = None if ids is None else [ids[place] for place in places]
-            self.contributions.append((period, Contribution.of(self.settings, sign, tokens, names)))
             size = Size(tokens.samples, len(tokens), len(names) if names else 0)
-            self.totals = self.totals.holding(self.totals.size.plus(size, sign))
-            if period is not None:
-                self.periods[period] = self.periods[period].plus(size, sign)
-            if sign > 0:
-                self.totals.samples_added += size.samples
-                self.totals.tokens_added += size.tokens
-            else:
-                self.totals.samples_removed += size.samples
+            self.add(period, Contribution.of(self.settings, sign, tokens, names), size)
+
+    def add(self, period: int | None, contribution: Contribution, size: Size) -> None:
+        sign = contribution.sign
+        self.contributions.append((period, contribution))
+        self.sizes.append(size)
+        self.totals = self.totals.holding(self.totals.size.plus(size, sign))
+        if period is not None:
+            self.periods[period] = self.periods[period].plus(size, sign)
+        if sign > 0:
+            self.totals.samples_added += size.samples
+            self.totals.tokens_added += size.tokens
+        else:
+            self.totals.samples_removed += size.samples
 
     def count_documents(self, sign: int, documents: Sequence[Counted]) -> None:
         texts = [version.tokens or b"" for _, version in documents]

@@ -1,5 +1,6 @@
 """One commit: batches are tokenised, then written with their positions in one transaction."""
 
+import dataclasses
 import functools
 import itertools
 import logging
@@ -10,7 +11,8 @@ from ri_stream.store import arrivals, change_log, cutoff, keys, ledger, metadata
 from ri_stream.store.changes import Changes, Piece, scan
 from ri_stream.store.editing import Editor, NewVersions
 from ri_stream.store.lsm import journal
-from ri_stream.store.model import EVERY_ID, Batch, Reject, Size
+from ri_stream.store.model import EVERY_ID, Batch, Reject, Size, StoredTopic
+from ri_stream.store.outbox import LoggedBatch, LoggedCommit, LoggedSamples
 from ri_stream.store.policy import Policy
 from ri_stream.store.timeline import Timeline, clock
 from ri_stream.store.transaction import Transaction
@@ -34,6 +36,7 @@ class Commit:
         """Does the work that needs no transaction."""
         self.timeline = timeline  # as it is after the commit, once that is written
         self.has_changed_contents = False
+        self.has_own_batches = bool(batches)  # from a source or a direct write, not from a shard
         self.rejects: list[Reject] = []  # beside those of the batches
         self._settings = settings
         self._policy = policy
@@ -47,10 +50,8 @@ class Commit:
         self._count_samples()
         self._entries = self._pack(0)
 
-        edits = [edit for batch in self._batches for edit in batch.edits if edit.text is not None]
-        texts = [edit.text or b"" for edit in edits]
-        self._pieces = self._scan(texts, [edit.time for edit in edits])
-        tokens = iter(_joined_tokens(self._pieces, len(edits)))
+        self._pieces, joined = self._tokenize_edits()
+        tokens = iter(joined)
         self._new_versions = [
             NewVersions(batch, self._versions_of(batch, tokens))
             for batch in self._batches
@@ -70,6 +71,10 @@ class Commit:
         commit = cls(settings, policy, timeline, [])
         commit._sweep = names, truncations
         return commit
+
+    @property
+    def edit_count(self) -> int:
+        return sum(len(batch.edits) for batch in self._batches)
 
     def truncations(self) -> list[Truncation]:
         found = []
@@ -92,6 +97,36 @@ class Commit:
             self.has_changed_contents = True
         return self._entries + self._pack(len(self._entries))
 
+    def as_logged(self, revision: str) -> LoggedCommit | None:
+        """For the outbox, once it is written. None unless all its batches are from Kafka."""
+        with_versions = iter(self._new_versions)
+        batches = []
+        for batch in self._batches:
+            if batch.position is None or batch.position.partition is None:
+                return None
+            versions = next(with_versions).versions if batch.edits else []
+            edits = batch.edits
+            if not self._policy.keep_text:
+                edits = [edit._replace(text=edit.text and b"") for edit in edits]
+            bare = dataclasses.replace(batch, texts=[], edits=edits)
+            batches.append(LoggedBatch(bare, [version.tokens for version in versions]))
+        # The samples without ids come first among the contributions.
+        samples = [
+            LoggedSamples(entry.period, size.tokens, bytes(entry.data))
+            for entry, size in zip(self._entries, self._changes.sizes, strict=False)
+        ]
+        totals = self._changes.totals
+        return LoggedCommit(
+            batches,
+            samples,
+            keeps_text=self._policy.keep_text,
+            late=totals.late,
+            expired=totals.expired,
+            tokens_dropped=totals.tokens_dropped,
+            timeline=self.timeline,
+            revision=revision,
+        )
+
     # Before the transaction.
 
     def _count_samples(self) -> None:
@@ -105,6 +140,13 @@ class Commit:
         times = [moment for batch in batches for moment in batch.retracted_times]
         pieces = scan(Tokenizer.of(self._settings), self._settings.period, texts, times)
         self._changes.count(-1, pieces)
+
+    def _tokenize_edits(self) -> tuple[list[Piece], list[bytes]]:
+        """Of those that have a text: their pieces, and the tokens of each as they are stored."""
+        edits = [edit for batch in self._batches for edit in batch.edits if edit.text is not None]
+        texts = [edit.text or b"" for edit in edits]
+        pieces = self._scan(texts, [edit.time for edit in edits])
+        return pieces, _joined_tokens(pieces, len(edits))
 
     def _scan(self, texts: Sequence[bytes], times: Sequence[int | None]) -> list[Piece]:
         pieces = scan(Tokenizer.of(self._settings), self._settings.period, texts, times)
@@ -159,12 +201,15 @@ class Commit:
             for source, options in batch.options.items():
                 metadata.put_options(txn, source, options)
             for source, topic in batch.topics.items():
-                metadata.put_topic(txn, source, topic)
+                self._write_topic(txn, source, topic)
             for key, value in batch.file_state.items():
                 if value is None:
                     txn.delete(keys.FILE_STATE + key)
                 else:
                     txn.put(keys.FILE_STATE + key, value)
+
+    def _write_topic(self, txn: Transaction, source: str, topic: StoredTopic) -> None:
+        metadata.put_topic(txn, source, topic)
 
     def _write_documents(self, txn: Transaction) -> Editor | None:
         if not self._new_versions and not self._sweep:
@@ -198,20 +243,21 @@ class Commit:
 
     def _write_timeline(self, txn: Transaction, editor: Editor | None) -> bool:
         """Tells the time by what the index now holds. Returns whether any samples expired."""
-        period = self._settings.period
-        if period is None:
+        if self._settings.period is None:
             return False
         before = self.timeline
         entered = editor.entered if editor else []
         left = editor.left if editor else []
-        timeline = arrivals.seen(before, self._batches, entered, left)
-        read_sizes = functools.partial(metadata.period_sizes, txn)
-        self.timeline = cutoff.advanced(timeline, period, self._policy.retention, read_sizes)
+        self.timeline = self._advanced(txn, arrivals.seen(before, self._batches, entered, left))
         if self.timeline != before:
             self.timeline.write(txn)
         if self.timeline.cutoff is None or self.timeline.cutoff == before.cutoff:
             return False
         return self._drop_periods(txn, self.timeline.cutoff)
+
+    def _advanced(self, txn: Transaction, timeline: Timeline) -> Timeline:
+        read_sizes = functools.partial(metadata.period_sizes, txn)
+        return cutoff.advanced(timeline, self._settings.period, self._policy.retention, read_sizes)
 
     def _drop_periods(self, txn: Transaction, new_cutoff: int) -> bool:
         # What this commit has put before the cut-off counts as expired on arrival.

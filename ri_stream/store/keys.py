@@ -11,8 +11,10 @@ HEADER = b"m:index"
 CHANGE_LOG = b"m:changes"
 DELETIONS = b"m:deletions"
 FIELD_NAMES = b"m:fields"
+FOLLOWED = b"m:followed"
 HELD = b"m:held"
 MIGRATION = b"m:migration"
+OUTBOX_STATE = b"m:outbox"
 POLICY = b"m:policy"
 REVISION = b"m:revision"
 RUNS = b"m:runs"
@@ -34,6 +36,7 @@ POSITION = b"p"  # + hashed stream
 ROWS = b"r"  # + the run's number + the block's last word
 PERIOD = b"t"  # + the period
 TRUNCATION = b"u"  # + hashed origin and table
+OUTBOX = b"w"  # + number
 REJECT = b"x"  # + number
 
 NUMBER_BYTES = 8
@@ -45,8 +48,10 @@ _RECORDS = (
     CHANGE_LOG,
     DELETIONS,
     FIELD_NAMES,
+    FOLLOWED,
     HELD,
     MIGRATION,
+    OUTBOX_STATE,
     POLICY,
     REVISION,
     RUNS,
@@ -68,6 +73,7 @@ _DESCRIPTIONS = {
     ROWS: "a block of rows",
     PERIOD: "a period's totals",
     TRUNCATION: "a table's truncation",
+    OUTBOX: "a commit in the outbox",
     REJECT: "a reject",
 }
 

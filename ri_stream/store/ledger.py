@@ -41,8 +41,17 @@ class Coverage(NamedTuple):
         return [(start, end)]
 
     @property
+    def accounted_for(self) -> Ranges:
+        return union([*self.counted, *self.lost])
+
+    @property
+    def end(self) -> int | None:
+        """The offset after the last that is known."""
+        return max((end for _, end in self.extent), default=None)
+
+    @property
     def gaps(self) -> Ranges:
-        return without(self.extent, [*self.counted, *self.lost])
+        return without(self.extent, self.accounted_for)
 
 
 class Author:
@@ -63,6 +72,11 @@ class Author:
 
 def read(txn: Transaction) -> dict[str, Coverage]:
     return {origin: _coverage(parts) for origin, *parts in txn.json_values(keys.LEDGER)}
+
+
+def of_origin(txn: Transaction, origin: str) -> Coverage:
+    _, *parts = txn.get_json(keys.LEDGER + keys.hashed(origin), [origin])
+    return _coverage(parts)
 
 
 def record(txn: Transaction, origin: str, coverage: Coverage) -> None:

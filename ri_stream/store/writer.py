@@ -1,6 +1,8 @@
 """An index's one writer."""
 
 import contextlib
+import dataclasses
+import functools
 import itertools
 import math
 import os
@@ -12,7 +14,17 @@ from typing import Any, Self
 
 from ri_stream.durable import publish, sync
 from ri_stream.errors import StoreError
-from ri_stream.store import change_log, documents, metadata, retention
+from ri_stream.progress import Progress, silent
+from ri_stream.store import (
+    change_log,
+    documents,
+    followed,
+    keys,
+    metadata,
+    outbox,
+    replacement,
+    retention,
+)
 from ri_stream.store.commit import Commit
 from ri_stream.store.direct import require_local_ids
 from ri_stream.store.editing import undecided
@@ -25,6 +37,7 @@ from ri_stream.store.model import Batch, Edit, Reject
 from ri_stream.store.policy import NEW_POLICY, Policy, StorageOptions
 from ri_stream.store.store import Store, is_index
 from ri_stream.store.timeline import Timeline, clock
+from ri_stream.store.transaction import Transaction
 from ri_stream.store.truncations import Truncation, Verdict
 from ri_stream.store.versions import Versions, without_text
 from ri_stream.sums.settings import Settings
@@ -46,8 +59,12 @@ class Writer:
         *,
         author: Author | None = None,
         daemon: bool = False,
+        expires: bool = True,
     ) -> None:
-        """Opens the index, which must have the given settings, or creates it with them."""
+        """Opens the index, which must have the given settings, or creates it with them.
+
+        Without `expires`, this writer does not apply the retention.
+        """
         path = Path(path)
         settings = settings or {}
         storage = storage or StorageOptions()
@@ -58,6 +75,7 @@ class Writer:
         self._author = author or Author()
         self._committing = threading.RLock()
         self._clock_read_at: int | None = None
+        self._outbox_tag: str | None = None
 
         with contextlib.ExitStack() as undo:
             path.mkdir(DIRECTORY_MODE, parents=True, exist_ok=True)
@@ -79,9 +97,11 @@ class Writer:
             migrate(self.store)
 
             self._compactor = Compactor(self.store)
-            undo.callback(self._compactor.close)
+            undo.callback(lambda: self._compactor.close())  # it may have been replaced
             if self._policy != stored_policy:
                 self._change_policy(stored_policy)
+            if not expires:
+                self._policy = dataclasses.replace(self._policy, retention=None)
             # The last writer may have left some of the upkeep undone.
             self._has_expired_documents = self._timeline.cutoff is not None
             self._compactor.wake()
@@ -107,25 +127,54 @@ class Writer:
         Without batches it still applies the retention, and notices if the index was removed.
         """
         with self._committing:
+            if batches or self._has_time_passed():
+                self.apply(functools.partial(Commit, batches=batches))
+                return
             self.store.environment.require_in_place()
             self._compactor.wait_if_behind()
-            if batches or self._has_time_passed():
-                commit = Commit(self.store.settings, self._policy, self._timeline, batches)
-                if truncations := commit.truncations():
-                    rejects = self._truncate_stored(truncations)
-                    # That may have moved the cut-off, so the batches are admitted again.
-                    commit = Commit(self.store.settings, self._policy, self._timeline, batches)
-                    commit.rejects += rejects
-                self._write(commit)
-            # Faster than documents arrive, but a large period must not hold up ingest.
-            edits = sum(len(batch.edits) for batch in batches)
-            self._delete_expired_documents(EXPIRIES_A_COMMIT + 2 * edits)
+            self._delete_expired_documents(EXPIRIES_A_COMMIT)
 
     def apply(self, prepare: Callable[[Settings, Policy, Timeline], Commit]) -> None:
         """Makes the commit that `prepare` gives for the index as it is."""
         with self._committing:
             self._compactor.wait_if_behind()
-            self._write(prepare(self.store.settings, self._policy, self._timeline))
+            commit = prepare(self.store.settings, self._policy, self._timeline)
+            if truncations := commit.truncations():
+                rejects = self._truncate_stored(truncations)
+                # That may have moved the cut-off, so the batches are admitted again.
+                commit = prepare(self.store.settings, self._policy, self._timeline)
+                commit.rejects += rejects
+            self._write(commit)
+            # Faster than documents arrive, but a large period must not hold up ingest.
+            self._delete_expired_documents(EXPIRIES_A_COMMIT + 2 * commit.edit_count)
+
+    def start_outbox(self) -> bool:
+        """From now on, commits are kept to be handed over. Returns whether it was restored."""
+        with self._committing:
+            with self.store.environment.write() as txn:
+                is_copy = outbox.start(txn)
+            self._outbox_tag = outbox.new_tag()
+            # It gives the index a commit with the new tag, and hands over the present cut-off.
+            self._write(Commit(self.store.settings, self._policy, self._timeline, []), is_due=True)
+        return is_copy
+
+    def replace_contents(self, source: Store, progress: Progress = silent) -> None:
+        """Makes the index equal to another of the same settings, in one transaction."""
+        environment = self.store.environment
+        with self._committing, source.read() as new:
+            self._compactor.close()
+            try:
+                copied = replacement.copy_runs(environment, new.txn, progress)
+                with environment.read() as old, environment.write() as txn:
+                    replacement.replace(txn, old, new.txn, copied, progress)
+                    self._author.record_commit(txn)
+                self._policy = new.policy
+                self._timeline = new.timeline
+                self._has_expired_documents = new.cutoff is not None
+            finally:
+                on_fold = self.on_fold
+                self._compactor = Compactor(self.store)
+                self.on_fold = on_fold
 
     def forget(self, ids: Sequence[str]) -> list[str]:
         """Deletes documents, and returns the ids that it did not know."""
@@ -157,17 +206,29 @@ class Writer:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _write(self, commit: Commit) -> None:
+    def _write(self, commit: Commit, *, is_due: bool = False) -> None:
+        """With `is_due`, it goes into the outbox even if it has changed nothing."""
         with self.store.environment.write() as txn:
             entries = commit.write(txn)
             self._compactor.append(txn, entries)
             if commit.has_changed_contents:
                 self._author.record_commit(txn)
+            has_new_cutoff = commit.timeline.cutoff != self._timeline.cutoff
+            if commit.has_own_batches or (self._outbox_tag and (is_due or has_new_cutoff)):
+                self._log(txn, commit)
         self._compactor.committed(entries)
-        if commit.timeline.cutoff != self._timeline.cutoff:
+        if has_new_cutoff:
             self._has_expired_documents = True
             self._compactor.wake()
         self._timeline = commit.timeline
+
+    def _log(self, txn: Transaction, commit: Commit) -> None:
+        # The index is no longer only the sum of the shards that it may have followed.
+        followed.forget(txn)
+        if self._outbox_tag and (logged := commit.as_logged(txn.get_json(keys.REVISION))):
+            outbox.append(txn, self._outbox_tag, logged)
+        else:
+            outbox.break_series(txn)
 
     def _has_time_passed(self) -> bool:
         """Whether the timeline must move on, although no sample has come."""
@@ -237,6 +298,8 @@ class Writer:
             self._delete_texts()
         with self.store.environment.write() as txn:
             self._policy.write(txn)
+            followed.forget(txn)
+            outbox.break_series(txn)
             self._author.record_commit(txn)
 
     def _delete_texts(self) -> None:

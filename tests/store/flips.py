@@ -8,12 +8,15 @@ from collections import defaultdict
 
 import lmdb
 
-from ri_stream.store import keys
+from ri_stream.store import followed, keys
 from ri_stream.store.check import check
 from ri_stream.store.checksum import DamagedIndex
+from ri_stream.store.ids import Shard
 from ri_stream.store.model import Batch, Edit, Position, Reject
 from ri_stream.store.operations import backup, merge
+from ri_stream.store.outbox import CommitId
 from ri_stream.store.store import Store
+from ri_stream.store.writer import Writer
 from tests.store.helpers import day, edits, filed_truncation, keyed, records, samples, write
 
 LEAF_PAGE = 2  # LMDB's flag
@@ -84,6 +87,11 @@ def _build(path, compact):
         )
         deleting = edits(unknown=None), filed_truncation(1, "table")
         write(path, *batches, file, *deleting, fold=fold, retention="30d")
+    # No real index is both a shard and a merger.
+    with Writer(path) as writer:
+        writer.start_outbox()
+        with writer.store.environment.write() as txn:
+            followed.write(txn, {Shard(0, 2): CommitId(1, "tag")})
     compact.mkdir()
     with lmdb.open(str(path), lib_version=0) as environment:
         environment.copy(str(compact), compact=True)

@@ -10,13 +10,21 @@ from ri_stream.cli.options.source import Destination, index_and_optional_source_
 from ri_stream.cli.signals import stop_on_signals
 from ri_stream.daemon.daemon import run_daemon
 from ri_stream.daemon.jobs.snapshots import check_evaluations
+from ri_stream.daemon.merging import run_merger
 from ri_stream.daemon.options import DEFAULT_SNAPSHOT_EVERY, DaemonOptions
 from ri_stream.delivery.location import Location
+from ri_stream.errors import UsageError
 from ri_stream.http.options import HttpOptions
 
 
 @command("run")
 @index_and_optional_source_options
+@option(
+    "--merge-from",
+    type=LOCATION,
+    metavar="URL",
+    help="In place of a source, follow the shards that run with this --backup-to.",
+)
 @index_options
 @option(
     "--snapshot-every",
@@ -51,6 +59,7 @@ from ri_stream.http.options import HttpOptions
 @http_group
 def main(
     destination: Destination,
+    merge_from: Location | None,
     index_options: IndexOptions,
     snapshot_every: float | None,
     snapshot_timeout: float,
@@ -69,6 +78,11 @@ def main(
     """
     stop = stop_on_signals()
     source = destination.source
+    if merge_from is not None and not source.is_empty:
+        raise UsageError(
+            "A merger reads only its shards, so --merge-from cannot have a source.",
+            "Leave out the files, or -t.",
+        )
     options = DaemonOptions(
         snapshot=snapshot_options,
         snapshot_every=snapshot_every,
@@ -80,6 +94,11 @@ def main(
         delivery=publish.connect(source.kafka),
         alerts=alerts.connect(source.kafka, publish.publish_topic, publish.publish_documents),
     )
+    if merge_from is not None:
+        path = destination.index.expanduser().absolute()
+        given = index_options.settings
+        run_merger(path, merge_from, given, index_options.storage, options, http, stop)
+        return
     if options.alerts:
         index_options = with_periods(index_options, destination.index)
     index = index_options.open(destination.index, source)

@@ -70,6 +70,8 @@ def _activity(status: dict[str, Any]) -> Iterator[Line]:
         yield "daemon", "not running"
     if status["shard"]:
         yield "shard", status["shard"]
+    for shard in status["shards"]:
+        yield f"shard {shard['shard']}", " ".join(shard["problems"].values()) or "followed"
     positions = list(status["positions"].items())
     for stream, offset in positions[:SHOWN_POSITIONS]:
         yield "position", f"{offset:,} in {stream}"

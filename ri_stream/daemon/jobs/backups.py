@@ -8,8 +8,8 @@ from ri_stream.daemon.jobs.job import REMOTE_VERIFY_SECONDS, Job, fingerprint
 from ri_stream.daemon.metrics import JobMetrics
 from ri_stream.daemon.options import DaemonOptions
 from ri_stream.daemon.status import IngestStatus
+from ri_stream.delivery.backups import ForeignBackup
 from ri_stream.delivery.location import Location
-from ri_stream.errors import StoreError
 from ri_stream.glossary.decisions import DECISIONS_FILE
 from ri_stream.store.environment import DATA_FILE
 
@@ -31,10 +31,14 @@ class BackupResult:
 def backup_fingerprint(backup: Location) -> int | None:
     if not isinstance(backup, Path):
         return None
-    return fingerprint([backup / DATA_FILE, *_side_files(backup)])
+    return fingerprint([backup / DATA_FILE, *side_files(backup)])
 
 
-def _side_files(index: Path) -> list[Path]:
+def backup_location(options: DaemonOptions, index: Path) -> Location:
+    return options.backup_to or index / "backups"
+
+
+def side_files(index: Path) -> list[Path]:
     """What a backup holds beside the data: the space's files, and the glossary's decisions."""
     return [*index.glob("space/[!.]*"), *index.glob(DECISIONS_FILE)]
 
@@ -45,20 +49,25 @@ class BackupJob(Job[BackupResult]):
     result_type = BackupResult
 
     def __init__(
-        self, shard: str | None, options: DaemonOptions, status: IngestStatus, metrics: JobMetrics
+        self,
+        name: str,
+        every: float,
+        options: DaemonOptions,
+        status: IngestStatus,
+        metrics: JobMetrics,
     ) -> None:
-        super().__init__(options.backup_every, options.snapshot_timeout, metrics)
+        """It keeps a full backup under this name."""
+        super().__init__(every, options.snapshot_timeout, metrics)
         self._status = status
         self._index = status.store.path
-        name = "shard-" + shard.replace("/", "-of-") if shard else "latest"
-        self._target = (options.backup_to or self._index / "backups") / name
-        self.due = time.monotonic()  # a merge needs one of every shard, even of an empty one
+        self._target = backup_location(options, self._index) / name
+        self.due = time.monotonic()
         if not isinstance(self._target, Path):
             self.verify_every = REMOTE_VERIFY_SECONDS
 
     def input(self) -> object:
         """Positions can move while the content stays, and the side files need no commit."""
-        return self._status.commits, fingerprint(_side_files(self._index))
+        return self._status.commits, fingerprint(side_files(self._index))
 
     def output(self) -> int | None:
         return backup_fingerprint(self._target)
@@ -69,14 +78,7 @@ class BackupJob(Job[BackupResult]):
 
     def finish(self, result: BackupResult, seconds: float) -> None:
         if result.is_foreign:
-            # A shard that has lost its disk starts empty, and must not replace what restores it.
-            raise StoreError(
-                f"{self._target} is not a backup of the index in {self._index}, and would be "
-                "replaced.",
-                f"To go on from it, remove that index and run `ri-stream backup "
-                f"{self._target} {self._index}`. Otherwise move the backups away, or choose "
-                "another --backup-to.",
-            )
+            raise ForeignBackup(self._target, self._index)
         self.expected_output = result.fingerprint
         if result.is_new:
             self.metrics.succeeded(seconds)

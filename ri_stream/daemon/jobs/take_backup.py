@@ -2,11 +2,10 @@
 
 import logging
 from collections.abc import Iterator
-from pathlib import Path
 
 from ri_stream.children import run_task
 from ri_stream.daemon.jobs.backups import BackupResult, BackupTask, backup_fingerprint
-from ri_stream.delivery.backups import BucketRotation, LocalRotation
+from ri_stream.delivery.backups import open_rotation
 from ri_stream.store.store import Store
 
 log = logging.getLogger("ri_stream.backups")
@@ -14,11 +13,7 @@ log = logging.getLogger("ri_stream.backups")
 
 def update_backup(task: BackupTask) -> Iterator[BackupResult]:
     target = task.target
-    rotation: LocalRotation | BucketRotation
-    if isinstance(target, Path):
-        rotation = LocalRotation(target)
-    else:
-        rotation = BucketRotation(target, task.index / ".upload")
+    rotation = open_rotation(target, task.index)
     with Store(task.index) as store:
         current = rotation.current()
         if current and not current.endswith(f"-{store.uuid}"):
