@@ -27,7 +27,7 @@ spec:
       securityContext: {runAsNonRoot: true, fsGroup: 10001, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: ri-stream
-          image: ri-stream:0.2.0
+          image: ri-stream:0.3.0
           args: [run, --index, /data/index, -b, "kafka:9092", -t, text, --format, text]
           env:
             - {name: RI_STREAM_LISTEN, value: "0.0.0.0:9464"}

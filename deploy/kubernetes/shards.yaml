@@ -1,9 +1,9 @@
-# Two shards, a job that merges their backups into a snapshot, and a server for its vectors.
+# Two shards, a merger that follows them and answers queries, and a further server of its vectors.
 # They share only a bucket. Set the image, the broker, the topic and the bucket (my-bucket), make
 # the token as daemon.yaml says, and give them the bucket's keys:
 #   kubectl create secret generic ri-stream-s3 \
 #       --from-literal=AWS_ACCESS_KEY_ID=... --from-literal=AWS_SECRET_ACCESS_KEY=...
-# The number of shards stands in three places, marked SHARDS. To change it, see docs/shards.md.
+# The number of shards stands in two places, marked SHARDS. To change it, see docs/shards.md.
 apiVersion: v1
 kind: Service
 metadata: {name: ri-stream-shard}
@@ -31,7 +31,7 @@ spec:
       securityContext: {runAsNonRoot: true, fsGroup: 10001, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: ri-stream
-          image: ri-stream:0.2.0
+          image: ri-stream:0.3.0
           args: [run, --index, /data/index, -b, "kafka:9092", -t, text, --format, text]
           envFrom: [{secretRef: {name: ri-stream-s3}}]
           env:
@@ -39,7 +39,7 @@ spec:
               valueFrom:
                 fieldRef: {fieldPath: "metadata.labels['apps.kubernetes.io/pod-index']"}
             - {name: RI_STREAM_SHARD, value: "$(ORDINAL)/2"}  # SHARDS
-            - {name: RI_STREAM_BACKUP_EVERY, value: 10m}
+            - {name: RI_STREAM_BACKUP_EVERY, value: 5s}
             - {name: RI_STREAM_BACKUP_TO, value: "s3://my-bucket/backups"}
             - {name: RI_STREAM_LISTEN, value: "0.0.0.0:9464"}
             - {name: RI_STREAM_LOG_FORMAT, value: json}
@@ -61,55 +61,62 @@ spec:
         resources:
           requests: {storage: 20Gi}
 ---
-apiVersion: batch/v1
-kind: CronJob
-metadata: {name: ri-stream-merge}
+apiVersion: v1
+kind: Service
+metadata: {name: ri-stream-merger}
 spec:
-  schedule: "*/30 * * * *"
-  concurrencyPolicy: Forbid
-  jobTemplate:
-    spec:
-      backoffLimit: 1
-      activeDeadlineSeconds: 7200
-      template:
-        spec:
-          restartPolicy: Never
-          enableServiceLinks: false
-          automountServiceAccountToken: false
-          securityContext: {runAsNonRoot: true, fsGroup: 10001, seccompProfile: {type: RuntimeDefault}}
-          initContainers:
-            - name: merge
-              image: ri-stream:0.2.0
-              args:
-                - merge
-                - --out
-                - /data/merged
-                - s3://my-bucket/backups/shard-0-of-2  # SHARDS: a line for each
-                - s3://my-bucket/backups/shard-1-of-2
-              envFrom: [{secretRef: {name: ri-stream-s3}}]
-              resources:
-                requests: {cpu: "1", memory: 2Gi}
-              volumeMounts: [{name: scratch, mountPath: /data}]
-              securityContext:
-                readOnlyRootFilesystem: true
-                allowPrivilegeEscalation: false
-                capabilities: {drop: [ALL]}
-          containers:
-            # It continues the space of the newest snapshot in the bucket, and prunes old ones.
-            - name: snapshot
-              image: ri-stream:0.2.0
-              args: [snapshot, --index, /data/merged, --publish-to, "s3://my-bucket/vectors"]
-              envFrom: [{secretRef: {name: ri-stream-s3}}]
-              resources:
-                requests: {cpu: "2", memory: 3Gi}
-              volumeMounts: [{name: scratch, mountPath: /data}]
-              securityContext:
-                readOnlyRootFilesystem: true
-                allowPrivilegeEscalation: false
-                capabilities: {drop: [ALL]}
-          volumes:
-            - {name: scratch, emptyDir: {}}
+  clusterIP: None
+  # While the bucket is away the merger is not ready, but it still has metrics and answers.
+  publishNotReadyAddresses: true
+  selector: {app: ri-stream-merger}
+  ports: [{name: http, port: 9464}]
 ---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: ri-stream-merger}
+spec:
+  serviceName: ri-stream-merger
+  replicas: 1
+  selector:
+    matchLabels: {app: ri-stream-merger}
+  template:
+    metadata:
+      labels: {app: ri-stream-merger}
+    spec:
+      enableServiceLinks: false
+      automountServiceAccountToken: false
+      securityContext: {runAsNonRoot: true, fsGroup: 10001, seccompProfile: {type: RuntimeDefault}}
+      containers:
+        - name: ri-stream
+          image: ri-stream:0.3.0
+          args: [run, --index, /data/index, --merge-from, "s3://my-bucket/backups"]
+          envFrom: [{secretRef: {name: ri-stream-s3}}]
+          env:
+            # A merger on a new volume continues the space of the snapshots that it finds here.
+            - {name: RI_STREAM_PUBLISH_TO, value: "s3://my-bucket/vectors"}
+            - {name: RI_STREAM_LISTEN, value: "0.0.0.0:9464"}
+            - {name: RI_STREAM_LOG_FORMAT, value: json}
+            - name: RI_STREAM_TOKEN
+              valueFrom: {secretKeyRef: {name: ri-stream, key: token}}
+          ports: [{name: http, containerPort: 9464}]
+          startupProbe: {httpGet: {path: /healthz, port: http}, failureThreshold: 30}
+          livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 10, failureThreshold: 6}
+          readinessProbe: {httpGet: {path: /readyz, port: http}, timeoutSeconds: 10}
+          resources:
+            requests: {cpu: "2", memory: 3Gi}
+          volumeMounts: [{name: data, mountPath: /data}]
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 80Gi}
+---
+# Optional: servers that answer from the merger's snapshots alone. Run as many as you need.
 apiVersion: v1
 kind: Service
 metadata: {name: ri-stream-vectors}
@@ -132,7 +139,7 @@ spec:
       securityContext: {runAsNonRoot: true, fsGroup: 10001, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: ri-stream
-          image: ri-stream:0.2.0
+          image: ri-stream:0.3.0
           args: [serve, "s3://my-bucket/vectors"]
           envFrom: [{secretRef: {name: ri-stream-s3}}]
           env:

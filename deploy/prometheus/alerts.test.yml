@@ -110,19 +110,47 @@ tests:
           - exp_labels: {severity: warning, instance: ill}
             exp_annotations: {summary: "A snapshot, or its evaluation, has failed."}
 
-  - name: backups that are off are not stale
+  - name: backups that are off, or more frequent than scrapes, are not stale
     interval: 1m
     input_series:
       - {series: 'ri_stream_backup_current_timestamp_seconds{instance="ill"}', values: 0x60}
       - {series: 'ri_stream_backup_interval_seconds{instance="ill"}', values: 600x60}
       - {series: 'ri_stream_backup_current_timestamp_seconds{instance="off"}', values: 0x60}
       - {series: 'ri_stream_backup_interval_seconds{instance="off"}', values: 0x60}
+      - {series: 'ri_stream_backup_current_timestamp_seconds{instance="shard"}', values: -30+60x60}
+      - {series: 'ri_stream_backup_interval_seconds{instance="shard"}', values: 5x60}
     alert_rule_test:
       - alertname: RiStreamBackupStale
         eval_time: 60m
         exp_alerts:
           - exp_labels: {severity: warning, instance: ill}
             exp_annotations: {summary: The newest backup lacks commits that are three intervals old.}
+
+  - name: one failed full backup is not enough
+    interval: 1m
+    input_series:
+      - {series: 'ri_stream_full_backup_failures_total{instance="ill", cause="error"}', values: 0+1x10}
+      - {series: 'ri_stream_full_backup_failures_total{instance="once", cause="error"}', values: 0 1x9}
+    alert_rule_test:
+      - alertname: RiStreamFullBackupFailing
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: ill}
+            exp_annotations:
+              summary: A shard's full backup keeps failing, so its increments pile up.
+
+  - name: a shard in trouble is named, and one that restarts is not
+    interval: 1m
+    input_series:
+      - {series: 'ri_stream_shard_problem{shard="0/2", problem="duplicate"}', values: 0 1x9}
+      - {series: 'ri_stream_shard_problem{shard="0/2", problem="late"}', values: 0x10}
+      - {series: 'ri_stream_shard_problem{shard="1/2", problem="late"}', values: 0x4 1 0x4}
+    alert_rule_test:
+      - alertname: RiStreamShardProblem
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, shard: 0/2, problem: duplicate}
+            exp_annotations: {summary: The merger reports shard 0/2 as duplicate.}
 
   - name: a score that wavers or rises is not falling
     interval: 1m
@@ -276,10 +304,11 @@ tests:
           - exp_labels: {severity: warning, instance: ill}
             exp_annotations: {summary: The server has had no new snapshot for hours.}
 
-  - name: one truncate event is enough, and one bad record is not
+  - name: one doubtful truncate or delete is enough, and one bad record is not
     interval: 1m
     input_series:
       - {series: 'ri_stream_rejects_total{instance="ill", reason="truncate"}', values: 0 0 1x5}
+      - {series: 'ri_stream_rejects_total{instance="ill", reason="unmatched_delete"}', values: 0 0 1x5}
       - {series: 'ri_stream_rejects_total{instance="other", reason="json"}', values: 0 0 1x5}
       - {series: 'ri_stream_rejects_total{instance="long ago", reason="truncate"}', values: 1x7}
     alert_rule_test:
@@ -288,4 +317,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: ill, reason: truncate}
             exp_annotations:
-              summary: The source's table was truncated, and the index still holds its rows.
+              summary: Rows were deleted from the source's table, and the index may still hold them.
+          - exp_labels: {severity: critical, instance: ill, reason: unmatched_delete}
+            exp_annotations:
+              summary: Rows were deleted from the source's table, and the index may still hold them.

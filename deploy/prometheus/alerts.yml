@@ -48,10 +48,10 @@ groups:
           summary: More than one record in a hundred is rejected.
 
       - alert: RiStreamTableTruncated
-        expr: increase(ri_stream_rejects_total{reason="truncate"}[3h]) > 0
+        expr: increase(ri_stream_rejects_total{reason=~"truncate|unmatched_delete"}[3h]) > 0
         labels: {severity: critical}
         annotations:
-          summary: The source's table was truncated, and the index still holds its rows.
+          summary: Rows were deleted from the source's table, and the index may still hold them.
 
       - alert: RiStreamFileSetAside
         expr: ri_stream_files_set_aside > 0
@@ -127,14 +127,28 @@ groups:
         annotations:
           summary: The server has had no new snapshot for hours.
 
+      # A shard's interval may be shorter than the time between two scrapes.
       - alert: RiStreamBackupStale
         expr: |
           time() - ri_stream_backup_current_timestamp_seconds
-          > 3 * (ri_stream_backup_interval_seconds > 0)
+          > clamp_min(3 * (ri_stream_backup_interval_seconds > 0), 120)
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: The newest backup lacks commits that are three intervals old.
+
+      - alert: RiStreamFullBackupFailing
+        expr: sum without (cause) (increase(ri_stream_full_backup_failures_total[3h])) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: A shard's full backup keeps failing, so its increments pile up.
+
+      - alert: RiStreamShardProblem
+        expr: ri_stream_shard_problem == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The merger reports shard {{ $labels.shard }} as {{ $labels.problem }}."
 
       - alert: RiStreamQualityFalling
         expr: |

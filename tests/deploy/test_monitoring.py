@@ -34,7 +34,7 @@ def test_each_alert_has_a_test_and_an_entry_in_the_runbook():
 
 @pytest.fixture
 def prometheus(broker, tmp_path):
-    """Asks a real Prometheus, which scrapes a real daemon that has scored a snapshot."""
+    """Asks a real Prometheus, which scrapes a daemon that has scored a snapshot, and a merger."""
     topic, address = broker.create_topic(2), f"127.0.0.1:{free_ports(1)[0]}"
     broker.send(topic, sentences(100))
     pairs = pairs_file(tmp_path)
@@ -47,9 +47,15 @@ def prometheus(broker, tmp_path):
         assert status == 200, body
         return json.loads(body)["data"]
 
-    with Daemon(tmp_path / "index", *from_kafka(broker, topic), "--eval", pairs) as daemon:
+    backups = tmp_path / "backups"
+    arguments = [*from_kafka(broker, topic), "--eval", pairs, "--snapshot-every", "10m"]
+    arguments += ["--shard", "0/1", "--backup-every", "1s", "--backup-to", backups]
+    with (
+        Daemon(tmp_path / "index", *arguments) as daemon,
+        Daemon(tmp_path / "merger", "--merge-from", backups, "--snapshot-every", 0) as merger,
+    ):
         (static,) = config["scrape_configs"][0]["static_configs"]
-        static["targets"] = [daemon.url.removeprefix("http://")]
+        static["targets"] = [each.url.removeprefix("http://") for each in (daemon, merger)]
         (tmp_path / "prometheus.yml").write_text(yaml.safe_dump(config))
         with (log := tmp_path / "prometheus.log").open("w") as output:
             command = ["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data"]
@@ -60,6 +66,7 @@ def prometheus(broker, tmp_path):
             wait_for(lambda: "Server is ready" in log.read_text())
             scored = "count_over_time((ri_stream_evaluation_score >= -1)[1m:500ms]) > 3"
             daemon.wait_for(lambda: ask("query", query=scored)["result"])
+            daemon.wait_for(lambda: ask("query", query="ri_stream_resyncs_total > 0")["result"])
             yield ask
         finally:
             server.kill()

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import time
 
 import numpy as np
 import pytest
@@ -15,12 +14,12 @@ from tests.deploy.native import ROOT, TOKEN, Native
 from tests.support import cli
 
 
-def workload(file, kind):
+def workload(file, name):
     """Its specification, and its container's."""
     documents = yaml.safe_load_all((ROOT / "deploy/kubernetes" / file).read_text())
-    (spec,) = [document["spec"] for document in documents if document["kind"] == kind]
-    pod = spec["jobTemplate"]["spec"] if kind == "CronJob" else spec
-    return spec, pod["template"]["spec"]["containers"][0]
+    workloads = [document for document in documents if document["kind"] != "Service"]
+    (spec,) = [each["spec"] for each in workloads if each["metadata"]["name"] == name]
+    return spec, spec["template"]["spec"]["containers"][0]
 
 
 def start(native, container, ordinal=0):
@@ -39,7 +38,7 @@ def await_probes(pod, container):
 
 
 def test_single_daemon_passes_its_probes_and_wants_its_token(broker, tmp_path):
-    _, container = workload("daemon.yaml", "StatefulSet")
+    _, container = workload("daemon.yaml", "ri-stream")
     with start(Native(tmp_path, broker, broker.create_topic()), container) as pod:
         await_probes(pod, container)
         assert (pod.get("/v1/status")[0], pod.get("/v1/status", TOKEN)[0]) == (401, 200)
@@ -47,60 +46,77 @@ def test_single_daemon_passes_its_probes_and_wants_its_token(broker, tmp_path):
 
 @pytest.mark.slow
 def test_shards_that_share_only_a_bucket_are_merged_and_served_in_one_space(broker, s3, tmp_path):
-    def run_job(name):
-        """Its volume is new each time."""
-        pod = workload("shards.yaml", "CronJob")[0]["jobTemplate"]["spec"]["template"]["spec"]
-        for step in *pod["initContainers"], *pod["containers"]:
-            words = [word.replace("/data/", f"/data-{name}/") for word in step["args"]]
-            cli(*native.command(words))
-        return tmp_path / f"data-{name}/merged"
-
-    def send(lines, totals):
+    def send(lines):
         for partition in range(3):
             broker.send(native.topic, lines[partition::3], partition)
-        for pod, samples in zip(pods, totals, strict=True):
-            pod.reach("samples_total", samples)
-            pod.reach("backup_current_timestamp_seconds", time.time())
+
+    def shards_in_status():
+        shards = merger.json("/v1/status", TOKEN)["daemon"]["shards"]
+        return {each["shard"]: list(each["problems"]) for each in shards}
 
     def is_served(index):
         status, body = server.get(f"/v1/vector?word={WORDS[0]}", TOKEN)
         expected = Snapshot(index)[WORDS[0]]
         return status == 200 and np.allclose(json.loads(body)["vector"], expected, atol=1e-6)
 
-    native, lines = (
-        Native(tmp_path, broker, broker.create_topic(3), s3.create_bucket()),
-        sentences(303),
-    )
+    native = Native(tmp_path, broker, broker.create_topic(3), s3.create_bucket())
+    lines = sentences(306)
+    send(lines[:300])
     (tmp_path / "data").mkdir()
-    spec, shard = workload("shards.yaml", "StatefulSet")
-    _, serving = workload("shards.yaml", "Deployment")
+    spec, shard = workload("shards.yaml", "ri-stream-shard")
+    _, merging = workload("shards.yaml", "ri-stream-merger")
+    _, serving = workload("shards.yaml", "ri-stream-vectors")
     (every,) = [entry for entry in shard["env"] if entry["name"] == "RI_STREAM_BACKUP_EVERY"]
     every["value"] = "1s"
     assert spec["replicas"] == 2
+    first = tmp_path / "data-first/index"
+    second = tmp_path / "data-second/index"
     with contextlib.ExitStack() as stack:
+        # All pods start at once, so the merger may well come before any shard.
+        merger = stack.enter_context(start(native, merging, "first"))
         server = stack.enter_context(start(native, serving))
+        assert merger.get("/healthz")[0] == 200 and merger.metric("source_up") == 0
+        assert "No shard has backed up" in merger.get("/readyz")[1]
+        assert "No shard has backed up" in merger.json("/v1/status", TOKEN)["warnings"][0]
+        for pod in merger, server:
+            assert pod.get(f"/v1/similar?word={WORDS[0]}", TOKEN)[0] == 503
+
         pods = [stack.enter_context(start(native, shard, ordinal)) for ordinal in range(2)]
         for pod in pods:
             await_probes(pod, shard)
-            assert pod.metric("snapshot_interval_seconds") == 0
             status, body = pod.get(f"/v1/similar?word={WORDS[0]}")
-            assert status != 200 and "shard" in body
-        assert server.get(f"/v1/similar?word={WORDS[0]}", TOKEN)[0] == 503
-
-        send(lines[:300], (200, 100))
-        first = run_job("first")
+            assert status != 200 and "--merge-from" in body
+        await_probes(merger, merging)
+        merger.reach("samples_total", 300)
+        assert merger.json(f"/v1/similar?word={WORDS[0]}", TOKEN)
         await_probes(server, serving)
-        server.wait_for(lambda: is_served(first))
-        send(lines[300:], (202, 101))
-        second = run_job("second")
-        server.wait_for(lambda: is_served(second))
-        assert server.metric("snapshot_movement_cosine") > 0.9
-        for pod in pods:
-            pod.stop()
+        merger.wait_for(lambda: is_served(first))
+
+        resyncs = merger.metric("resyncs_total")
+        send(lines[300:303])
+        merger.reach("samples_total", 303)
+        assert merger.metric("resyncs_total") == resyncs
+
+        # A shard hands over its last commits as it stops.
+        send(lines[303:])
+        pods[1].reach("samples_total", 102)
+        pods[1].stop()
+        merger.reach("samples_total", 306)
+        merger.wait_for(lambda: shards_in_status() == {"0/2": [], "1/2": ["late"]})
+        assert merger.metric("shard_problem", shard="1/2", problem="late") == 1
+        assert "Shard 1/2 is late" in cli("status", first).stdout
+        merger.stop()
+
+        # The merger loses its volume.
+        merger = stack.enter_context(start(native, merging, "second"))
+        await_probes(merger, merging)
+        merger.wait_for(lambda: is_served(second))
+        merger.stop()
+        pods[0].stop()
         server.process.terminate()
         server.ended()
 
-    assert digest(second) == clean_digest(tmp_path, lines)
+    assert digest(first) == digest(second) == clean_digest(tmp_path, lines)
     assert Snapshot(first).info.space == Snapshot(second).info.space
     assert not SnapshotStore(tmp_path / "data-0/index").names()
     assert not list((tmp_path / "data").iterdir())
