@@ -28,7 +28,8 @@ MAX_TOKEN_CHARACTERS = 64
 MAX_EXPANSION = 11
 # How many rewritten chunks are remembered, and the size of the largest.
 CACHED_CHUNKS = 1 << 15
-MAX_CACHED_BYTES = 64
+CACHED_LOCATIONS = 1 << 13
+MAX_CACHED_LENGTH = 64
 # A long text is measured in pieces of this size, so that its normal form is never held whole.
 CHARACTERS_AT_ONCE = 1 << 18
 # How far from the token before it a token is looked for, so that `spans` takes linear time.
@@ -162,9 +163,12 @@ class Tokenizer:
         """The text as a reader sees it, a line for each field, and each token's place in it."""
         visible = "\n".join(self.visible_fields(text))
         pattern = _ITEM if self.kind == "items" else _CHUNK
+        locate = _chunk_locator(self)
         spans: list[TokenSpan] = []
         for chunk in pattern.finditer(self._language.with_affixes_joined(visible)):
-            spans += self._locate(chunk[0], chunk.start())
+            offset = chunk.start()
+            for word, start, end in locate(chunk[0]):
+                spans.append(TokenSpan(word, offset + start, offset + end))
         return visible.replace(chr(ITEM_SPACE), " "), spans
 
     @property
@@ -237,7 +241,7 @@ class Tokenizer:
             terms += b"%c%b " % (VERBATIM, term.encode())
         return bytes(terms)
 
-    def _locate(self, chunk: str, offset: int) -> Iterator[TokenSpan]:
+    def _locate(self, chunk: str) -> Iterator[TokenSpan]:
         """Finds each token in the normal form of its chunk, and maps that place back."""
         if chunk.isascii():
             normalized: Sequence[str] = self.normalize(chunk)
@@ -263,7 +267,7 @@ class Tokenizer:
             first = bisect.bisect_right(starts, start) - 1
             last = bisect.bisect_right(starts, end) - 1
             last = min(max(last, first + 1), len(chunk))
-            yield TokenSpan(token, offset + first, offset + last)
+            yield TokenSpan(token, first, last)
 
 
 @functools.cache
@@ -273,9 +277,23 @@ def _chunk_rewriter(tokenizer: Tokenizer) -> Callable[[bytes], bytes]:
     cached = functools.lru_cache(CACHED_CHUNKS)(rewrite)
 
     def rewriter(chunk: bytes) -> bytes:
-        return cached(chunk) if len(chunk) <= MAX_CACHED_BYTES else rewrite(chunk)
+        return cached(chunk) if len(chunk) <= MAX_CACHED_LENGTH else rewrite(chunk)
 
     return rewriter
+
+
+@functools.cache
+def _chunk_locator(tokenizer: Tokenizer) -> Callable[[str], Iterable[TokenSpan]]:
+    """`Tokenizer._locate`, with such a cache."""
+
+    @functools.lru_cache(CACHED_LOCATIONS)
+    def cached(chunk: str) -> tuple[TokenSpan, ...]:
+        return tuple(tokenizer._locate(chunk))
+
+    def locator(chunk: str) -> Iterable[TokenSpan]:
+        return cached(chunk) if len(chunk) <= MAX_CACHED_LENGTH else tokenizer._locate(chunk)
+
+    return locator
 
 
 def _scan_verbatim(batch: bytes, samples: int) -> Tokens:
