@@ -43,7 +43,7 @@ def test_word_of_one_document_finds_that_document(garage):
 
 
 def test_search_by_id_is_search_by_its_text_without_itself(garage):
-    itself, *others = search(garage, GARAGE["bread"], 4)
+    itself, *others = search(garage, GARAGE["bread"], 4, by="cosine")
     assert itself == ("bread", pytest.approx(1, abs=1e-5))
     assert dict(search_like(garage, "bread", 3)) == pytest.approx(dict(others), abs=1e-5)
     assert others[0][0] == "oven"
