@@ -2,6 +2,7 @@ import json
 import re
 import threading
 import traceback
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -11,11 +12,15 @@ from ri_stream.cli.main import group
 from ri_stream.daemon.alerts import outbox, watcher
 from ri_stream.daemon.alerts.options import AlertOptions
 from ri_stream.daemon.alerts.sender import AlertSender
+from ri_stream.daemon.alerts.supervisor import StorySupervisor
+from ri_stream.daemon.metrics import MetricRegistry
 from ri_stream.delivery.alerts.message import chat_text
 from ri_stream.delivery.alerts.webhook import Webhook
 from ri_stream.errors import DeliveryError, RiStreamError
+from ri_stream.query.stories import following
 from ri_stream.query.stories.database import StoryDatabase
 from ri_stream.query.stories.following import Follower
+from ri_stream.sources.protocol import SourceStatus
 from ri_stream.store.periods import DAY, HOUR
 from ri_stream.store.store import Store
 from ri_stream.store.timeline import clock
@@ -119,6 +124,44 @@ def test_an_alert_is_dropped_with_its_story(tmp_path, receiver):
     index.forget(*(each["id"] for each in event()))
     look(index, receiver)
     assert len(receiver.requests) == 1
+
+
+def test_retries_slow_down_obey_the_receiver_and_end_after_a_week(tmp_path, receiver, monkeypatch):
+    index = index_of(tmp_path / "index", chatter() + event())
+    receiver.respond = lambda body: (503, {})
+    look(index, receiver)
+    with Store(index.path) as store:
+        follower = Follower(store, StoryDatabase.of(index.path))
+        sender = AlertSender(follower, Webhook.parse(receiver.url))
+        assert [sender.send_next() for _ in range(7)] == [0.5, 1, 2, 4, 8, 10, 10]
+        receiver.respond = lambda body: (429, {"Retry-After": "30"})
+        assert sender.send_next() == 30
+    receiver.respond = lambda body: (200, {})
+    monkeypatch.setattr(watcher, "clock", lambda: clock() + 8 * DAY)
+    assert not look(index, receiver)
+
+
+def test_a_busy_stream_needs_a_higher_score(tmp_path, receiver, monkeypatch):
+    monkeypatch.setattr(following, "BUSY_NOTABLE_SCORE", 1000)
+    for documents_a_day, alerts in (100, 0), (200, 1):
+        monkeypatch.setattr(following, "BUSY_DOCUMENTS_A_DAY", documents_a_day)
+        index = index_of(tmp_path / str(documents_a_day), chatter() + event())
+        assert len(look(index, receiver)) == alerts
+
+
+@pytest.mark.parametrize(
+    ("age", "unread", "is_held"),
+    [(30 * DAY, 9000, True), (30 * DAY, 9, False), (HOUR, 9000, False)],
+)
+def test_only_a_backlog_of_old_documents_holds_the_alerts_back(tmp_path, age, unread, is_held):
+    index = index_of(tmp_path / "index", chatter(20, clock() - age, HOUR // 2))
+    with Store(index.path) as store, store.read() as state:
+        committed = SimpleNamespace(totals=state.totals)
+    with Store(index.path) as store:
+        source = SourceStatus(partition_lag={("news", 0): unread})
+        status = SimpleNamespace(store=store, committed=committed, source_status=source)
+        supervisor = StorySupervisor(AlertOptions(), status, MetricRegistry(), is_shard=False)
+        assert supervisor._is_backfilling() == is_held
 
 
 def test_users_text_makes_no_mention_link_or_markup():
