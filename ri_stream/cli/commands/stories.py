@@ -2,11 +2,10 @@ import logging
 
 import click
 
-from ri_stream.cli.hits import print_hits
 from ri_stream.cli.options.core import command, json_option, option
 from ri_stream.cli.options.query import filter_option, number_option, span_options
 from ri_stream.cli.options.target import Target, target_options
-from ri_stream.cli.output import print_json, printable, progress_bar
+from ri_stream.cli.output import print_json, print_table, printable, progress_bar
 from ri_stream.errors import UsageError
 from ri_stream.query.stories.listing import Story, headline
 from ri_stream.query.view import View
@@ -66,7 +65,7 @@ def _open(view: View, id: str, n: int, as_json: bool) -> None:
         print_json(story)
         return
     _print_heading(story)
-    print_hits(story.hits)
+    print_table([(hit.time, hit.id, headline(hit)) for hit in story.hits])
 
 
 def _print_heading(story: Story) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from ri_stream.http.context import Context
+from ri_stream.http.auth import has_token
 from ri_stream.http.errors import ApiError
 from ri_stream.http.parameters import (
     Details,
@@ -40,7 +40,7 @@ def trending(
 ) -> list[Trend] | Trending:
     """The words that are new or rising in a span, against the time before it."""
     answer = context.view.trending(since, until, n, near, stop_if_abandoned, fresh=not context.name)
-    if not _may_read_text(context):
+    if context.text_needs_token and not has_token(context.request):
         answer = replace(answer, words=[replace(each, example=None) for each in answer.words])
     context.set_header("Warning", answer.warning)
     return answer if details else answer.words
@@ -94,11 +94,3 @@ def drift(
 def periods(context: SnapshotContext) -> list[PeriodSize]:
     """The index's periods that have text, oldest first."""
     return context.view.periods(fresh=not context.name)
-
-
-def _may_read_text(context: Context) -> bool:
-    try:
-        context.require_text_access()
-    except ApiError:
-        return False
-    return True
