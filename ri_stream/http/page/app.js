@@ -154,15 +154,22 @@ function placeFocus(result, hadFocus) {
   target?.focus({ preventScroll: true });
 }
 
-async function poll() {
-  const before = { ...state };
+async function readStatus() {
   try {
     const signal = AbortSignal.timeout(STATUS_TIMEOUT_MS);
     const status = await request("status", {}, { signal });
-    Object.assign(state, { status, snapshots: await request("snapshots", {}, { signal }), statusError: null });
+    return { status, snapshots: await request("snapshots", {}, { signal }), statusError: null };
   } catch (error) {
-    state.statusError = error;
+    return { statusError: error };
   }
+}
+
+async function poll() {
+  const token = getToken();
+  const found = await readStatus();
+  if (getToken() !== token) return; // the poll that a new token starts knows better
+  const before = { ...state };
+  Object.assign(state, found);
   const [old, now] = [before, state].map(({ status }) => status?.snapshot);
   if (old && now && old.name !== now.name) state.arrived = now;
   drawFrame({ resetForm: !before.status });

@@ -38,7 +38,7 @@ export function spanPicker(periods, { since, until }, period) {
     anchor = null;
     if (isNarrowed) select(first, last);
     selection.hidden = !isNarrowed;
-    caption.textContent = `Text in each ${period}. Pick one, or drag over several.`;
+    caption.textContent = `Text in each ${period}. Pick, or drag.`;
   }
 
   chart.area.addEventListener("pointerdown", (event) => {

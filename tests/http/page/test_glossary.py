@@ -10,6 +10,8 @@ from tests.snapshot.toy import GROUPS
 from tests.stories.messages import WORDS, chatter, put
 from tests.support import wait_for
 
+pytestmark = pytest.mark.slow
+
 QUEUE = "glossary?kind=acronym"
 
 
@@ -48,14 +50,13 @@ def test_the_queue_is_worked_through_by_keyboard_alone(page, news, news_api):
     wait_for(lambda: "pay" not in decisions(news))
 
 
-@pytest.mark.slow
 def test_a_decision_asks_for_the_token_and_one_that_fails_is_taken_back(page, news):
     with serving(news.path, has_public_text=False) as api:
         visit(page, api, QUEUE)
         expect(page.locator("#result .banner")).to_contain_text("need the server’s token")
         expect(page.locator(".sentence")).to_have_count(0)
         page.keyboard.press("a")
-        for token, shown in ("wrong", "#unlock"), (OWN_TOKEN, ".sentence"):
+        for token, shown in ("wrong", "text=not this server's token"), (OWN_TOKEN, ".sentence"):
             page.get_by_label("Token", exact=True).fill(token)
             page.keyboard.press("Enter")
             expect(page.locator(shown).first).to_be_visible()
@@ -66,13 +67,13 @@ def test_a_decision_asks_for_the_token_and_one_that_fails_is_taken_back(page, ne
     assert decisions(news) == {}
 
 
-@pytest.mark.slow
 def test_the_next_page_skips_no_entry_and_a_new_snapshot_moves_none(page, news, news_api):
     news.decide(accept=[(word, f"{word}s") for word in WORDS[:45]])
     terms = [" = ".join(it.terms) for it in news.view().glossary(status="accepted", kind="synonym")]
     open_queue(page, news_api, "glossary?list=accepted&kind=synonym")
     for key in "rrjr":
         page.keyboard.press(key)
+    expect(page.get_by_role("link", name="Rejected 3")).to_be_visible()
     put(news, chatter(10, seed=5)).snapshot()
     poll(page)
     expect(page.locator("#picker option")).to_have_count(3)
@@ -84,7 +85,6 @@ def test_the_next_page_skips_no_entry_and_a_new_snapshot_moves_none(page, news, 
     expect(page.locator(".entry").first).to_be_focused()
 
 
-@pytest.mark.slow
 def test_a_list_grows_from_its_seeds_and_names_an_unknown_one(page, api):
     seeds = GROUPS[2][:2]
     visit(page, api, f"seeds?seeds={seeds[0]},+unicorn,{seeds[1]}")

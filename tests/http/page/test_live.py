@@ -73,6 +73,7 @@ def test_every_screen_of_the_demo_shows_something_real_and_every_example_works(p
         demo.wait_for(lambda: api.get("/v1/status").json()["snapshot"], 280)
         visit(page, api)
         expect(page.locator(".story h3").first).to_contain_text("a simulated story")
+        expect(page.locator("#notes")).to_contain_text("dates are simulated")
         for screen in SCREENS:
             visit(page, api, screen)
             examples = page.locator(".examples a").evaluate_all("all => all.map((it) => it.hash)")

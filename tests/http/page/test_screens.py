@@ -186,6 +186,7 @@ def test_words_that_look_like_markup_are_shown_as_text(page, api):
     assert page.locator("main :is(img, b)").count() == 0
 
 
+@pytest.mark.slow
 def test_long_urls_as_ids_are_shown_whole(page, api):
     page.set_viewport_size({"width": 390, "height": 800})
     visit(page, api, f"documents?q={GROUPS[1][0]}")

@@ -5,6 +5,8 @@ import { html, link } from "../dom.js";
 import { spanFields, wordField } from "../form.js";
 import { counted, dateLabel, during, rounded, spanLabel, spanParameters } from "../format.js";
 
+const THIN_ERA_COUNT = 60;
+
 export default {
   name: "timeline",
   title: "Timeline",
@@ -61,12 +63,18 @@ function toBars(entries, periods, { from, to }) {
   }));
 }
 
-// Joins consecutive periods that have the same neighbours.
+// A period lists only words that had been used by its end, so thin ones differ by a few words.
+function continues(era, neighbours) {
+  const shared = neighbours.filter((word) => era.neighbours.includes(word)).length;
+  return shared >= neighbours.length * (era.count < THIN_ERA_COUNT ? 0.5 : 1);
+}
+
+// Joins consecutive periods that have much the same neighbours. An era has those of its end.
 function eras(bars) {
   const joined = [];
   for (const { start, end, count, neighbours, changed } of bars.filter((each) => each.neighbours.length > 0)) {
     const last = joined.at(-1);
-    if (last && !changed && String(last.neighbours) === String(neighbours)) Object.assign(last, { last: start, until: end, count: last.count + count });
+    if (last && !changed && continues(last, neighbours)) Object.assign(last, { last: start, until: end, count: last.count + count, neighbours });
     else joined.push({ since: start, last: start, until: end, count, neighbours, changed });
   }
   return joined;
