@@ -131,7 +131,9 @@ def serve(
 
 def _source_plan(sources: Sequence[SourceLike], options: Mapping[str, Any]) -> SourcePlan:
     if sources:
-        return SourcePlan.of(sources, options)
+        plan = SourcePlan.of(sources, options)
+        plan.check_following()
+        return plan
     unused = options.keys() - {"keep_field"}
     if unused:
         raise UsageError(
