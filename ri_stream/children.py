@@ -14,6 +14,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -23,6 +24,9 @@ from ri_stream.allocator import share_one_arena
 from ri_stream.errors import RiStreamError
 
 log = logging.getLogger(__name__)
+
+MIN_RESTART_SECONDS = 0.5
+MAX_RESTART_SECONDS = 30.0
 
 
 class Child:
@@ -91,6 +95,33 @@ class Child:
                 log.log(level, "%s", message)
             case _:
                 log.warning("%s", line)
+
+
+def keep_running(
+    name: str,
+    run_child: Callable[[threading.Event], str],
+    on_restart: Callable[[], object],
+    stop: threading.Event,
+) -> None:
+    """Starts a child again whenever it ends, until `stop` is set.
+
+    `run_child` returns how the child ended. The pause doubles while the child keeps failing.
+    """
+    pause = MIN_RESTART_SECONDS
+    while not stop.is_set():
+        began = time.monotonic()
+        try:
+            outcome = run_child(stop)
+        except OSError as error:
+            outcome = f"could not be started ({error})"
+        if stop.is_set():
+            return
+        if time.monotonic() - began > MAX_RESTART_SECONDS:
+            pause = MIN_RESTART_SECONDS
+        log.error("The %s process %s. It is restarted in %g s.", name, outcome, pause)
+        on_restart()
+        stop.wait(pause)
+        pause = min(2 * pause, MAX_RESTART_SECONDS)
 
 
 def describe_exit(status: int) -> str:

@@ -2,6 +2,7 @@ import logging
 import signal
 import subprocess
 import sys
+import threading
 
 import psutil
 import pytest
@@ -44,3 +45,23 @@ def test_file_in_the_working_directory_does_not_stand_in_for_a_module(tmp_path, 
     child = children.Child(SLEEPER)
     wait_for(lambda: child.result or child.wait(0))
     assert child.stop() == -signal.SIGKILL
+
+
+def test_a_child_that_keeps_failing_is_restarted_ever_more_slowly(caplog):
+    stop = threading.Event()
+    pauses = []
+    restarts = []
+
+    def pause(seconds):
+        pauses.append(seconds)
+        if len(pauses) == 8:
+            stop.set()
+
+    def fail(_):
+        raise OSError("too many processes")
+
+    stop.wait = pause
+    children.keep_running("test", fail, lambda: restarts.append(1), stop)
+    assert pauses == [0.5, 1, 2, 4, 8, 16, 30, 30]
+    assert len(restarts) == 8
+    assert "The test process could not be started (too many processes)" in caplog.text

@@ -1,25 +1,19 @@
 """Keeps the HTTP process running. The writer holds the port, so that while the process is
 restarted clients wait and are not refused."""
 
-import logging
 import socket
 import threading
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from prometheus_client import Counter
 
-from ri_stream.children import Child, describe_exit
+from ri_stream.children import Child, describe_exit, keep_running
 from ri_stream.http.options import HttpOptions, HttpTask
 from ri_stream.http.writer_status import Answer, answering
 
-log = logging.getLogger(__name__)
-
 GRACE_SECONDS = 2
-MIN_BACKOFF = 0.25
-MAX_BACKOFF = 30.0
 
 
 @dataclass(frozen=True)
@@ -33,20 +27,7 @@ class HttpSupervisor:
     kept_fields: tuple[str, ...]
 
     def run(self, stop: threading.Event) -> None:
-        backoff = MIN_BACKOFF
-        while not stop.is_set():
-            began = time.monotonic()
-            try:
-                outcome = self._serve(stop)
-            except OSError as error:
-                outcome = f"could not be started ({error})"
-            if stop.is_set():
-                return
-            is_failing_fast = time.monotonic() - began < MAX_BACKOFF
-            backoff = min(2 * backoff, MAX_BACKOFF) if is_failing_fast else MIN_BACKOFF
-            log.error("The HTTP process %s. It is restarted in %g s.", outcome, backoff)
-            self.restarts.inc()
-            stop.wait(backoff)
+        keep_running("HTTP", self._serve, self.restarts.inc, stop)
 
     def _serve(self, stop: threading.Event) -> str:
         port = self.listener.fileno()

@@ -8,7 +8,7 @@ import time
 
 import msgspec
 
-from ri_stream.children import Child, describe_exit
+from ri_stream.children import Child, describe_exit, keep_running
 from ri_stream.daemon.alerts.metrics import AlertMetrics
 from ri_stream.daemon.alerts.options import AlertOptions
 from ri_stream.daemon.alerts.task import StoriesReport, StoriesTask
@@ -25,8 +25,6 @@ log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.5
 GRACE_SECONDS = 2
-RESTART_SECONDS = 1.0
-MAX_RESTART_SECONDS = 60.0
 # Without alerts, stories are followed only so that queries find them ready. A query follows a
 # smaller index in a moment by itself.
 UNHURRIED_SECONDS = 10
@@ -65,22 +63,7 @@ class StorySupervisor:
         while not self._is_needed():
             if stop.wait(POLL_SECONDS):
                 return
-        pause = RESTART_SECONDS
-        while True:
-            began = time.monotonic()
-            try:
-                outcome = self._run_child(stop)
-            except OSError as error:
-                outcome = f"could not be started ({error})"
-            if stop.is_set():
-                return
-            if time.monotonic() - began > MAX_RESTART_SECONDS:
-                pause = RESTART_SECONDS
-            log.error("The stories process %s. It is restarted in %g s.", outcome, pause)
-            self._metrics.restarts.inc()
-            if stop.wait(pause):
-                return
-            pause = min(2 * pause, MAX_RESTART_SECONDS)
+        keep_running("stories", self._run_child, self._metrics.restarts.inc, stop)
 
     def _is_needed(self) -> bool:
         if self._options:
