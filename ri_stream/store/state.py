@@ -264,21 +264,6 @@ class State:
                 yield document
         self.require_total("documents", count, self.totals.documents)
 
-    def documents_by_time(
-        self, since: int | None = None, until: int | None = None
-    ) -> Iterator[Document]:
-        """Those with since <= time < until, by time and then by id. It reads no others.
-
-        The times are not rounded to periods, but the index must have periods.
-        """
-        start = None if since is None else (since, "")
-        for time, name in self.ids_by_time(start):
-            if until is not None and time >= until:
-                return
-            document = self.document(name)
-            if document and document.time == time:
-                yield document
-
     def ids_by_time(
         self, start: tuple[int, str] | None = None, reverse: bool = False
     ) -> Iterator[tuple[int, str]]:

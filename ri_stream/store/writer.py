@@ -26,14 +26,13 @@ from ri_stream.store import (
     retention,
 )
 from ri_stream.store.commit import Commit
-from ri_stream.store.direct import require_local_ids
 from ri_stream.store.editing import undecided
 from ri_stream.store.environment import DATA_FILE, Environment
 from ri_stream.store.ledger import Author
 from ri_stream.store.locks import writer_lock
 from ri_stream.store.lsm.compaction import Compactor
 from ri_stream.store.migration import migrate
-from ri_stream.store.model import Batch, Edit, Reject
+from ri_stream.store.model import Batch, Reject
 from ri_stream.store.policy import NEW_POLICY, Policy, StorageOptions
 from ri_stream.store.store import Store, is_index
 from ri_stream.store.timeline import Timeline, clock
@@ -175,17 +174,6 @@ class Writer:
                 on_fold = self.on_fold
                 self._compactor = Compactor(self.store)
                 self.on_fold = on_fold
-
-    def forget(self, ids: Sequence[str]) -> list[str]:
-        """Deletes documents, and returns the ids that it did not know."""
-        names = list(dict.fromkeys(ids))
-        with self._committing:
-            with self.store.read() as state:
-                known = {name for name in names if state.document(name)}
-                edits = [Edit(name, None) for name in names if name in known]
-                require_local_ids(state, edits)
-            self.commit([Batch(edits=edits)])
-        return [name for name in names if name not in known]
 
     def fold(self, *, only_if_due: bool = False) -> None:
         """Folds the journal now. No sum changes, but later reads are cheaper."""

@@ -13,7 +13,15 @@ from ri_stream.store.model import Batch, Edit
 from ri_stream.store.store import Store
 from tests.released import lives
 from tests.released.renaming import replace_everywhere
-from tests.store.helpers import backed_up, command, command_json, status, texts_of, write
+from tests.store.helpers import (
+    backed_up,
+    command,
+    command_json,
+    documents_by_time,
+    status,
+    texts_of,
+    write,
+)
 
 CASES = [
     pytest.param(release, kind, id=f"{release}-{kind.__name__}")
@@ -110,12 +118,12 @@ def test_its_documents_are_listed_by_time_and_its_changes_from_the_upgrade_on(tm
     with Store(index) as store:
         with store.read() as state:
             expected = sorted(state.all_documents(), key=lambda each: (each.time, each.id))
-            assert list(state.documents_by_time()) == expected
+            assert documents_by_time(state) == expected
             point = state.change_point
         new = Edit("new", b"text", time=expected[-1].time)
         write(index, Batch(edits=[new]))
         with store.read() as state:
-            assert list(state.documents_by_time()) == [*expected, state.document("new")]
+            assert documents_by_time(state) == [*expected, state.document("new")]
             assert state.changes_since(point).ids == ["new"]
 
 

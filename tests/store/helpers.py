@@ -138,3 +138,9 @@ def daily_digest(settings, texts=(), documents=None):
         b"".join(b"%d %d %b%b\n" % each for each in stored),
     ]
     return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
+
+
+def documents_by_time(state):
+    """The documents that `ids_by_time` lists under their own times."""
+    listed = [(time, state.document(name)) for time, name in state.ids_by_time()]
+    return [document for time, document in listed if document and document.time == time]

@@ -8,7 +8,16 @@ from ri_stream.errors import UsageError
 from ri_stream.store import change_log, keys
 from ri_stream.store.model import Batch, Edit
 from ri_stream.store.store import Store
-from tests.store.helpers import backed_up, day, edits, filed, keyed, samples, write
+from tests.store.helpers import (
+    backed_up,
+    day,
+    documents_by_time,
+    edits,
+    filed,
+    keyed,
+    samples,
+    write,
+)
 
 
 def point_of(path):
@@ -72,18 +81,12 @@ def test_documents_of_a_span_come_in_the_order_of_their_times(tmp_path):
     # The version that loses has an earlier time than the one that wins.
     write(tmp_path, keyed(0, 0, 1, "k", "loses", day(0)), keyed(1, 0, 2, "k", "wins", day(3)))
     with Store(tmp_path) as store, store.read() as state:
-
-        def ids(since, until):
-            return [document.id for document in state.documents_by_time(since, until)]
-
-        assert ids(None, None) == ["z", "a", "b", "k"]
-        assert ids(day(1) + 2, day(3)) == ["a", "b"]
-        assert ids(day(3), None) == ["k"]
+        assert [each.id for each in documents_by_time(state)] == ["z", "a", "b", "k"]
         assert list(state.ids_by_time((day(2), "b"))) == [(day(2), "b"), (day(3), "k")]
         earlier = state.span(day(1), None).ids_by_time((day(2), "b"), reverse=True)
         assert [name for _, name in earlier] == ["a", "z"]
         assert next(state.ids_by_time(reverse=True)) == (day(3), "k")
-        assert [each.id for each in state.span(None, day(1)).documents_by_time()] == ["z"]
+        assert [each.id for each in documents_by_time(state.span(None, day(1)))] == ["z"]
 
 
 def test_only_an_index_with_periods_lists_documents_by_time(tmp_path):
@@ -92,4 +95,4 @@ def test_only_an_index_with_periods_lists_documents_by_time(tmp_path):
         store.read() as state,
         pytest.raises(UsageError, match="no periods"),
     ):
-        list(state.documents_by_time())
+        list(state.ids_by_time())

@@ -21,11 +21,14 @@ from ri_stream.store.model import Batch, Position, Reject
 from ri_stream.store.operations import backup, merge, split
 from ri_stream.store.policy import StorageOptions
 from ri_stream.store.writer import Writer
+from ri_stream.writes.committing import commit_writes
+from ri_stream.writes.model import Write
 from tests import reference
 from tests.store.helpers import (
     DAY,
     daily_digest,
     day,
+    documents_by_time,
     edits,
     filed,
     filed_truncation,
@@ -193,7 +196,9 @@ class Life(RuleBasedStateMachine):
 
     @rule(name=DIRECT_IDS)
     def forget(self, name):
-        assert self.writer.forget([name]) == ([] if name in self.survivors()[1] else [name])
+        (outcome,) = commit_writes(self.writer, [Write(deleted_ids=[name])])
+        assert outcome.refusal is None
+        assert outcome.unknown_ids == ([] if name in self.survivors()[1] else [name])
         self.direct.pop(name, None)
 
     @rule(partition=PARTITIONS, records=RECORDS)
@@ -319,7 +324,7 @@ class Life(RuleBasedStateMachine):
             assert self.copy == held
             if self.retention:
                 by_time = sorted(held.values(), key=lambda each: (each.time, each.id))
-                assert list(state.documents_by_time()) == by_time
+                assert documents_by_time(state) == by_time
 
     @invariant()
     def equals_the_reference(self):
