@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from ri_stream.daemon.alerts.options import AlertOptions
 from ri_stream.daemon.daemon import run_daemon
 from ri_stream.daemon.jobs.snapshots import check_evaluations
+from ri_stream.daemon.merging import run_merger
 from ri_stream.daemon.options import DaemonOptions
 from ri_stream.delivery.delivery import Delivery
 from ri_stream.delivery.location import parse_location
@@ -19,6 +20,7 @@ from ri_stream.index.index import Index
 from ri_stream.snapshot.options import SnapshotOptions
 from ri_stream.sources.kafka.options import Kafka
 from ri_stream.sources.plan import SourceLike, SourcePlan
+from ri_stream.store.policy import StorageOptions
 from ri_stream.times import parse_duration
 
 # Seconds, or text such as "10m".
@@ -29,8 +31,9 @@ SNAPSHOT_OPTIONS = frozenset(option.name for option in dataclasses.fields(Snapsh
 
 
 def run(
-    index: Index,
+    index: Index | PathLike,
     *sources: SourceLike,
+    merge_from: PathLike | None = None,
     stop: threading.Event | None = None,
     listen: str = str(DEFAULT_ADDRESS),
     token: str | None = None,
@@ -57,7 +60,10 @@ def run(
     text such as "10m". Other threads can go on using the index meanwhile.
 
     Args:
+        index: An `Index`, or its path. A new path gets the default settings, so give an `Index`
+            for others, such as the period that alerts need. A merger takes those of its shards.
         sources: Paths, or one `Kafka`. With none, the daemon takes only writes.
+        merge_from: In place of a source, follow the shards that have this `backup_to`.
         stop: The call returns once this event is set, with all that was read committed.
         token: The bearer token that every query must send.
         evaluations: The tests to score each snapshot on, as for `--eval`.
@@ -73,6 +79,8 @@ def run(
     >>> threading.Timer(0.5, stop.set).start()
     >>> ri_stream.run(index, listen="127.0.0.1:0", snapshot_every="1h", stop=stop)
     """
+    if sources and merge_from is not None:
+        raise UsageError("A merger reads only its shards.", "Leave out the source, or merge_from.")
     snapshot = {name: value for name, value in options.items() if name in SNAPSHOT_OPTIONS}
     SnapshotOptions(**snapshot)  # A wrong value is refused now, and not at each snapshot.
     reading = {name: value for name, value in options.items() if name not in SNAPSHOT_OPTIONS}
@@ -94,7 +102,13 @@ def run(
         alerts=AlertOptions.of(alert_topic, alert_webhook, _as_tuple(alert_by), cluster, published),
     )
     http = HttpOptions(Address.parse(listen), token, _as_tuple(allow_host))
-    run_daemon(index, source, daemon_options, http, stop or threading.Event())
+    stop = stop or threading.Event()
+    path = index.path if isinstance(index, Index) else Path(index).expanduser().absolute()
+    if merge_from is None:
+        run_daemon(Index(path), source, daemon_options, http, stop)
+    else:
+        shards = parse_location(merge_from)
+        run_merger(path, shards, {}, StorageOptions(), daemon_options, http, stop)
 
 
 def serve(

@@ -61,6 +61,16 @@ def test_a_daemon_in_a_thread_reads_its_source_and_takes_the_programs_writes(tmp
     assert index.forget("1") == []
 
 
+def test_a_merger_waits_for_its_shards_and_takes_no_source(tmp_path, caplog):
+    caplog.set_level(logging.INFO, "ri_stream")
+    shards = tmp_path / "shards"
+    shards.mkdir()
+    with in_thread(ri_stream.run, tmp_path / "whole", merge_from=shards), client(caplog) as api:
+        assert api.get("/readyz").status_code == 503
+    with pytest.raises(ri_stream.RiStreamError, match="only its shards"):
+        ri_stream.run(tmp_path / "whole", tmp_path / "posts.txt", merge_from=shards)
+
+
 def test_serve_answers_with_its_token_until_it_is_stopped(tmp_path, caplog):
     caplog.set_level(logging.INFO, "ri_stream")
     index = ri_stream.Index(tmp_path / "index")
