@@ -11,7 +11,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
 # The demo and the quick tests on $(PYTHON), with the lowest or the highest versions of our
 # dependencies that pyproject.toml allows.
