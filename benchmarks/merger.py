@@ -16,8 +16,8 @@ import os
 import statistics
 import string
 import tempfile
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.broker import Broker
@@ -67,7 +67,7 @@ def delays(merger, sent, count):
         for word in set(sent) - found.keys():
             status, body = merger.get(f"/v1/search?q={word}&n=1", TOKEN)
             # The search is refused while no document has the word.
-            if status == 200 and json.loads(body)["hits"][0]["id"] == word:
+            if status == 200 and any(hit["id"] == word for hit in json.loads(body)):
                 found[word] = time.monotonic() - sent[word]
         time.sleep(0.1)
     return list(found.values())
@@ -118,12 +118,10 @@ def measure(broker, s3, work, documents, words, seconds):
         handing_over = totals(shards, "backup_duration_seconds")
         committing = totals([merger], "commit_duration_seconds")
         sent = {}
-        sender = threading.Thread(
-            target=send_steadily, args=(broker, topic, documents, seconds, sent)
-        )
-        sender.start()
-        found = delays(merger, sent, seconds)
-        sender.join()
+        with ThreadPoolExecutor(1) as pool:
+            sending = pool.submit(send_steadily, broker, topic, documents, seconds, sent)
+            found = delays(merger, sent, seconds)
+            sending.result()
         merger.reach("documents", len(archive) + seconds * DOCUMENTS_A_SECOND)
 
         sizes = [size for key, size in increments(s3, bucket).items() if key not in old_increments]
