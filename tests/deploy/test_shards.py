@@ -86,6 +86,8 @@ def test_shards_that_share_only_a_bucket_are_merged_and_served_in_one_space(brok
             await_probes(pod, shard)
             status, body = pod.get(f"/v1/similar?word={WORDS[0]}")
             assert status != 200 and "--merge-from" in body
+        # Its HTTP process is replaced when the first shard appears, which could cut off a request.
+        merger.wait_for(lambda: "The index now holds shard" in merger.log)
         await_probes(merger, merging)
         merger.reach("samples_total", 300)
         assert merger.json(f"/v1/similar?word={WORDS[0]}", TOKEN)
