@@ -11,6 +11,7 @@ import contextlib
 import json
 import math
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -21,6 +22,7 @@ from unittest import mock
 
 import ri_stream
 from benchmarks.speed.corpora import Corpora
+from ri_stream.allocator import keep_freed_memory, share_one_arena
 from ri_stream.backfill import file_tasks, rounds
 from ri_stream.store.bulk.run_files import bytes_of
 from ri_stream.store.environment import Environment
@@ -86,6 +88,8 @@ def time_shared(index, path, settings, options):
             seen["start_seconds"] = time.perf_counter() - began
             seen["serial_cpu_seconds"] -= time.process_time()
 
+    share_one_arena()  # as the command does
+    keep_freed_memory()
     began = time.perf_counter()
     before = os.times()
     with (
@@ -99,6 +103,8 @@ def time_shared(index, path, settings, options):
     seen["seconds"] = time.perf_counter() - began
     seen["serial_cpu_seconds"] += time.process_time()
     seen["worker_seconds"] = sum(after[2:4]) - sum(before[2:4])
+    seen["client_mb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    seen["largest_child_mb"] = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
     seen["tokens"] = summary.tokens
     seen["text_bytes"] = path.stat().st_size
     return seen

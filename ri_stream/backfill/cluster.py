@@ -28,6 +28,9 @@ LOCAL_CONFIG = {
     # These would be set in this process too, and make every large array fault its pages in anew.
     "distributed.nanny.pre-spawn-environ": {},
     "distributed.worker.profile.enabled": False,
+    # Dask's pages have no TLS.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
 }
 LOST_CONNECTION = "The connection to the Dask scheduler was lost. Run the command again."
 SAME_INSTALLATION = (
@@ -126,16 +129,22 @@ def connected(options: WorkerOptions, check_stop: Callable[[], None]) -> Iterato
 
 def _start(workers: int | None) -> Any:
     """Whoever can connect to Dask can run code. So it has TLS, with keys that nobody else has."""
-    return distributed.LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host=LOOPBACK,
-        security=True,
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0", "dashboard": False},
-        memory_limit=0,
-        silence_logs=logging.CRITICAL,
-    )
+    try:
+        return distributed.LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host=LOOPBACK,
+            security=True,
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0", "dashboard": False},
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+        )
+    except RuntimeError as error:
+        raise ClusterError(
+            f"The workers cannot be started: {error}",
+            'They import the main module, so a script needs `if __name__ == "__main__":`.',
+        ) from None
 
 
 def _connect(address: str) -> Any:

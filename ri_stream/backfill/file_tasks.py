@@ -14,7 +14,7 @@ from ri_stream.errors import RiStreamError
 from ri_stream.sources.files.content import Content
 from ri_stream.sources.files.finding import COMPRESSED
 from ri_stream.sources.files.open_file import OpenFile
-from ri_stream.sources.files.pieces import FilePiece, PieceOutcome, can_be_cut
+from ri_stream.sources.files.pieces import FilePiece, PieceOutcome, can_be_cut, earliest_cut
 from ri_stream.sources.files.prefetching import Unread
 from ri_stream.sources.files.reader import OnBad
 from ri_stream.sources.options import ReadOptions
@@ -76,8 +76,8 @@ class FileTasks:
         if first is None:
             return None
         outcome = first.outcome()
-        if content.is_plain:
-            file.on_chunk(outcome.end[0])
+        end, _, _ = outcome.end
+        file.on_chunk(min(end, file.stamp.size) if content.is_plain else file.stamp.size)
         return outcome, first.task.take(first.number)
 
     def _planned_for(self, file: OpenFile, options: ReadOptions) -> deque[PlannedPiece]:
@@ -120,10 +120,10 @@ class FileTasks:
         before = 0
         for unread in files:
             work = _work(unread)
+            cuts = []
             if work > size and _is_cuttable(unread):
-                cuts = range(size - before % size, work, size)
-            else:
-                cuts = range(0)
+                earliest = earliest_cut(unread.options) - unread.start
+                cuts = [cut for cut in range(size - before % size, work, size) if cut > earliest]
             for start, end in itertools.pairwise([0, *cuts, work]):
                 piece = self._piece(unread, start, None if end == work else end)
                 middle = before + (start + end) // 2

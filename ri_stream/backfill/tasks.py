@@ -2,13 +2,14 @@
 
 import functools
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, Generic, Protocol, TypeVar
 
 from ri_stream.backfill.cluster import DaskCluster, PendingResult
 from ri_stream.backfill.scratch import Scratch
+from ri_stream.sources.s3.client import MAX_REQUESTS
 from ri_stream.store.bulk.model import PartialSums, SummedBatch
 from ri_stream.store.bulk.summing import PieceSummer
 from ri_stream.store.model import Batch
@@ -22,6 +23,9 @@ Outcome_co = TypeVar("Outcome_co", covariant=True)
 
 class SourcePiece(Protocol[Outcome_co]):
     """Its outcome has an `identity`, which is equal only where the same records were read."""
+
+    def prefetched(self) -> "SourcePiece[Outcome_co]":
+        """The same piece, whose download has begun."""
 
     def read(self, settings: Settings, add: Callable[[Batch], None]) -> Outcome_co: ...
 
@@ -44,10 +48,21 @@ class Mapper:
         """Runs on a worker."""
         summer = PieceSummer(self.settings, self.keeps_text, self.scratch)
         outcomes = []
-        for piece in pieces:
+        for piece in _prefetched(pieces):
             summer.begin_piece()
             outcomes.append(piece.read(self.settings, summer.add))
         return MapResult(outcomes, summer.finish())
+
+
+def _prefetched(pieces: Sequence[SourcePiece[Outcome_co]]) -> Iterator[SourcePiece[Outcome_co]]:
+    """A small object is mostly latency, so the next ones are asked for at once."""
+    ahead: deque[SourcePiece[Outcome_co]] = deque()
+    for piece in pieces:
+        ahead.append(piece.prefetched())
+        if len(ahead) == MAX_REQUESTS:
+            yield ahead.popleft()
+    while ahead:
+        yield ahead.popleft()
 
 
 class MapTask(Generic[Outcome_co]):

@@ -1,6 +1,7 @@
 import pytest
 
 from ri_stream.backfill import file_tasks, kafka_tasks, tasks
+from ri_stream.sources.files.formats import table, table_header
 from tests.backfill.comparing import Twins
 from tests.delivery.s3 import s3
 
@@ -34,6 +35,8 @@ def twins(scheduler, tmp_path, monkeypatch):
     monkeypatch.setattr(file_tasks, "MAX_UNPLANNED_BYTES", 1_000)
     monkeypatch.setattr(file_tasks, "FILE_BYTES", 1)
     monkeypatch.setattr(file_tasks, "OBJECT_BYTES", 1)
+    monkeypatch.setattr(table, "HEAD_BYTES", 400)
+    monkeypatch.setattr(table_header, "HEAD_BYTES", 400)
     monkeypatch.setattr(kafka_tasks, "MIN_TASK_OFFSETS", 1)
     monkeypatch.setattr(kafka_tasks, "MAX_TASK_OFFSETS", 40)
     taken = []

@@ -11,7 +11,7 @@ import threading
 import pytest
 
 import ri_stream
-from ri_stream.backfill import rounds, scratch, tasks
+from ri_stream.backfill import file_tasks, rounds, scratch, tasks
 from ri_stream.errors import RiStreamError, UsageError
 from ri_stream.store.bulk import summing
 from ri_stream.sums import rows
@@ -233,3 +233,28 @@ def test_options_that_do_not_fit_are_refused(tmp_path, options, message):
     index = ri_stream.Index(tmp_path / "index")
     with pytest.raises(UsageError, match=message):
         index.ingest(saved(tmp_path / "a.txt", "some text\n"), **options)
+
+
+UNTIDY = {
+    "a.txt": ["some words", "", "  ", "other words\r", "a\rb", "\udcff bad bytes", "long " * 300],
+    "a.jsonl": ['{"text": "a b"}', "", '{"text": "c"}{"text": "d"}', "{bad", '{"text": null}\r'],
+    "a.csv": ["1,plain words", '2,"two\nlines"', '3,"open quote', "", "id,text", '4,"a ""b"""\r'],
+    "a.tsv": ["1\tplain words", '2\t"opens', '3\tcloses"', "", "4\ta\tb\tc", "5\tline\\nbreak"],
+}
+FIRST_LINES = {".txt": "words", ".jsonl": '{"text": "a"}', ".csv": "id,text", ".tsv": "id\ttext"}
+
+
+@pytest.mark.parametrize("name", UNTIDY)
+def test_untidy_files_may_be_cut_anywhere(twins, tmp_path, monkeypatch, name):
+    chance = random.Random(4)
+    path = tmp_path / name
+    records = [FIRST_LINES[path.suffix]] * 3 + chance.choices(UNTIDY[name], k=120)
+    content = lines(records).encode(errors="surrogateescape")
+    monkeypatch.setattr(file_tasks, "MAX_TASK_BYTES", len(content) // chance.randint(8, 16))
+    monkeypatch.setattr(file_tasks, "MAX_UNPLANNED_BYTES", 0)
+    pair = twins()
+    path.write_bytes(content[: chance.randrange(len(content) // 2, len(content))])
+    pair.ingest(path, skip_bad_records=True)
+    assert len(pair.taken) > 1
+    path.write_bytes(content)
+    pair.ingest(path, skip_bad_records=True)

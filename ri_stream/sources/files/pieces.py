@@ -8,16 +8,17 @@ import itertools
 import logging
 from array import array
 from collections.abc import Callable, Generator, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from ri_stream.errors import InputError, SourceError, UsageError
 from ri_stream.sources.files.content import Content, ContentTraits
 from ri_stream.sources.files.edits import version_hashes
 from ri_stream.sources.files.finding import FoundFile, Stamp
+from ri_stream.sources.files.formats import table_header
 from ri_stream.sources.files.layouts import Ending
 from ri_stream.sources.files.open_file import OpenFile
-from ri_stream.sources.files.prefetching import Unread
+from ri_stream.sources.files.prefetching import Unread, open_ahead
 from ri_stream.sources.files.reader import (
     TAIL_BYTES,
     FileReader,
@@ -82,6 +83,12 @@ class FilePiece:
     start: int = 0
     end: int | None = None  # None for the file's end
     begins_record: bool = True  # The start is exact.
+    opened: OpenFile | None = None
+
+    def prefetched(self) -> "FilePiece":
+        if not is_url(self.found.real):
+            return self
+        return replace(self, opened=open_ahead(self.found))
 
     def read(self, settings: Settings, add: Callable[[Batch], None]) -> PieceOutcome:
         """Gives the samples and the edits to `add`."""
@@ -114,7 +121,7 @@ class FilePiece:
         return None
 
     def _steps(self, settings: Settings, outcome: PieceOutcome) -> Generator[Step, None, None]:
-        with OpenFile(self.found) as file:
+        with self.opened or OpenFile(self.found) as file:
             if not _still_holds(file.stamp, self.found.stamp):
                 outcome.problem = "The worker finds another file at its path."
                 return
@@ -199,6 +206,11 @@ def can_be_cut(options: ReadOptions, content: Content) -> bool:
     if options.format == "text":
         return options.sample_per == "line"
     return options.format in ("json", "csv", "tsv")
+
+
+def earliest_cut(options: ReadOptions) -> int:
+    """A table's header and its quoting are judged by its beginning, which must stay whole."""
+    return table_header.HEAD_BYTES if options.format in ("csv", "tsv") else 0
 
 
 def _begin(outcome: PieceOutcome, start: int) -> None:

@@ -52,7 +52,12 @@ class Prefetcher:
             unread = next(self._expected, None)
             if unread is None:
                 return
-            file = OpenFile(unread.found)
-            assert isinstance(file.handle, ObjectHandle)
-            file.handle.prefetch()
-            self._opened.append(file)
+            self._opened.append(open_ahead(unread.found))
+
+
+def open_ahead(found: FoundFile) -> OpenFile:
+    """Opens an object, and begins to download it."""
+    file = OpenFile(found)
+    assert isinstance(file.handle, ObjectHandle)
+    file.handle.prefetch()
+    return file

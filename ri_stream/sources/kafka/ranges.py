@@ -88,6 +88,9 @@ class OffsetRange:
         edges = zip([self.start, *cuts], [*cuts, self.end], strict=True)
         return [dataclasses.replace(self, start=start, end=end) for start, end in edges]
 
+    def prefetched(self) -> Self:
+        return self
+
     def read(self, settings: Settings, add: Callable[[Batch], None]) -> RangeOutcome:
         """Gives the samples and the edits to `add`."""
         outcome = RangeOutcome()

@@ -26,9 +26,9 @@ class S3Object:
         self._count = math.ceil(info.size / BLOCK_BYTES)
         self._blocks: dict[int, Future[bytes]] = {}  # by number, the last used last
 
-    def prefetch(self, position: int = 0) -> None:
-        if position < self._info.size:
-            self._block(position // BLOCK_BYTES)
+    def prefetch(self) -> None:
+        if self._info.size:
+            self._block(0)
 
     def read_into(self, buffer: memoryview, position: int) -> int:
         """It may fill less than the buffer, but not nothing."""
