@@ -11,7 +11,6 @@ import contextlib
 import json
 import math
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -103,8 +102,6 @@ def time_shared(index, path, settings, options):
     seen["seconds"] = time.perf_counter() - began
     seen["serial_cpu_seconds"] += time.process_time()
     seen["worker_seconds"] = sum(after[2:4]) - sum(before[2:4])
-    seen["client_mb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    seen["largest_child_mb"] = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
     seen["tokens"] = summary.tokens
     seen["text_bytes"] = path.stat().st_size
     return seen

@@ -21,13 +21,15 @@ log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
-POLL_SECONDS = 0.01
+POLL_SECONDS = 0.04
 FETCH_SECONDS = 60  # for a finished result, before it is asked for again
 LOOPBACK = "127.0.0.1"
 LOCAL_CONFIG = {
     # These would be set in this process too, and make every large array fault its pages in anew.
     "distributed.nanny.pre-spawn-environ": {},
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
     # Dask's pages have no TLS.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],

@@ -112,9 +112,16 @@ class Rounds:
 
         load = BulkLoad(self._scratch, batches, sums, new_runs, on_edits)
         self._writer.apply(functools.partial(BulkCommit, load=load))
-        self._scratch.delete(used)
+        self._delete(sorted(used))
         with self._writer.store.read() as state:
             log.info("Committed. The index holds %s tokens.", f"{state.totals.tokens:,}")
+
+    def _delete(self, names: list[str]) -> None:
+        """This too takes long enough to be shared out."""
+        count = min(self._cluster.slots(), len(names))
+        shares = [functools.partial(self._scratch.delete, names[at::count]) for at in range(count)]
+        for pending in [self._cluster.submit("delete", work, is_urgent=True) for work in shares]:
+            pending.wait()
 
     def _sums_of(self, taken: dict[MapTask[Any], list[int]]) -> list[PartialSums]:
         """A task is run again without those of its pieces that do not count, such as copies."""

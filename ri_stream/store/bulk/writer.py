@@ -10,6 +10,7 @@ from ri_stream.parallel import work_ahead
 from ri_stream.store.bulk.commits import SummedEdits, SummedSamples
 from ri_stream.store.bulk.model import (
     PartialSums,
+    RowKey,
     RunFile,
     ScratchFiles,
     ScratchSpan,
@@ -21,7 +22,7 @@ from ri_stream.store.checksum import CRC_BYTES, has_crc
 from ri_stream.store.commit import Commit
 from ri_stream.store.lsm import runs
 from ri_stream.store.lsm.journal import JournalEntry
-from ri_stream.store.lsm.runs import Run
+from ri_stream.store.lsm.runs import TRANSACTION_BYTES, Run
 from ri_stream.store.model import Batch
 from ri_stream.store.policy import Policy
 from ri_stream.store.timeline import Timeline
@@ -29,7 +30,7 @@ from ri_stream.store.transaction import Transaction
 from ri_stream.store.writer import Writer
 from ri_stream.sums.settings import Settings
 
-FILES_AHEAD = 4  # are read from the scratch space, while the writer stores one
+FILES_AHEAD = 8  # or parts of them, are read from the scratch space, while the writer stores one
 
 _decode_edits = msgspec.msgpack.Decoder(TokenisedEdits).decode
 _Place = tuple[SummedBatch, ScratchSpan]
@@ -37,21 +38,31 @@ _Place = tuple[SummedBatch, ScratchSpan]
 
 def store_runs(writer: Writer, scratch: ScratchFiles, files: Iterable[RunFile]) -> list[Run]:
     """Joins the sums of adjacent ranges of keys. They count once a `BulkCommit` lists them."""
+
+    def read(part: RunFile) -> list[tuple[RowKey, int, bytes]]:
+        blocks = read_packed(scratch, part)
+        return [(each.last, unpacked(each, value).size, bytes(value)) for each, value in blocks]
+
     has_periods = writer.store.settings.period is not None
     written: dict[tuple[int, int], Run] = {}
-    for file in filter(None, files):
+    for blocks in work_ahead(read, _in_parts(files), FILES_AHEAD):
         values = []
-        for stored, value in read_packed(scratch, file):
-            period, table, last_word = stored.last
+        for (period, table, last_word), size, value in blocks:
             run = written.get((period, table))
             if run is None:
                 run = Run(writer.new_run_number(), 0, period if has_periods else None, table)
-            size = unpacked(stored, value).size
             written[period, table] = run._replace(size=run.size + size)
-            values.append((run.prefix + last_word, bytes(value)))
+            values.append((run.prefix + last_word, value))
         with writer.store.environment.write() as txn:
             txn.put_all(values)
     return list(written.values())
+
+
+def _in_parts(files: Iterable[RunFile]) -> Iterator[RunFile]:
+    """A transaction's worth at a time. Larger buffers would each cost their page faults."""
+    for file in files:
+        for _, part in itertools.groupby(file, lambda block: block.span.start // TRANSACTION_BYTES):
+            yield list(part)
 
 
 @dataclass(frozen=True)
