@@ -10,10 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-import boto3
 import msgspec
 from boto3.exceptions import Boto3Error
-from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from crc32c import crc32c
 
@@ -23,15 +21,9 @@ from ri_stream.delivery.location import S3Address
 from ri_stream.durable import atomic_directory, sync
 from ri_stream.errors import DeliveryError
 from ri_stream.snapshot.format.names import NAME, in_order
+from ri_stream.sources.s3 import client as s3
 
 MARKER = "_SUCCESS"
-# Some servers store the framing of boto3's optional checksums as if it were content.
-CLIENT = Config(
-    connect_timeout=10,
-    retries={"mode": "standard"},
-    request_checksum_calculation="when_required",
-    response_checksum_validation="when_required",
-)
 CHUNK_BYTES = 1 << 20
 # No part may begin with a dot, so that a marker cannot name a file outside its directory.
 RelativePath = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")]
@@ -51,7 +43,7 @@ class _Bucket:
         self.address = address
         self._in_bucket = {"Bucket": address.bucket}
         with self._translating_errors():
-            self._client = boto3.session.Session().client("s3", config=CLIENT)
+            self._client = s3.client()
 
     def _chunks(self, folder: str, file: str) -> Iterator[bytes]:
         key = self._key(folder, file)

@@ -35,7 +35,7 @@ class SnapshotCollector(Collector):
             words = manifest.words
             created = datetime.fromisoformat(manifest.created).timestamp()
             cosine = manifest.movement.median_cosine if manifest.movement else None
-            if manifest.starts_new_space:
+            if manifest.starts_new_space or manifest.starts_new_text_space:
                 self._new_space_at = max(self._new_space_at, created)
         for name, meaning, value in (
             ("words", "Words in the newest snapshot.", words),
@@ -47,7 +47,7 @@ class SnapshotCollector(Collector):
             ),
             (
                 "new_space_timestamp_seconds",
-                "When a snapshot last replaced the space with another; 0 if none has.",
+                "When a snapshot last began a new space of words or of texts; 0 if none has.",
                 self._new_space_at,
             ),
         ):

@@ -208,8 +208,10 @@ class ShardFollower:
                 obstacles[shard] = "The merger waits for its next full backup."
         for shard in set(needing).intersection(ready):
             settings = self._fleet.settings_of(shard)
-            own = self._writer.store.settings
-            if settings and (differences := own.differences(Settings(**settings))):
+            if not settings:
+                continue
+            differences = self._writer.store.settings.differences(Settings(**settings))
+            if differences:
                 obstacles[shard] = f"It has other settings than the merger's index: {differences}."
         return obstacles
 

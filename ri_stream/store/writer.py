@@ -213,10 +213,12 @@ class Writer:
     def _log(self, txn: Transaction, commit: Commit) -> None:
         # The index is no longer only the sum of the shards that it may have followed.
         followed.forget(txn)
-        if self._outbox_tag and (logged := commit.as_logged(txn.get_json(keys.REVISION))):
-            outbox.append(txn, self._outbox_tag, logged)
-        else:
-            outbox.break_series(txn)
+        if self._outbox_tag:
+            logged = commit.as_logged(txn.get_json(keys.REVISION))
+            if logged:
+                outbox.append(txn, self._outbox_tag, logged)
+                return
+        outbox.break_series(txn)
 
     def _has_time_passed(self) -> bool:
         """Whether the timeline must move on, although no sample has come."""

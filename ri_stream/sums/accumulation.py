@@ -56,7 +56,8 @@ class Accumulation:
     def parts(self) -> list[Iterator[Block]]:
         """The same blocks, as stretches of words that different threads can sum."""
         positions = self._positions_by_word()
-        first, end = self._bounds[1], self._bounds[-1]
+        first = self._bounds[1]
+        end = self._bounds[-1]
         tasks = end // OCCURRENCES_PER_TASK + 1
         even_starts = np.linspace(first, end, tasks, endpoint=False, dtype=int)
         first_words = np.searchsorted(self._bounds, even_starts).tolist()

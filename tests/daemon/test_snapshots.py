@@ -8,6 +8,7 @@ import time
 import pytest
 
 from ri_stream import Index
+from ri_stream.delivery.metrics import SnapshotCollector
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.store import SnapshotStore
 from tests.daemon.running import WORDS, Daemon, append, is_gone, pairs_file, sentences
@@ -215,3 +216,24 @@ def test_a_restored_index_is_ready_only_once_it_can_answer(tmp_path):
             assert status == 503 and "no snapshot" in body
         daemon.wait_for(lambda: daemon.get("/readyz")[0] == 200)
         assert daemon.get(f"/v1/similar?word={WORDS[0]}")[0] == 200
+
+
+@pytest.mark.parametrize("has_ids", [False, True])
+def test_a_new_text_space_is_shown_and_a_lasting_one_is_not(tmp_path, has_ids):
+    index = Index(tmp_path / "index")
+
+    def new_space_at():
+        metrics = {each.name: each for each in SnapshotCollector(index.path).collect()}
+        return metrics["ri_stream_snapshot_new_space_timestamp_seconds"].samples[0].value
+
+    for count in 200, 220:
+        if has_ids:
+            index.put(enumerate(sentences(count)))
+        else:
+            index.add(sentences(count))
+        before = index.snapshot()
+    assert new_space_at() == 0
+    if has_ids:
+        after = index.snapshot(document_rank=8)
+        assert after.text_space != before.text_space
+        assert new_space_at() > 0
