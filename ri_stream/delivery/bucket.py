@@ -21,7 +21,7 @@ from ri_stream.delivery.location import S3Address
 from ri_stream.durable import atomic_directory, sync
 from ri_stream.errors import DeliveryError
 from ri_stream.snapshot.format.names import NAME, in_order
-from ri_stream.sources.s3 import client as s3
+from ri_stream.sources.s3.client import new_client
 
 MARKER = "_SUCCESS"
 CHUNK_BYTES = 1 << 20
@@ -43,7 +43,7 @@ class _Bucket:
         self.address = address
         self._in_bucket = {"Bucket": address.bucket}
         with self._translating_errors():
-            self._client = s3.client()
+            self._client = new_client()
 
     def _chunks(self, folder: str, file: str) -> Iterator[bytes]:
         key = self._key(folder, file)

@@ -52,6 +52,10 @@ def client() -> Any:
 
 @functools.lru_cache(1)
 def _client_for(variables: object) -> Any:
+    return new_client()
+
+
+def new_client() -> Any:
     require_boto3()
     import boto3
     from botocore.config import Config
