@@ -96,9 +96,12 @@ class Changes:
             self.add(period, Contribution.of(self.settings, sign, tokens, names), size)
 
     def add(self, period: int | None, contribution: Contribution, size: Size) -> None:
-        sign = contribution.sign
         self.contributions.append((period, contribution))
         self.sizes.append(size)
+        self.count_size(contribution.sign, period, size)
+
+    def count_size(self, sign: int, period: int | None, size: Size) -> None:
+        """Changes only the totals. By itself, it is for rows that are summed elsewhere."""
         self.totals = self.totals.holding(self.totals.size.plus(size, sign))
         if period is not None:
             self.periods[period] = self.periods[period].plus(size, sign)

@@ -2,29 +2,38 @@
 
 import logging
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ri_stream.store import deletions, documents, truncations
 from ri_stream.store.arrivals import Dated
-from ri_stream.store.changes import Changes, Counted, Piece
+from ri_stream.store.changes import Counted
 from ri_stream.store.deletions import Deletion, DeletionBounds
 from ri_stream.store.model import EVERY_ID, Batch, Reject
 from ri_stream.store.timeline import clock
 from ri_stream.store.transaction import Transaction
 from ri_stream.store.truncations import Truncation, Verdict
 from ri_stream.store.versions import (
+    LOCAL,
+    NO_PARTITION,
+    UNKNOWN,
     Version,
     Versions,
     contribute_alike,
     is_from_kafka,
+    make_version,
     read_alike,
     unexpired,
     winner,
     with_kafka_version,
 )
+from ri_stream.sums.settings import Settings
 
 log = logging.getLogger(__name__)
+
+# File systems date a write by a clock that lags by up to this many milliseconds. A direct write
+# is dated as early, so that it cannot seem newer than a file that was written after it.
+FILE_CLOCK_LAG = 20
 
 
 class NewVersions(NamedTuple):
@@ -33,16 +42,46 @@ class NewVersions(NamedTuple):
     batch: Batch
     versions: list[Version]
 
+    @classmethod
+    def of(cls, batch: Batch, tokens: Iterator[bytes], keeps_text: bool) -> "NewVersions":
+        """Each edit that has a text takes the next of `tokens`."""
+        origin = LOCAL
+        partition = NO_PARTITION
+        written = 0
+        if batch.position and batch.position.partition is not None:
+            origin = batch.position.origin
+            partition = batch.position.partition
+        elif batch.written is None:
+            written = clock() - FILE_CLOCK_LAG
+        else:
+            written = max(batch.written, UNKNOWN + 1)
+
+        versions = []
+        for _, text, offset, timestamp, time, title, link, fields, table, _ in batch.edits:
+            timestamp = timestamp or written
+            if text is None:
+                versions.append(Version(timestamp, partition, origin, offset, table=table))
+                continue
+            kept = text if keeps_text else None
+            values = (
+                timestamp, partition, origin, offset, next(tokens), time, title, link, kept, fields,
+                table,
+            )  # fmt: skip
+            versions.append(make_version(values))
+        return cls(batch, versions)
+
 
 class Editor:
-    """Good for one transaction. It counts what it does in `changes`."""
+    """Decides between versions, and stores them. Its caller brings the sums and totals into line.
 
-    def __init__(self, txn: Transaction, changes: Changes, cutoff: int | None) -> None:
+    It is good for one transaction, and one call.
+    """
+
+    def __init__(self, txn: Transaction, settings: Settings, cutoff: int | None, now: int) -> None:
         self._txn = txn
-        self._changes = changes
-        self._settings = changes.settings
+        self._settings = settings
         self._cutoff = cutoff
-        self._now = clock()
+        self._now = now
         self._bounds = DeletionBounds.read(txn)
         self._truncations = truncations.read(txn)
         # The versions of each id that is edited: as stored, as they counted, and as they are now.
@@ -50,27 +89,28 @@ class Editor:
         self._unexpired: dict[str, Versions] = {}
         self._current: dict[str, Versions] = {}
         self._deletions: dict[bytes, Deletion] = {}
-        # The ids whose winner has changed, and the winners that have come and gone since.
-        self._touched: set[str] = set()
-        self._passing: list[Version] = []
-        # The winners that leave the sums, and those that enter them.
-        self._removed: list[Counted] = []
-        self._added: list[Counted] = []
-        self._overridden = 0
-        self._outdated = 0
-        # What came of it.
+        self._touched: set[str] = set()  # the ids whose winner has changed
+
+        # If every version is of a new document, all enter the sums, and `added` stays empty.
+        self.are_all_new = False
+        self.added: list[Counted] = []  # the winners that enter the sums
+        self.removed: list[Counted] = []  # and those that leave them
+        self.passing: list[Version] = []  # and those that came and went
+        self.replaced = 0  # documents that got another text
+        # Local versions that changed nothing: Kafka has their id, or a later version had come.
+        self.overridden = 0
+        self.outdated = 0
         self.changed_ids: list[str] = []  # of the documents that a reader would find changed
         self.entered: list[Dated] = []  # with periods, the times of their new winners
         self.left: list[Dated] = []  # and of their old ones
         self.rejects: list[Reject] = []
         self.has_changed_contents = False
 
-    def apply(self, arrivals: Sequence[NewVersions], pieces: Sequence[Piece]) -> None:
-        """`pieces` have the tokens of all the versions that have any."""
+    def apply(self, arrivals: Sequence[NewVersions]) -> None:
         names = [edit.id for batch, _ in arrivals for edit in batch.edits]
         self._load(names)
-        if self._are_simply_new(arrivals, names, pieces):
-            self._add_all(arrivals, names, pieces)
+        if self._are_simply_new(arrivals, names):
+            self._add_all(arrivals, names)
             return
         for batch, versions in arrivals:
             is_local = versions[0].is_local
@@ -86,7 +126,6 @@ class Editor:
                     is_delete = edit.text is None and edit.time is None and not batch.filtered
                     self._apply_from_kafka(edit.id, new, is_delete)
         self._write()
-        self._warn()
 
     def truncate_stored(self, names: Sequence[str], new: Sequence[Truncation]) -> None:
         """Applies truncations to some of the documents that the index had before them."""
@@ -106,13 +145,12 @@ class Editor:
 
     # The usual case, in which each version counts, and need not be scanned again.
 
-    def _are_simply_new(
-        self, arrivals: Sequence[NewVersions], names: list[str], pieces: Sequence[Piece]
-    ) -> bool:
-        with_text = sum(len(piece.places) for piece in pieces)
-        if self._stored or with_text < len(names) or len(set(names)) < len(names):
+    def _are_simply_new(self, arrivals: Sequence[NewVersions], names: list[str]) -> bool:
+        if self._stored or len(set(names)) < len(names):
             return False
         for batch, versions in arrivals:
+            if None in map(operator.attrgetter("tokens"), versions):
+                return False
             if any(map(operator.attrgetter("only_if_present"), batch.edits)):
                 return False
             if self._may_be_deleted(versions):
@@ -127,16 +165,14 @@ class Editor:
             timestamps.append(newest_deletion)
         return bool(timestamps) and min(each.timestamp for each in versions) <= max(timestamps)
 
-    def _add_all(
-        self, arrivals: Sequence[NewVersions], names: list[str], pieces: Sequence[Piece]
-    ) -> None:
+    def _add_all(self, arrivals: Sequence[NewVersions], names: list[str]) -> None:
         versions = [version for _, some in arrivals for version in some]
+        self.are_all_new = True
         self.changed_ids = names
         self.has_changed_contents = True
         if self._settings.period:
             times = [new.time or 0 for new in versions]
             self.entered = list(zip(times, names, strict=True))
-        self._changes.count(1, pieces, names)
         rewrites: list[documents.Rewrite]
         rewrites = [(name, [], [new]) for name, new in zip(names, versions, strict=True)]
         documents.rewrite(self._txn, rewrites, self._settings.period is not None)
@@ -150,7 +186,7 @@ class Editor:
     def _apply_local(self, name: str, new: Version, is_direct: bool) -> None:
         before = self._current.get(name, [])
         if is_from_kafka(before):
-            self._overridden += 1
+            self.overridden += 1
             return
         if is_direct:
             # It always takes effect, so it is at least as new as what it replaces.
@@ -158,7 +194,7 @@ class Editor:
                 new = new._replace(timestamp=before[0].timestamp)
         elif self._is_outdated(name, before, new):
             if not read_alike(winner(before), winner([new])):
-                self._outdated += 1
+                self.outdated += 1
             return
         else:
             new = self._unless_truncated(new)
@@ -210,9 +246,9 @@ class Editor:
         if contribute_alike(self._settings, old, new):
             return
         if old and new:
-            self._changes.totals.documents_replaced += 1
+            self.replaced += 1
         if old and name in self._touched:
-            self._passing.append(old)
+            self.passing.append(old)
         if old or new:
             self._touched.add(name)
 
@@ -267,21 +303,17 @@ class Editor:
             if not read_alike(old, new) or (old is None and winner(stored)):
                 self._note_change(name, old, new)
 
-        self._changes.count_documents(-1, self._removed)
-        self._changes.count_documents(1, self._added)
-        self._changes.count_passing(self._passing)
-        self._changes.totals.outdated += self._outdated + self._overridden
         documents.rewrite(self._txn, rewrites, self._settings.period is not None)
         deletions.record(self._txn, self._deletions)
 
     def _exchange(self, name: str, old: Version | None, new: Version | None) -> None:
         if new and contribute_alike(self._settings, old, new):
-            self._passing.append(new)  # it left, and came back
+            self.passing.append(new)  # it left, and came back
             return
         if old:
-            self._removed.append((name, old))
+            self.removed.append((name, old))
         if new:
-            self._added.append((name, new))
+            self.added.append((name, new))
 
     def _note_change(self, name: str, old: Version | None, new: Version | None) -> None:
         self.changed_ids.append(name)
@@ -291,19 +323,20 @@ class Editor:
         if new and self._settings.period:
             self.entered.append((new.time or 0, name))
 
-    def _warn(self) -> None:
-        if self._overridden:
-            log.warning(
-                "%d documents were left as they are, because their ids came from Kafka."
-                " Send the new text to the topic.",
-                self._overridden,
-            )
-        if self._outdated:
-            log.warning(
-                "Records that changed nothing, because their file is older than the last change to"
-                " their documents: %d. To apply such a file, send it through standard input.",
-                self._outdated,
-            )
+
+def warn_of_unapplied(overridden: int, outdated: int) -> None:
+    if overridden:
+        log.warning(
+            "%d documents were left as they are, because their ids came from Kafka."
+            " Send the new text to the topic.",
+            overridden,
+        )
+    if outdated:
+        log.warning(
+            "Records that changed nothing, because their file is older than the last change to"
+            " their documents: %d. To apply such a file, send it through standard input.",
+            outdated,
+        )
 
 
 def undecided(version: Version) -> Reject:

@@ -84,30 +84,30 @@ class _Replay(Commit):
         super().__init__(settings, policy, timeline, batches)
         self.has_own_batches = False
 
-        totals = self._changes.totals
+        totals = self.changes.totals
         totals.late = sum(commit.late for commit in commits)
         totals.expired += sum(commit.expired for commit in commits)
         totals.tokens_dropped = sum(commit.tokens_dropped for commit in commits)
 
-    def _count_samples(self) -> None:
+    def count_samples(self) -> None:
         cutoff = self.timeline.cutoff
         for samples in itertools.chain.from_iterable(each.samples for each in self._commits):
             if cutoff is not None and (samples.period or 0) < cutoff:
                 continue
             contribution = JournalEntry(samples.period, samples.entry).unpack()
             size = Size(contribution.tokens.samples, samples.tokens)
-            self._changes.add(samples.period, contribution, size)
+            self.changes.add(samples.period, contribution, size)
 
-    def _tokenize_edits(self) -> tuple[list[Piece], list[bytes]]:
+    def tokenize_edits(self) -> tuple[list[Piece], list[bytes]]:
         joined = []
         times = []
-        for batch, logged in zip(self._batches, self._logged, strict=True):
+        for batch, logged in zip(self.batches, self._logged, strict=True):
             for edit, tokens in zip(batch.edits, logged.tokens, strict=True):
                 # An edit that has expired here has lost its text.
                 if edit.text is not None:
                     joined.append(tokens or b"")
                     times.append(edit.time)
-        return scan(STORED, self._settings.period, joined, times), joined
+        return scan(STORED, self.settings.period, joined, times), joined
 
 
 class _MergerReplay(_Replay):
@@ -127,14 +127,14 @@ class _MergerReplay(_Replay):
         followed.write(txn, followed.read(txn) | {self._shard: self._end})
         return super().write(txn)
 
-    def _write_topic(self, txn: Transaction, source: str, topic: StoredTopic) -> None:
+    def write_topic(self, txn: Transaction, source: str, topic: StoredTopic) -> None:
         """The merger's index is no shard."""
         known = metadata.topics(txn).get(source, StoredTopic())
         metadata.put_topic(txn, source, dataclasses.replace(known, has_ids=topic.has_ids))
 
-    def _advanced(self, txn: Transaction, timeline: Timeline) -> Timeline:
+    def advanced(self, txn: Transaction, timeline: Timeline) -> Timeline:
         """The shard has left out what is before its own cut-off, so those periods are not whole."""
-        return super()._advanced(txn, timeline.cut_at(self._commits[-1].timeline.cutoff))
+        return super().advanced(txn, timeline.cut_at(self._commits[-1].timeline.cutoff))
 
 
 class _RestoreReplay(_Replay):
@@ -149,7 +149,7 @@ class _RestoreReplay(_Replay):
         txn.put_json(keys.REVISION, self._commits[-1].revision)
         return super().write(txn)
 
-    def _advanced(self, txn: Transaction, timeline: Timeline) -> Timeline:
+    def advanced(self, txn: Transaction, timeline: Timeline) -> Timeline:
         return self._commits[-1].timeline.cut_at(timeline.cutoff)
 
 

@@ -3,7 +3,7 @@
 import itertools
 import json
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -167,6 +167,12 @@ class Transaction:
             self._verify_place(min(alike))
             self._verify_place(max(alike))
         self._handle.cursor().putmulti((key, value + trailer(key, value)) for key, value in pairs)
+
+    def put_sealed(self, records: Sequence[tuple[bytes, bytes | memoryview]]) -> None:
+        """Sorted records of one kind, whose values already end in their checksums."""
+        for key, _ in records[0], records[-1]:
+            self._verify_place(key)
+        self._handle.cursor().putmulti(records)
 
     def put_format(self, version: int) -> None:
         """From here on, what this transaction reads must have checksums."""

@@ -181,6 +181,10 @@ class Writer:
             self._delete_expired_documents(math.inf)
         self._compactor.fold_now(only_if_due)
 
+    def compaction_paused(self) -> contextlib.AbstractContextManager[None]:
+        """For a caller that adds up runs itself. Meanwhile nothing else deletes a run."""
+        return self._compactor.compaction_paused()
+
     def new_run_number(self) -> int:
         """For a run that the caller writes, and that a commit then lists."""
         return next(self._compactor.run_numbers)

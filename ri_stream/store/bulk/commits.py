@@ -32,25 +32,25 @@ class SummedSamples(Commit):
         super().__init__(settings, policy, timeline, [])
         sizes: dict[int | None, Size] = defaultdict(Size)
         for each in sums:
-            self._changes.totals.tokens_dropped += each.tokens_dropped
+            self.changes.totals.tokens_dropped += each.tokens_dropped
             for period, size in each.sizes.items():
                 sizes[period] = sizes[period].plus(size)
         for period, size in sizes.items():
             self._count(period, size)
         times = [moment for each in sums for moment in each.latest_times]
-        self._batches = [Batch(times=[moment for moment in times if self._is_kept(moment)])]
+        self.batches = [Batch(times=[moment for moment in times if self._is_kept(moment)])]
 
     def _count(self, period: int | None, size: Size) -> None:
         if period is not None and not self._is_kept(period):
-            self._changes.totals.expired += size.samples
+            self.changes.totals.expired += size.samples
             return
-        _count_added(self._changes, period, size)
+        _count_added(self.changes, period, size)
         self.has_changed_contents = True
-        length = self._settings.period
+        length = self.settings.period
         if period is None or length is None or not self.timeline.latest:
             return
         if period < period_start(length, self.timeline.now()):
-            self._changes.totals.late += size.samples
+            self.changes.totals.late += size.samples
 
     def _is_kept(self, time: int) -> bool:
         return self.timeline.cutoff is None or time >= self.timeline.cutoff
@@ -68,7 +68,7 @@ class SummedEdits(Commit):
     ) -> None:
         """Each part's batch says where its edits were read, and when they were written."""
         super().__init__(settings, policy, timeline, [])
-        changes = self._changes = self._corrections = Corrections(settings)
+        changes = self.changes = self._corrections = Corrections(settings)
         batches = []
         for origin, tokenised in parts:
             batch = Batch(origin.position, edits=tokenised.edits, written=origin.written)
@@ -78,20 +78,18 @@ class SummedEdits(Commit):
             (batch,) = admitted.batches
             if admitted.expired:
                 tokenised = _without_expired(tokenised, batch)
-            versions = self._versions_of(batch, iter(tokenised.tokens))
+            versions = NewVersions.of(batch, iter(tokenised.tokens), policy.keep_text).versions
             changes.expect(batch, versions, tokenised.lengths)
             batches.append(batch)
             with_filtered = dataclasses.replace(batch, filtered=tokenised.filtered)
-            self._new_versions.append(NewVersions(with_filtered, versions))
-        self._batches = batches
-        # The editor asks the pieces only for how many versions have tokens.
-        self._pieces = [Piece(None, range(changes.expected), STORED.scan([b""]))]
+            self.new_versions.append(NewVersions(with_filtered, versions))
+        self.batches = batches
 
-    def _write_sources(self, txn: Transaction) -> None:
+    def write_sources(self, txn: Transaction) -> None:
         """The commit before this one has written them."""
 
-    def _write_documents(self, txn: Transaction) -> Editor | None:
-        editor = super()._write_documents(txn)
+    def write_documents(self, txn: Transaction) -> Editor | None:
+        editor = super().write_documents(txn)
         self._corrections.subtract_losers()
         return editor
 

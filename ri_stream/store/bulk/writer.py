@@ -94,8 +94,8 @@ class BulkCommit(Commit):
         return entries
 
     def _parts(self) -> Iterator[Commit]:
-        settings = self._settings
-        policy = self._policy
+        settings = self.settings
+        policy = self.policy
         load = self._load
         # These come first, since a batch may retract one of them.
         yield SummedSamples(settings, policy, self.timeline, load.sums)

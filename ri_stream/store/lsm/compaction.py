@@ -8,6 +8,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 
 from ri_stream.store.lsm import journal, rollups, runs
 from ri_stream.store.lsm.journal import Head, JournalEntry
@@ -76,6 +77,9 @@ class Compactor:
         self._folding.do(self._fold_if_due if only_if_due else self._fold)
         self._busy_periods = set()
         self._compacting.do(self._compact)
+
+    def compaction_paused(self) -> AbstractContextManager[None]:
+        return self._compacting.paused()
 
     def close(self) -> None:
         """Abandons work in progress. The next writer clears it away."""

@@ -1,7 +1,8 @@
 """Work that a thread does in the background, and that a caller can also do in its own time."""
 
+import contextlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 
 class Stopped(Exception):
@@ -29,6 +30,13 @@ class BackgroundWorker:
                 self.check()
                 if not is_needed() or not step():
                     return
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Waits for the step in progress, and lets no other begin."""
+        with self._turn:
+            self.check()
+            yield
 
     def check(self) -> None:
         if self._failure:
