@@ -10,7 +10,7 @@ import logging
 import operator
 from collections.abc import Sequence
 
-from ri_stream.store import arrivals, change_log, cutoff, keys, ledger, metadata, retention
+from ri_stream.store import arrivals, change_log, cutoff, feeds, keys, ledger, metadata, retention
 from ri_stream.store.changes import Changes, Piece, scan
 from ri_stream.store.editing import Editor, NewVersions, warn_of_unapplied
 from ri_stream.store.lsm import journal
@@ -51,9 +51,7 @@ class Commit:
         self._pieces, joined = self.tokenize_edits()
         tokens = iter(joined)
         self.new_versions = [
-            NewVersions.of(batch, tokens, policy.keep_text)
-            for batch in self.batches
-            if batch.edits
+            NewVersions.of(batch, tokens, policy.keep_text) for batch in self.batches if batch.edits
         ]
 
     @classmethod
@@ -86,6 +84,7 @@ class Commit:
 
     def write(self, txn: Transaction) -> list[journal.JournalEntry]:
         """Writes all but the journal's entries, which it returns."""
+        feeds.add_tables(txn, feeds.tables_in(self.batches))
         self.write_sources(txn)
         editor = self.write_documents(txn)
         self._write_totals(txn)
@@ -214,6 +213,7 @@ class Commit:
                 " `ri-stream rejects` says which."
             )
         rejects = [reject for batch in self.batches for reject in batch.rejects] + self.rejects
+        rejects += feeds.missing_texts(txn, self.batches, self.timeline.cutoff)
         change = self.changes.totals
         change.rejected = metadata.by_reason(rejects)
         change.skipped_tombstones = sum(batch.skipped_tombstones for batch in self.batches)

@@ -10,6 +10,7 @@ FORMAT = b"m:header"  # plain JSON, so that every release can tell a format that
 HEADER = b"m:index"
 CHANGE_LOG = b"m:changes"
 DELETIONS = b"m:deletions"
+FEED_TABLES = b"m:tables"
 FIELD_NAMES = b"m:fields"
 FOLLOWED = b"m:followed"
 HELD = b"m:held"
@@ -47,6 +48,7 @@ _TIME_BIAS = 1 << 63  # so that times before 1970 sort first
 _RECORDS = (
     CHANGE_LOG,
     DELETIONS,
+    FEED_TABLES,
     FIELD_NAMES,
     FOLLOWED,
     HELD,

@@ -89,6 +89,30 @@ class Reject(NamedTuple):
     detail: str  # never the payload
 
 
+class NamedTable(NamedTuple):
+    """A table that a change event names, where --where does not pick the table."""
+
+    name: str
+    field: str  # the event's field that --where would test
+    deletes_by_key: bool  # The event is a delete without the text's column. Else it has a text.
+
+
+class UnchangedText(NamedTuple):
+    """An update that leaves out its text. It is a reject if the index lacks the document."""
+
+    reject: Reject
+    time: int | None = None  # the record's own
+
+
+@dataclass
+class FeedNotes:
+    """What only the index can judge of a batch's change events. See `feeds.py`."""
+
+    tables: set[NamedTable] = field(default_factory=set)
+    # By id, unless a later edit of the batch has that id.
+    unchanged_texts: dict[str, UnchangedText] = field(default_factory=dict)
+
+
 @dataclass
 class Batch:
     """Consecutive records of one partition or file, decoded."""
@@ -111,6 +135,7 @@ class Batch:
     held: list[Reject] = field(default_factory=list)
     skipped_tombstones: int = 0
     filtered: int = 0  # records that --where left out
+    feed: FeedNotes = field(default_factory=FeedNotes)
     # Options to remember, by the name of their source. JSON values.
     options: dict[str, dict[str, Any]] = field(default_factory=dict)
     topics: dict[str, StoredTopic] = field(default_factory=dict)  # to remember, by source
