@@ -51,57 +51,58 @@ def rates(lines, folder, given):
     """Whole processes, taking turns. Each figure is the median of the repeats."""
     daily = "--period", "day", "--time-field", "time"
     ordered = write_dated(folder / "ordered.jsonl", lines, 90)
+    shuffled = write_dated(folder / "shuffled.jsonl", lines, 90, shuffled=True)
     cases = {
         "no periods": [ordered],
         "90 periods, in order": [ordered, *daily],
-        "90 periods, shuffled": [write_dated(folder / "shuffled.jsonl", lines, 90, True), *daily],
+        "90 periods, shuffled": [shuffled, *daily],
     }
     ingests = {name: [] for name in cases}
     for repeat, (name, source) in itertools.product(range(given.repeats), cases.items()):
-        ingests[name].append(
-            seconds(cli, "ingest", "--index", folder / f"{name} {repeat}", *source)
-        )
+        index = folder / f"{name} {repeat}"
+        ingests[name].append(seconds(cli, "ingest", "--index", index, *source))
     print("| Index | Ingest, s | Rate | Snapshot, s | Time | MB |\n|---|---|---|---|---|---|")
     base = None
+    digests = {}
     for name in cases:
         index = folder / f"{name} 0"
-        ingest, snapshot = (
-            statistics.median(ingests[name]),
-            seconds(cli, "snapshot", "--index", index),
-        )
+        ingest = statistics.median(ingests[name])
+        snapshot = seconds(cli, "snapshot", "--index", index)
+        digests[name] = ri_stream.Index(index).status(digest=True)["digest"]
         base = base or (ingest, snapshot)
         print(
             f"| {name} | {ingest:.2f} | {base[0] / ingest:.2f} | {snapshot:.1f} |"
             f" {snapshot / base[1]:.2f} | {megabytes(index):.0f} |"
         )
-    assert (
-        len({ri_stream.Index(folder / f"{name} 0").status(digest=True)["digest"] for name in cases})
-        == 2
-    )
+    assert digests["90 periods, in order"] == digests["90 periods, shuffled"]
 
 
 def steady(lines, folder, given):
     """Each day has 200 documents from a partition, and 200 words that no other day has."""
-    texts, per_day = itertools.cycle(lines), 200
+    texts = itertools.cycle(lines)
+    per_day = 200
     print("| Day | Documents | Words | Disk, MB | Memory, MiB |\n|---|---|---|---|---|")
-    disk = memory = 0
+    memory = 0
     with Writer(folder, {}, StorageOptions("90d")) as writer:
         for day in range(1, given.days + 1):
-            offsets, now = range((day - 1) * per_day, day * per_day), FIRST_DAY + day * DAY
+            offsets = range((day - 1) * per_day, day * per_day)
+            now = FIRST_DAY + day * DAY
             edits = [Edit(str(n), f"only{n} {next(texts)}".encode(), n, now, now) for n in offsets]
             writer.commit([Batch(Position("kafka:t", 0, offsets.stop), offsets.start, edits=edits)])
             # Mapped pages of the index are the system's cache, and are left out.
             used = psutil.Process().memory_info()
-            disk, memory = megabytes(folder), max(memory, used.rss - used.shared)
+            memory = max(memory, used.rss - used.shared)
             if day == 120 or day % 200 == 0:
                 with writer.store.read() as state:
                     counts = f"{state.totals.documents:,} | {state.word_count():,}"
+                disk = megabytes(folder)
                 print(f"| {day} | {counts} | {disk:.0f} | {memory >> 20} |", flush=True)
                 memory = 0
 
 
 def many(lines, folder, given):
-    index, source = folder / "index", write_dated(folder / "dated.jsonl", lines, 3650)
+    index = folder / "index"
+    source = write_dated(folder / "dated.jsonl", lines, 3650)
     ingest = seconds(cli, "ingest", "--index", index, source, "--period=day", "--time-field=time")
     snapshot = seconds(cli, "snapshot", "--index", index)
     print(f"Ingest {ingest:.1f} s, {megabytes(index):.0f} MB; snapshot {snapshot:.1f} s")
@@ -117,10 +118,13 @@ def many(lines, folder, given):
         print(f"{name}: {inside:.2f} s in a running process, {whole:.2f} s as a command")
 
 
+TRIALS = {"rates": rates, "steady": steady, "many": many}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("trial", choices=["rates", "steady", "many"])
+    parser.add_argument("trial", choices=TRIALS)
     parser.add_argument("--lines", type=int, help="use only the corpus's first lines")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--days", type=int, default=1000)
@@ -128,7 +132,7 @@ def main():
     with gzip.open(given.data / "corpus/wiki-10m.txt.gz", "rt", encoding="utf-8") as file:
         lines = [line.rstrip("\n") for line in itertools.islice(file, given.lines)]
     with tempfile.TemporaryDirectory() as folder:
-        globals()[given.trial](lines, Path(folder), given)
+        TRIALS[given.trial](lines, Path(folder), given)
 
 
 if __name__ == "__main__":

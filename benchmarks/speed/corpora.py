@@ -29,7 +29,8 @@ class Corpora:
     def file(self, name: str, lines: Iterable[bytes]) -> Path:
         path = self.work / name
         if not path.exists():
-            with (unfinished := path.with_suffix(".unfinished")).open("wb") as out:
+            unfinished = path.with_suffix(".unfinished")
+            with unfinished.open("wb") as out:
                 out.writelines(lines)
             unfinished.rename(path)
         return path
@@ -95,7 +96,8 @@ class Corpora:
         Each repeat shuffles the words of a line, and renames the rare words.
         """
         yield self.wiki_40m().read_bytes()
-        real, chance = self.tokenised(self.wiki_40m()).read_bytes(), np.random.default_rng(0)
+        real = self.tokenised(self.wiki_40m()).read_bytes()
+        chance = np.random.default_rng(0)
         numbers: dict[bytes, int] = defaultdict(itertools.count().__next__)
         lines = [
             np.array([numbers[word] for word in line.split()], int) for line in real.splitlines()

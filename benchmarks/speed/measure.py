@@ -44,7 +44,8 @@ def seconds_and_mib(command: Sequence[object]) -> tuple[float, float]:
     """With every core in use. The memory is the most anonymous memory, read every 10 ms."""
     os.sync()
     began = time.perf_counter()
-    process, peak = psutil.Popen([*map(str, command)], stdout=subprocess.DEVNULL), 0
+    process = psutil.Popen([*map(str, command)], stdout=subprocess.DEVNULL)
+    peak = 0
     while process.poll() is None:
         memory = process.memory_info()
         peak = max(peak, memory.rss - memory.shared)
@@ -63,12 +64,13 @@ def ingesting(index: Path, *source: object) -> list[object]:
 
 
 def status(path: Path, digest: bool = False) -> dict:
-    with Store(path) as index:
-        return index.status(digest=digest)
+    with Store(path) as store:
+        return store.status(digest=digest)
 
 
 def backup_mb(index: Path) -> float:
-    timed([*RI_STREAM, "backup", "--index", index, copy := fresh(index.with_name("copy"))])
+    copy = fresh(index.with_name("copy"))
+    timed([*RI_STREAM, "backup", "--index", index, copy])
     return status(copy)["bytes"] / 1e6
 
 

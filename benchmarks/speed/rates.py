@@ -31,7 +31,9 @@ def ingest_rates(corpora: Corpora, rounds: int) -> None:
 
 
 def variations(corpora: Corpora, rounds: int) -> None:
-    index, text, cyrillic = corpora.work / "index", corpora.wiki_10m(), corpora.cyrillic()
+    index = corpora.work / "index"
+    text = corpora.wiki_10m()
+    cyrillic = corpora.cyrillic()
 
     def both() -> list[list[object]]:
         return [ingesting(index, text), ingesting(corpora.work / "other", text)]

@@ -20,7 +20,8 @@ from ri_stream.snapshot.store import SnapshotStore
 
 def documents(corpora: Corpora, rounds: int) -> None:
     plain, kept, survivors = (corpora.work / name for name in ("index", "other", "survivors"))
-    texts, with_ids = dict(enumerate(corpora.lines())), ("--id-field", "id")
+    texts = dict(enumerate(corpora.lines()))
+    with_ids = "--id-field", "id"
     records = corpora.documents("documents.jsonl", texts.items())
     work = {
         "text file": lambda: timed(ingesting(plain, corpora.wiki_10m())),
@@ -51,7 +52,9 @@ def documents(corpora: Corpora, rounds: int) -> None:
 
 
 def shards(corpora: Corpora, rounds: int) -> None:
-    single, merged, text = corpora.work / "40m", corpora.work / "merged", corpora.wiki_40m()
+    single = corpora.work / "40m"
+    merged = corpora.work / "merged"
+    text = corpora.wiki_40m()
     parts = [corpora.work / f"shard-{number}" for number in range(4)]
     for number, part in enumerate(parts):
         with text.open("rb") as lines:
@@ -72,7 +75,8 @@ def growth(corpora: Corpora, rounds: int) -> None:
     index = corpora.work / "index"
     snapshot = [*RI_STREAM, "snapshot", "--index", index]
     for text in corpora.wiki_10m(), corpora.wiki_40m(), corpora.wiki_400m():
-        ingest, held = seconds_and_mib(ingesting(index, text)), status(index)
+        ingest = seconds_and_mib(ingesting(index, text))
+        held = status(index)
         cold = seconds_and_mib(snapshot)
         newest = SnapshotStore(index).newest()
         following = seconds_and_mib(snapshot)

@@ -99,7 +99,7 @@ def _read_batch(state: State, listed: list[bytes], whole: bool) -> list[Excerpt]
 
 
 def _read_one_by_one(
-    state: State, start: Place, end: Place, reverse: bool, whole: bool = False
+    state: State, start: Place, end: Place, reverse: bool, whole: bool
 ) -> Iterator[list[Excerpt]]:
     """For an index of an older format."""
     listed = state.ids_by_time(end if reverse else start, reverse)

@@ -104,9 +104,11 @@ def append(txn: Transaction, tag: str, commit: LoggedCommit) -> None:
     try:
         value = msgspec.msgpack.encode((tag, commit))
     except UnicodeEncodeError:  # an option or a reject names something that is not Unicode
-        return break_series(txn)
+        break_series(txn)
+        return
     if state.size + len(value) > MAX_OUTBOX_BYTES:
-        return break_series(txn)
+        break_series(txn)
+        return
     newest = CommitId(state.newest.number + 1, tag)
     txn.put(keys.OUTBOX + keys.number(newest.number), value)
     txn.put_json(keys.OUTBOX_STATE, state._replace(newest=newest, size=state.size + len(value)))
