@@ -61,8 +61,8 @@ def mark_nonzeros(row: DenseRow) -> None:
 
 
 @inline
-def pack_and_clear(row: DenseRow, cells: U8, at: int) -> int:
-    """Writes the touched cells at `at`, and returns where they end."""
+def list_touched(row: DenseRow) -> tuple[int, int]:
+    """Clears the marks. Returns where the touched columns start and end in the scratch."""
     # The scratch gets the touched groups, and after them the touched columns.
     scratch = row.scratch
     groups = 0
@@ -71,10 +71,16 @@ def pack_and_clear(row: DenseRow, cells: U8, at: int) -> int:
     end = groups
     for number in range(groups):
         end = _list_and_clear_bits(row.touched_columns, get(scratch, number), scratch, end)
+    return groups, end
 
+
+@inline
+def pack_and_clear(row: DenseRow, cells: U8, at: int) -> int:
+    """Writes the touched cells at `at`, and returns where they end."""
+    first, end = list_touched(row)
     previous = -1
-    for number in range(groups, end):
-        column = get(scratch, number)
+    for number in range(first, end):
+        column = get(row.scratch, number)
         value = get(row.values, column)
         if value:
             put(row.values, column, 0)

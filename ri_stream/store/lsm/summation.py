@@ -1,5 +1,6 @@
 """Turns journal entries into runs, and adds any number of runs in bounded memory."""
 
+import contextlib
 import itertools
 import math
 import tempfile
@@ -64,15 +65,24 @@ def roll_up(environment: Environment, stored: Sequence[Run], dimensions: int) ->
 
 
 def add_all(runs: Sequence[Iterable[Block]], dimensions: int) -> Iterator[Block]:
-    """Too many runs are added in groups, whose sums wait in a temporary file."""
+    with few_runs(runs, dimensions) as few:
+        yield from add_runs(few, dimensions)
+
+
+@contextlib.contextmanager
+def few_runs(
+    runs: Sequence[Iterable[Block]], dimensions: int
+) -> Iterator[Sequence[Iterable[Block]]]:
+    """Runs with the same sum. Too many are added in groups, whose sums wait in a temporary file."""
     if len(runs) <= MAX_OPEN_RUNS:
-        yield from add_runs(runs, dimensions)
+        yield runs
         return
     groups = math.ceil(len(runs) / MAX_OPEN_RUNS)
     cuts = itertools.pairwise(len(runs) * group // groups for group in range(groups + 1))
     with tempfile.SpooledTemporaryFile(SPOOL_MEMORY_BYTES) as spool:
         sums = [_spooled(spool, add_runs(runs[first:end], dimensions)) for first, end in cuts]
-        yield from add_all(sums, dimensions)
+        with few_runs(sums, dimensions) as few:
+            yield few
 
 
 def _spooled(spool: IO[bytes], blocks: Iterable[Block]) -> Iterator[Block]:
