@@ -12,7 +12,7 @@ from ri_stream.store import followed, keys
 from ri_stream.store.check import check
 from ri_stream.store.checksum import DamagedIndex
 from ri_stream.store.ids import Shard
-from ri_stream.store.model import Batch, Edit, Position, Reject
+from ri_stream.store.model import Batch, Edit, NamedTable, Position, Reject
 from ri_stream.store.operations import backup, merge
 from ri_stream.store.outbox import CommitId
 from ri_stream.store.store import Store
@@ -36,7 +36,8 @@ class Subject:
 
     def copy(self, data):
         shutil.rmtree(self.folder / "trial", ignore_errors=True)
-        (path := self.folder / "trial/index").mkdir(parents=True)
+        path = self.folder / "trial/index"
+        path.mkdir(parents=True)
         (path / "data.mdb").write_bytes(data)
         return path
 
@@ -80,11 +81,10 @@ def _build(path, compact):
             for n in range(8)
         ]
         file = Batch(Position("file:a", None, first + 12), first, edits=documents)
-        file.rejects, file.held, file.file_state = (
-            rejects[:2],
-            rejects[2:],
-            {b"%d" % first: b"hash"},
-        )
+        file.rejects = rejects[:2]
+        file.held = rejects[2:]
+        file.file_state = {b"%d" % first: b"hash"}
+        file.feed.tables.add(NamedTable("posts", "source.table", deletes_by_key=False))
         deleting = edits(unknown=None), filed_truncation(1, "table")
         write(path, *batches, file, *deleting, fold=fold, retention="30d")
     # No real index is both a shard and a merger.
