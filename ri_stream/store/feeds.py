@@ -22,7 +22,7 @@ class SourceTable(NamedTuple):
 
 
 def tables_in(batches: Sequence[Batch]) -> set[SourceTable]:
-    tables = set()
+    tables: set[SourceTable] = set()
     for batch in batches:
         source = FILES
         if batch.position and batch.position.partition is not None:
