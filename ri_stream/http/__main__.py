@@ -3,14 +3,17 @@
 import socket
 
 from ri_stream.children import become_child
-from ri_stream.http.backend import Backend
 from ri_stream.http.options import HttpTask
-from ri_stream.http.server import run
-from ri_stream.http.writer_status import WriterStatusClient
 
 
 def main() -> None:
     task: HttpTask = become_child()
+    # These take a second to load. This process holds the port, so it must already be watching its
+    # parent by then, or a daemon that is killed meanwhile could not be started again at once.
+    from ri_stream.http.backend import Backend
+    from ri_stream.http.server import run
+    from ri_stream.http.writer_status import WriterStatusClient
+
     writer = WriterStatusClient(task.writer)
     with Backend.of(
         task.index, writer, queries=task.answers_queries, kept_fields=task.kept_fields

@@ -4,6 +4,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 from importlib.metadata import version
 
 import pytest
@@ -94,6 +95,13 @@ def test_http_process_that_dies_is_replaced_on_the_same_port(tmp_path):
         daemon.wait_for(lambda: daemon.metric("process_open_fds") <= descriptors)
         daemon.stop()
     assert "The HTTP process was ended by signal 9" in daemon.log
+
+
+def test_http_process_watches_its_parent_before_it_loads_anything_slow():
+    """It holds the port, so until then a daemon that was killed cannot be started again."""
+    code = "import sys, ri_stream.http.__main__; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numpy", "uvicorn", "fastapi", "pydantic"} & set(loaded)
 
 
 def test_second_daemon_is_refused_and_the_first_goes_on(tmp_path):
