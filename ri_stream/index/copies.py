@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Self, TypeAlias
 
+from ri_stream.delivery.backups import back_up, fetched
 from ri_stream.delivery.location import Location, parse_location
 from ri_stream.errors import UsageError
 from ri_stream.index.base import IndexBase, PathLike
@@ -32,9 +33,6 @@ class Copies(IndexBase):
         >>> ri_stream.Index.open("copy").status()["samples"]
         17
         """
-        # Imported here, so that an ingest does not wait for it.
-        from ri_stream.delivery.backups import back_up
-
         with Store(self.path) as store:
             back_up(store, parse_location(out), progress)
 
@@ -48,8 +46,6 @@ class Copies(IndexBase):
         >>> ri_stream.Index.open("restored").status()["samples"]
         17
         """
-        from ri_stream.delivery.backups import fetched
-
         target = parse_location(out)
         with fetched(_location_of(backup), near=target) as path:
             cls.open(path).backup(target, progress)
@@ -80,8 +76,6 @@ class Copies(IndexBase):
         >>> ri_stream.Index.merge([index, other], "whole").status()["samples"]
         18
         """
-        from ri_stream.delivery.backups import fetched
-
         if isinstance(indexes, str) or not indexes:
             raise UsageError("A merge takes a list of indexes.", "Give at least one, in a list.")
         target = Path(out).expanduser()

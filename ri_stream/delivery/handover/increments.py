@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
-import zstandard
 
 from ri_stream.delivery.handover.storage import ObjectStorage, StoredObject
 from ri_stream.errors import DeliveryError
@@ -67,6 +66,8 @@ class Increments:
 
     def write(self, unsent: Unsent) -> int:
         """Returns its size. It counts only once it has been read back."""
+        import zstandard  # Every command loads this module, and few need to compress.
+
         commits = [msgspec.Raw(commit) for commit in unsent.commits]
         encoded = msgspec.msgpack.encode(_Content(FORMAT_VERSION, unsent.end, commits))
         content = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(encoded)
@@ -94,6 +95,8 @@ class Increments:
             yield ReplayStep(commits, reached)
 
     def _read(self, increment: Increment) -> list[LoggedCommit]:
+        import zstandard
+
         name = increment.stored.name
         compressed = self._storage.read(self._folder, name)
         with contextlib.suppress(zstandard.ZstdError, msgspec.DecodeError):
