@@ -91,7 +91,7 @@ class Daemon:
             if not self._refusal:
                 kept = choose_kept_fields(self._writer, self._source.kept_fields)
             server = HttpSupervisor(
-                http, listener, store.path, queries, self._answer, restarts, kept
+                http, listener, store.path, self._answer, restarts, queries, kept
             )
             tasks: list[BackgroundTask] = [server.run, writes.run, self._vocabulary.run]
             tasks += [self._stories.run, *(job.run for job in self._jobs)]

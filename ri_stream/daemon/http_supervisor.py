@@ -21,10 +21,10 @@ class HttpSupervisor:
     options: HttpOptions
     listener: socket.socket
     index: Path
-    queries: bool
     answer: Callable[[str], Answer]
     restarts: Counter
-    kept_fields: tuple[str, ...]
+    queries: bool = True  # whether it answers any
+    kept_fields: tuple[str, ...] = ()
 
     def run(self, stop: threading.Event) -> None:
         keep_running("HTTP", self._serve, self.restarts.inc, stop)

@@ -123,7 +123,8 @@ class IndexCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         status = self._status
         source = status.source_status
-        _, totals, rejected, periods = status.committed
+        committed = status.committed
+        totals = committed.totals
         for name, meaning, count in (
             ("samples", "Samples ever added to the index.", totals.samples_added),
             ("tokens", "Tokens ever added to the index.", totals.tokens_added),
@@ -139,14 +140,14 @@ class IndexCollector(Collector):
 
         disk = shutil.disk_usage(status.store.path)
         iterated = time.time() - status.stalled_seconds
-        oldest, newest = (start / 1000 for start in periods or (math.nan, math.nan))
+        oldest, newest = committed.periods or (math.nan, math.nan)
         for name, meaning, value in (
             ("documents", "Documents in the index.", totals.documents),
             ("source_up", "1 while the source can be read.", not status.why_not_ready),
             ("files_set_aside", "Files that are not read for an error.", len(source.set_aside)),
             ("loop_last_turn_timestamp_seconds", "The ingest loop's last iteration.", iterated),
-            ("period_oldest_timestamp_seconds", "The start of the oldest period.", oldest),
-            ("period_newest_timestamp_seconds", "The start of the newest period.", newest),
+            ("period_oldest_timestamp_seconds", "The start of the oldest period.", oldest / 1000),
+            ("period_newest_timestamp_seconds", "The start of the newest period.", newest / 1000),
             ("store_size_bytes", "The size of the index's database.", status.store.size_bytes()),
             ("disk_free_bytes", "Free space on the index's file system.", disk.free),
             ("disk_size_bytes", "The size of the index's file system.", disk.total),
@@ -155,7 +156,7 @@ class IndexCollector(Collector):
             yield GaugeMetricFamily(f"{PREFIX}_{name}", meaning, float(value))
 
         rejects = CounterMetricFamily(f"{PREFIX}_rejects", "Rejected records.", labels=["reason"])
-        for reason, count in (dict.fromkeys(REASONS, 0) | rejected).items():
+        for reason, count in (dict.fromkeys(REASONS, 0) | committed.rejected).items():
             rejects.add_metric([reason], count)
         yield rejects
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ri_stream import evaluation
 from ri_stream.daemon.alerts.options import AlertOptions
 from ri_stream.delivery.delivery import Delivery
 from ri_stream.delivery.location import Location
@@ -19,7 +20,7 @@ class DaemonOptions:
     snapshot_every: float | None = None  # 0 is never; None leaves it to `snapshot_interval`
     snapshot_timeout: float = 7200
     evaluations: tuple[Path, ...] = ()
-    evaluation_kinds: Mapping[str, str] = field(default_factory=dict)  # by the test set's name
+    evaluation_kinds: Mapping[str, str] = field(init=False)  # by the test set's name
     backup_every: float = 0
     backup_to: Location | None = None
     delivery: Delivery = field(default_factory=Delivery)
@@ -30,7 +31,8 @@ class DaemonOptions:
             raise UsageError("--backup-to alone makes no backups.", "Add --backup-every.")
         if not self.snapshot_timeout:
             raise UsageError("--snapshot-timeout cannot be 0.", "Give a duration such as 2h.")
-        self.snapshot_interval(shard=None)
+        self.snapshot_interval(shard=None)  # refuses the options that need snapshots
+        object.__setattr__(self, "evaluation_kinds", _kinds_of(self.evaluations))
 
     def snapshot_interval(self, shard: str | None) -> float:
         """A shard holds only part of the corpus, so it takes no snapshots unless told to."""
@@ -43,3 +45,13 @@ class DaemonOptions:
                 "Leave it out, or give --snapshot-every.",
             )
         return every
+
+
+def _kinds_of(paths: tuple[Path, ...]) -> dict[str, str]:
+    """A bad test set is found now, and not after the first snapshot."""
+    kinds = {test_set.name: str(test_set.kind) for test_set in map(evaluation.load, paths)}
+    if len(kinds) < len(paths):
+        raise UsageError(
+            "Two --eval files have the same name, so their metrics would collide.", "Rename one."
+        )
+    return kinds

@@ -39,6 +39,7 @@ class IngestStatus:
         self.committed = Committed.of(store)
         self.commits = 0
         self.has_ended = False  # a finite source has been read and committed to its end
+        self.was_empty = False  # at some moment the index held no text, and none was waiting
         self.samples_per_second = 0.0
         self.tokens_per_second = 0.0
         now = time.monotonic()
@@ -56,6 +57,8 @@ class IngestStatus:
         self._refresh(has_batches)
         self.iterated_at = now
         self._has_started = True
+        if self.is_caught_up and not self.committed.totals.tokens:
+            self.was_empty = True
         self._measure_rates(now)
         if now - self._logged_at >= LOG_SECONDS:
             self._log_progress(now)

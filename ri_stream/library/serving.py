@@ -7,10 +7,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ri_stream.daemon.alerts.options import AlertOptions
-from ri_stream.daemon.daemon import run_daemon
-from ri_stream.daemon.jobs.snapshots import check_evaluations
-from ri_stream.daemon.merging import run_merger
 from ri_stream.daemon.options import DaemonOptions
+from ri_stream.daemon.plan import DaemonPlan
 from ri_stream.delivery.delivery import Delivery
 from ri_stream.delivery.location import parse_location
 from ri_stream.errors import UsageError
@@ -20,7 +18,6 @@ from ri_stream.index.index import Index
 from ri_stream.snapshot.options import SnapshotOptions
 from ri_stream.sources.kafka.options import Kafka
 from ri_stream.sources.plan import SourceLike, SourcePlan
-from ri_stream.store.policy import StorageOptions
 from ri_stream.times import parse_duration
 
 # Seconds, or text such as "10m".
@@ -60,8 +57,8 @@ def run(
     text such as "10m". Other threads can go on using the index meanwhile.
 
     Args:
-        index: An `Index`, or its path. A new path gets the default settings, so give an `Index`
-            for others, such as the period that alerts need. A merger takes those of its shards.
+        index: An `Index`, or its path. A new path gets the default settings, and with alerts a
+            period of a day. Give an `Index` for others. A merger takes those of its shards.
         sources: Paths, or one `Kafka`. With none, the daemon takes only writes.
         merge_from: In place of a source, follow the shards that have this `backup_to`.
         stop: The call returns once this event is set, with all that was read committed.
@@ -79,8 +76,6 @@ def run(
     >>> threading.Timer(0.5, stop.set).start()
     >>> ri_stream.run(index, listen="127.0.0.1:0", snapshot_every="1h", stop=stop)
     """
-    if sources and merge_from is not None:
-        raise UsageError("A merger reads only its shards.", "Leave out the source, or merge_from.")
     snapshot = {name: value for name, value in options.items() if name in SNAPSHOT_OPTIONS}
     SnapshotOptions(**snapshot)  # A wrong value is refused now, and not at each snapshot.
     reading = {name: value for name, value in options.items() if name not in SNAPSHOT_OPTIONS}
@@ -88,27 +83,25 @@ def run(
     cluster = kafka or source.kafka
     location = None if publish_to is None else parse_location(publish_to)
     delivery = Delivery(None, location, keep_snapshots, _as_tuple(take_over))
-    tests = tuple(Path(path).expanduser() for path in evaluations)
     published = (publish_topic, publish_documents)
     daemon_options = DaemonOptions(
         snapshot=snapshot,
         snapshot_every=None if snapshot_every is None else _seconds(snapshot_every),
         snapshot_timeout=_seconds(snapshot_timeout),
-        evaluations=tests,
-        evaluation_kinds=check_evaluations(tests),
+        evaluations=tuple(Path(path).expanduser() for path in evaluations),
         backup_every=_seconds(backup_every),
         backup_to=None if backup_to is None else parse_location(backup_to),
         delivery=delivery.with_topics(publish_topic, publish_documents, cluster),
         alerts=AlertOptions.of(alert_topic, alert_webhook, _as_tuple(alert_by), cluster, published),
     )
-    http = HttpOptions(Address.parse(listen), token, _as_tuple(allow_host))
-    stop = stop or threading.Event()
-    path = index.path if isinstance(index, Index) else Path(index).expanduser().absolute()
-    if merge_from is None:
-        run_daemon(Index(path), source, daemon_options, http, stop)
-    else:
-        shards = parse_location(merge_from)
-        run_merger(path, shards, {}, StorageOptions(), daemon_options, http, stop)
+    plan = DaemonPlan(
+        index=index.path if isinstance(index, Index) else Path(index),
+        source=source,
+        merge_from=None if merge_from is None else parse_location(merge_from),
+        options=daemon_options,
+        http=HttpOptions(Address.parse(listen), token, _as_tuple(allow_host)),
+    )
+    plan.run(stop or threading.Event())
 
 
 def serve(

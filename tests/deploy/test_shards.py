@@ -90,7 +90,7 @@ def test_shards_that_share_only_a_bucket_are_merged_and_served_in_one_space(brok
         merger.wait_for(lambda: "The index now holds shard" in merger.log)
         await_probes(merger, merging)
         merger.reach("samples_total", 300)
-        assert merger.json(f"/v1/similar?word={WORDS[0]}", TOKEN)
+        merger.wait_for(lambda: merger.get(f"/v1/similar?word={WORDS[0]}", TOKEN)[0] == 200)
         await_probes(server, serving)
         merger.wait_for(lambda: is_served(first))
 

@@ -12,6 +12,7 @@ import pytest
 
 import ri_stream
 from ri_stream.cli.main import COMMANDS
+from tests.stories.messages import Receiver
 from tests.support import wait_for
 
 TEXTS = ["the cat eats fish", "the dog eats fish", "a car needs fuel"] * 5
@@ -69,6 +70,14 @@ def test_a_merger_waits_for_its_shards_and_takes_no_source(tmp_path, caplog):
         assert api.get("/readyz").status_code == 503
     with pytest.raises(ri_stream.RiStreamError, match="only its shards"):
         ri_stream.run(tmp_path / "whole", tmp_path / "posts.txt", merge_from=shards)
+
+
+def test_a_new_index_gets_the_periods_that_alerts_need(tmp_path):
+    stop = threading.Event()
+    stop.set()
+    with Receiver() as webhook:
+        ri_stream.run(tmp_path, alert_webhook=webhook.url, listen="127.0.0.1:0", stop=stop)
+    assert ri_stream.Index.open(tmp_path).settings.period == "day"
 
 
 def test_serve_answers_with_its_token_until_it_is_stopped(tmp_path, caplog):

@@ -29,7 +29,10 @@ def test_a_daemon_without_a_source_learns_from_what_is_posted(tmp_path):
         contextlib.closing(Poster(daemon.url, index)) as poster,
     ):
         daemon.wait_for(lambda: daemon.get("/readyz")[0] == 200)
-        assert poster.post(documents)[0] == 200
+        with daemon.snapshots.lock():
+            assert poster.post(documents)[0] == 200
+            # A load balancer would otherwise stop sending writes until the first snapshot.
+            assert daemon.get("/readyz")[0] == 200
         assert ri_stream.Index(index).forget(0) == []
         assert daemon.metric("documents") == 199
         daemon.await_snapshots(1)

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ri_stream.cli.options.alerts import AlertFlags, alert_options, with_periods
+from ri_stream.cli.options.alerts import AlertFlags, alert_options
 from ri_stream.cli.options.core import PATH, Duration, command, option
 from ri_stream.cli.options.delivery import LOCATION, PublishOptions, publish_options
 from ri_stream.cli.options.http import http_group
@@ -8,12 +8,9 @@ from ri_stream.cli.options.settings import IndexOptions, index_options
 from ri_stream.cli.options.snapshot import snapshot_option_group
 from ri_stream.cli.options.source import Destination, index_and_optional_source_options
 from ri_stream.cli.signals import stop_on_signals
-from ri_stream.daemon.daemon import run_daemon
-from ri_stream.daemon.jobs.snapshots import check_evaluations
-from ri_stream.daemon.merging import run_merger
 from ri_stream.daemon.options import DEFAULT_SNAPSHOT_EVERY, DaemonOptions
+from ri_stream.daemon.plan import DaemonPlan
 from ri_stream.delivery.location import Location
-from ri_stream.errors import UsageError
 from ri_stream.http.options import HttpOptions
 
 
@@ -78,28 +75,23 @@ def main(
     """
     stop = stop_on_signals()
     source = destination.source
-    if merge_from is not None and not source.is_empty:
-        raise UsageError(
-            "A merger reads only its shards, so --merge-from cannot have a source.",
-            "Leave out the files, or -t.",
-        )
     options = DaemonOptions(
         snapshot=snapshot_options,
         snapshot_every=snapshot_every,
         snapshot_timeout=snapshot_timeout,
         evaluations=evaluations,
-        evaluation_kinds=check_evaluations(evaluations),
         backup_every=backup_every,
         backup_to=backup_to,
         delivery=publish.connect(source.kafka),
         alerts=alerts.connect(source.kafka, publish.publish_topic, publish.publish_documents),
     )
-    if merge_from is not None:
-        path = destination.index.expanduser().absolute()
-        given = index_options.settings
-        run_merger(path, merge_from, given, index_options.storage, options, http, stop)
-        return
-    if options.alerts:
-        index_options = with_periods(index_options, destination.index)
-    index = index_options.open(destination.index, source)
-    run_daemon(index, source, options, http, stop)
+    plan = DaemonPlan(
+        index=destination.index,
+        source=source,
+        merge_from=merge_from,
+        options=options,
+        http=http,
+        settings=index_options.settings,
+        storage=index_options.storage,
+    )
+    plan.run(stop)

@@ -1,14 +1,11 @@
 """The options that send an alert for each new story."""
 
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, field
 
 from ri_stream.cli.options.core import Line, option, option_group
 from ri_stream.cli.options.kafka import topic_name
-from ri_stream.cli.options.settings import IndexOptions
 from ri_stream.daemon.alerts.options import AlertOptions
 from ri_stream.sources.kafka.options import Kafka
-from ri_stream.store.store import is_index
 
 
 @dataclass(frozen=True)
@@ -22,13 +19,6 @@ class AlertFlags:
         return AlertOptions.of(
             self.alert_topic, self.alert_webhook, self.alert_by, kafka, published
         )
-
-
-def with_periods(options: IndexOptions, index: Path) -> IndexOptions:
-    """Stories need times, so a new index gets days unless another period is given."""
-    if is_index(index):
-        return options
-    return replace(options, settings={"period": "day", **options.settings})
 
 
 alert_options = option_group(

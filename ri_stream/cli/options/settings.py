@@ -7,9 +7,9 @@ from typing import Any
 from ri_stream.cli.options.core import PATH, dataclass_options, given, option, option_group
 from ri_stream.index.base import settings_for
 from ri_stream.index.index import Index
+from ri_stream.index.opening import open_for_source
 from ri_stream.sources.plan import SourcePlan
 from ri_stream.store.policy import StorageOptions
-from ri_stream.store.store import is_index
 from ri_stream.sums.settings import Settings, read_phrases
 
 
@@ -19,10 +19,7 @@ class IndexOptions:
     storage: StorageOptions
 
     def open(self, path: Path, source: SourcePlan) -> Index:
-        """Creates the index if there is none, unless the source could not be read into it."""
-        if not is_index(path):
-            source.check_new_index(self.settings_for(None))
-        return Index(path, **vars(self.storage), **self.settings)
+        return open_for_source(path, source, self.settings, self.storage)
 
     def settings_for(self, path: Path | None) -> Settings:
         return settings_for(path, self.settings, self.storage)

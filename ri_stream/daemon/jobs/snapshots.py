@@ -6,12 +6,11 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from ri_stream import evaluation
 from ri_stream.daemon.jobs.job import Job, fingerprint
 from ri_stream.daemon.metrics import Metrics
 from ri_stream.daemon.options import DaemonOptions
 from ri_stream.daemon.status import IngestStatus
-from ri_stream.errors import SnapshotError, UsageError
+from ri_stream.errors import SnapshotError
 from ri_stream.snapshot.format.files import read_info
 from ri_stream.snapshot.format.names import taken_at
 from ri_stream.snapshot.lineage import expected_options, remember_options
@@ -41,16 +40,6 @@ class SnapshotResult:
 
 def snapshot_fingerprint(snapshot: Path | None) -> int:
     return fingerprint(snapshot.glob("*") if snapshot else ())
-
-
-def check_evaluations(paths: tuple[Path, ...]) -> dict[str, str]:
-    """Each test set's kind, by its name. A bad one is found now, not after the first snapshot."""
-    kinds = {test_set.name: str(test_set.kind) for test_set in map(evaluation.load, paths)}
-    if len(kinds) < len(paths):
-        raise UsageError(
-            "Two --eval files have the same name, so their metrics would collide.", "Rename one."
-        )
-    return kinds
 
 
 class SnapshotJob(Job[SnapshotResult]):
@@ -134,15 +123,11 @@ class SnapshotJob(Job[SnapshotResult]):
 
     @property
     def why_not_ready(self) -> str:
-        """Why queries fail although there is text to answer them from, as after a restore.
+        """A daemon that starts with text, as after a restore, waits for its first snapshot.
 
-        An index with too little text for any snapshot is ready, since it must be sent more.
+        One that has had too little text for any stays ready, since it must be sent more.
         """
-        if not self.every or self._snapshots.newest():
-            return ""
-        committed = self._status.committed
-        has_text = committed.totals.tokens or not self._status.is_caught_up
-        if not has_text or (self._has_too_little_text and self.done == committed.revision):
+        if not self.every or self.latest or self._status.was_empty or self._snapshots.newest():
             return ""
         return "There is no snapshot yet, so queries cannot be answered."
 
