@@ -12,10 +12,11 @@ import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
+from ri_stream.delivery.bucket import BucketDirectories, BucketStorage
 from ri_stream.delivery.handover.increments import Increments, newest_path, reachable
 from ri_stream.delivery.handover.storage import LocalStorage, ObjectStorage
 from ri_stream.delivery.location import Location, S3Address
@@ -30,9 +31,6 @@ from ri_stream.store.operations import backup
 from ri_stream.store.outbox import CommitId
 from ri_stream.store.replay import roll_forward
 from ri_stream.store.store import Store
-
-if TYPE_CHECKING:
-    from ri_stream.delivery.bucket import BucketDirectories
 
 # In a shard's full backup.
 DESCRIPTION_FILE = "backup.json"
@@ -108,7 +106,7 @@ def _root_and_name(location: Location) -> tuple[Location, str]:
 
 
 def _download(address: S3Address, copy: Path) -> None:
-    bucket = _open(address)
+    bucket = BucketDirectories(address)
     names = bucket.names()
     if not names:
         raise DeliveryError(
@@ -172,7 +170,7 @@ class BucketRotation:
     """Numbered backups under one prefix. Each is made in `scratch`, and uploaded from there."""
 
     def __init__(self, address: S3Address, scratch: Path) -> None:
-        self.bucket = _open(address)
+        self.bucket = BucketDirectories(address)
         self._scratch = scratch
 
     def current(self) -> str | None:
@@ -212,8 +210,6 @@ def open_rotation(target: Location, index: Path) -> LocalRotation | BucketRotati
 def open_storage(location: Location) -> ObjectStorage:
     if isinstance(location, Path):
         return LocalStorage(location)
-    from ri_stream.delivery.bucket import BucketStorage  # boto3 is optional, and slow to load
-
     return BucketStorage(location)
 
 
@@ -241,9 +237,3 @@ def _description(read: Callable[[], bytes]) -> FullBackup | None:
         return msgspec.json.decode(read(), type=FullBackup)
     except (FileNotFoundError, msgspec.DecodeError):
         return None
-
-
-def _open(address: S3Address) -> "BucketDirectories":
-    from ri_stream.delivery.bucket import BucketDirectories  # boto3 is optional, and slow to load
-
-    return BucketDirectories(address)

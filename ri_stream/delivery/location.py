@@ -3,10 +3,10 @@
 import os
 import re
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 
 from ri_stream.errors import UsageError
+from ri_stream.sources.s3.client import require_boto3
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,6 @@ def parse_location(text: str | os.PathLike[str] | Location) -> Location:
             "Give the server in AWS_ENDPOINT_URL, and the keys in AWS_ACCESS_KEY_ID and "
             "AWS_SECRET_ACCESS_KEY.",
         )
-    if not find_spec("boto3"):
-        raise UsageError("S3 needs the package boto3.", "Run pip install 'ri-stream[s3]'.")
+    require_boto3()
     parts = [part for part in prefix.split("/") if part]
     return S3Address(bucket, "".join(f"{part}/" for part in parts))

@@ -9,6 +9,7 @@ from typing import Protocol
 
 import msgspec
 
+from ri_stream.delivery.bucket import BucketDirectories
 from ri_stream.delivery.location import Location
 from ri_stream.delivery.ownership import Owner
 from ri_stream.durable import atomic_directory, remove_directories, sync
@@ -41,8 +42,6 @@ def open_published(location: Location) -> Directories:
                 "Give --publish-to a directory of its own.",
             )
         return LocalDirectories(location / "snapshots")
-    from ri_stream.delivery.bucket import BucketDirectories  # boto3 is optional, and slow to load
-
     return BucketDirectories(location / "snapshots")
 
 

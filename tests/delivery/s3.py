@@ -1,5 +1,6 @@
 """A real S3 server, SeaweedFS, on loopback. `micromamba install seaweedfs` has it."""
 
+import contextlib
 import functools
 import json
 import os
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from ri_stream.sources.s3.client import client
 from tests.broker import free_ports
 from tests.maven import CACHE
 from tests.support import wait_for
@@ -108,6 +110,17 @@ class S3Server:
     def keys(self, bucket):
         listed = self.client.list_objects_v2(Bucket=bucket)
         return [entry["Key"] for entry in listed.get("Contents", ())]
+
+
+@contextlib.contextmanager
+def hooked(event, handler):
+    """During the block, the client that ri-stream uses calls the handler at this event."""
+    events = client().meta.events
+    events.register(event, handler)
+    try:
+        yield
+    finally:
+        events.unregister(event, handler)
 
 
 @functools.cache

@@ -4,11 +4,13 @@ from ri_stream.delivery.backups import BucketRotation, LocalRotation, back_up, f
 from ri_stream.delivery.bucket import BucketDirectories
 from ri_stream.delivery.location import S3Address
 from ri_stream.errors import DeliveryError
+from ri_stream.sources.s3.client import upload_file
 from ri_stream.store.model import Batch
 from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
 from tests.daemon.running import digest, sentences
 from tests.delivery.growing import edit
+from tests.delivery.s3 import hooked
 
 
 @pytest.fixture(params=["directory", pytest.param("bucket", marks=pytest.mark.slow)])
@@ -81,8 +83,10 @@ def test_an_upload_that_the_server_alters_never_counts(s3, tmp_path):
     def add_framing(params, **_):
         params["Body"] = b"7\r\n" + params["Body"].read() + b"\r\n0\r\n"
 
-    bucket._client.meta.events.register("provide-client-params.s3.PutObject", add_framing)
-    with pytest.raises(DeliveryError, match="did not store"):
+    with (
+        hooked("provide-client-params.s3.PutObject", add_framing),
+        pytest.raises(DeliveryError, match="did not store"),
+    ):
         bucket.upload(tmp_path, "000001-20200101T000000Z")
     assert bucket._list() == {}
 
@@ -97,8 +101,6 @@ def test_over_https_an_upload_has_no_framing_for_a_server_to_store(monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", "https://127.0.0.1:1")
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "key")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "secret")
-    client = BucketDirectories(S3Address("bucket"))._client
-    client.meta.events.register("before-send", catch)  # so nothing is sent
-    with pytest.raises(Caught) as caught:
-        client.upload_file(__file__, "bucket", "key")
+    with hooked("before-send", catch), pytest.raises(Caught) as caught:  # so nothing is sent
+        upload_file(__file__, "s3://bucket/key")
     assert "Content-Encoding" not in caught.value.args[0]

@@ -16,7 +16,7 @@ from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.store import SnapshotStore
 from tests.daemon.running import sentences
 from tests.delivery.growing import edit
-from tests.delivery.s3 import SECRET
+from tests.delivery.s3 import SECRET, hooked
 from tests.support import wait_for
 
 LONG_AGO = "000001-20200101T000000Z"
@@ -127,10 +127,10 @@ def test_interrupted_upload_is_unseen_and_later_cleared_and_other_objects_stay(s
         if params["Key"].endswith("/words.txt"):
             raise OSError("The process ends here")
 
-    published._client.meta.events.register(
-        "provide-client-params.s3.PutObject", fail_at_the_last_file
-    )
-    with pytest.raises(OSError, match="ends here"):
+    with (
+        hooked("provide-client-params.s3.PutObject", fail_at_the_last_file),
+        pytest.raises(OSError, match="ends here"),
+    ):
         published.upload(first, first.name)
     s3.client.create_multipart_upload(**in_bucket, Key=f"{prefix}/{first.name}/vectors.npy")
     assert any(first.name in key for key in s3.keys(address.bucket))

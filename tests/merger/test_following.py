@@ -8,8 +8,8 @@ import pytest
 
 from ri_stream.delivery.backups import ForeignBackup
 from ri_stream.delivery.handover import heartbeats, schedule, sender
-from ri_stream.delivery.handover.storage import StoredObject
 from ri_stream.delivery.location import parse_location
+from ri_stream.sources.s3.client import ObjectInfo
 from ri_stream.index.index import Index
 from ri_stream.store import outbox, replay
 from ri_stream.store.ids import Shard
@@ -279,7 +279,7 @@ def test_commands_apply_the_increments_of_a_backup_but_not_of_a_shard_copied_fro
 
 
 def test_full_backup_is_due_when_its_increments_cost_as_much_or_it_is_old():
-    one = StoredObject("a", 1 << 20, time.time(), "")
+    one = ObjectInfo("a", 1 << 20, time.time_ns(), "")
     assert not schedule.is_full_due(10 << 20, 0, [one] * 9)
     assert schedule.is_full_due(10 << 20, 0, [one] * 10)
     assert schedule.is_full_due(10 << 20, schedule.MAX_AGE_SECONDS, [one])

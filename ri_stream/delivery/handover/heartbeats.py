@@ -3,7 +3,6 @@
 A heartbeat tells a quiet shard from one that is late, and one daemon from two. No sum needs it.
 """
 
-import dataclasses
 import re
 import time
 from dataclasses import dataclass
@@ -46,11 +45,11 @@ class SeenDaemon:
 
     shard: Shard
     name: str  # of its heartbeat
-    version: str
+    etag: str
     heartbeat: Heartbeat
     first_seen: float
     last_beat: float
-    modified: float
+    modified: int  # by the storage's clock, which only breaks ties
 
     @property
     def is_alive(self) -> bool:
@@ -81,7 +80,7 @@ class HeartbeatWatcher:
         changed = set()
         for stored in self._storage.objects(FOLDER, self._prefix):
             before = self._seen.get(stored.name)
-            if before and before.version == stored.version:
+            if before and before.etag == stored.etag:
                 seen[stored.name] = before
                 continue
             shard = _shard_of(stored.name)
@@ -89,13 +88,11 @@ class HeartbeatWatcher:
             if shard is None or heartbeat is None:
                 continue
             # It was written since the last look. Within that time, the storage's clock says when.
-            last_beat = min(max(stored.modified, self._looked_at or 0), now)
-            daemon = SeenDaemon(
-                shard, stored.name, stored.version, heartbeat, now, last_beat, stored.modified
+            last_beat = min(max(stored.modified_seconds, self._looked_at or 0), now)
+            first_seen = before.first_seen if before else now
+            seen[stored.name] = SeenDaemon(
+                shard, stored.name, stored.etag, heartbeat, first_seen, last_beat, stored.modified
             )
-            if before:
-                daemon = dataclasses.replace(daemon, first_seen=before.first_seen)
-            seen[stored.name] = daemon
             changed.add(shard)
         self._seen = seen
         self._looked_at = now

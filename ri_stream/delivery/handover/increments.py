@@ -6,13 +6,15 @@ therefore cannot overwrite each other: their increments form two branches, and e
 
 import contextlib
 import re
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 
-from ri_stream.delivery.handover.storage import ObjectStorage, StoredObject
+from ri_stream.delivery.handover.storage import ObjectStorage
 from ri_stream.errors import DeliveryError
+from ri_stream.sources.s3.client import ObjectInfo
 from ri_stream.store import outbox
 from ri_stream.store.keys import FORMAT_VERSION
 from ri_stream.store.outbox import CommitId, LoggedCommit, Unsent
@@ -33,7 +35,7 @@ class DamagedIncrement(DeliveryError):
 class Increment(NamedTuple):
     start: CommitId  # the commit before its first
     end: CommitId  # its last. All of its commits have this tag
-    stored: StoredObject
+    stored: ObjectInfo
 
     def follows(self, commit: CommitId) -> bool:
         """Whether it holds the next commit. A full backup may have been made in its middle."""
@@ -60,18 +62,18 @@ class Increments:
         self._storage = storage
         self._folder = f"{FOLDER}/{backup}"
 
-    def objects(self, after: CommitId | None = None) -> list[StoredObject]:
+    def objects(self, after: CommitId | None = None) -> list[ObjectInfo]:
         """With `after`, none that ends before that commit."""
         return self._storage.objects(self._folder, after=f"{after.number:012}" if after else "")
 
-    def write(self, unsent: Unsent) -> int:
-        """Returns its size. It counts only once it has been read back."""
+    def write(self, unsent: Unsent) -> ObjectInfo:
+        """It counts only once it has been read back."""
         import zstandard  # Every command loads this module, and few need to compress.
 
         commits = [msgspec.Raw(commit) for commit in unsent.commits]
         encoded = msgspec.msgpack.encode(_Content(FORMAT_VERSION, unsent.end, commits))
         content = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(encoded)
-        name = name_of(unsent.start, unsent.end)
+        name = f"{unsent.end}_{unsent.start}"
         self._storage.write(self._folder, name, content)
         if self._storage.read(self._folder, name) != content:
             self._storage.remove(self._folder, name)
@@ -79,9 +81,9 @@ class Increments:
                 f"The server did not store {self._folder}/{name} as it was sent. It was removed.",
                 "Check the server, and any proxy before it.",
             )
-        return len(content)
+        return ObjectInfo(f"{self._folder}/{name}", len(content), time.time_ns(), etag="")
 
-    def remove(self, stored: StoredObject) -> None:
+    def remove(self, stored: ObjectInfo) -> None:
         self._storage.remove(self._folder, stored.name)
 
     def steps(self, start: CommitId, path: Iterable[Increment]) -> Iterator[ReplayStep]:
@@ -115,11 +117,7 @@ class Increments:
         )
 
 
-def name_of(start: CommitId, end: CommitId) -> str:
-    return f"{end}_{start}"
-
-
-def reachable(start: CommitId, objects: Iterable[StoredObject]) -> dict[CommitId, Increment]:
+def reachable(start: CommitId, objects: Iterable[ObjectInfo]) -> dict[CommitId, Increment]:
     """The increments that can be replayed after a commit, by their ends. `objects` are in order."""
     found: dict[CommitId, Increment] = {}
     for stored in objects:

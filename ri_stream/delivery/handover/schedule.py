@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from ri_stream.delivery.handover.storage import StoredObject
+from ri_stream.sources.s3.client import ObjectInfo
 
 # A full backup that lacks commits is renewed at this age, and an increment that it holds is then
 # removed. That is how erased text leaves the storage.
@@ -14,7 +14,7 @@ MIN_INCREMENT_BYTES = 256 << 10
 MIN_SPARE_BYTES = 64 << 20
 
 
-def is_full_due(full_size: int, full_age: float, since: Sequence[StoredObject]) -> bool:
+def is_full_due(full_size: int, full_age: float, since: Sequence[ObjectInfo]) -> bool:
     """`since` are its increments. A full backup then costs no more than they did."""
     if not since:
         return False
@@ -23,8 +23,8 @@ def is_full_due(full_size: int, full_age: float, since: Sequence[StoredObject]) 
 
 
 def removable(
-    objects: Sequence[StoredObject], needed: Collection[str], full_size: int, now: float
-) -> list[StoredObject]:
+    objects: Sequence[ObjectInfo], needed: Collection[str], full_size: int, now: float
+) -> list[ObjectInfo]:
     """`objects` are in order, and `needed` names those that a restore could replay."""
     room = max(full_size, MIN_SPARE_BYTES)
     found = []
@@ -32,7 +32,7 @@ def removable(
         if stored.name in needed:
             continue
         room -= stored.size
-        if room < 0 or now - stored.modified >= MAX_AGE_SECONDS:
+        if room < 0 or now - stored.modified_seconds >= MAX_AGE_SECONDS:
             found.append(stored)
     found.reverse()
     return found

@@ -17,9 +17,9 @@ from ri_stream.delivery.handover.heartbeats import (
     backup_name,
     write_heartbeat,
 )
-from ri_stream.delivery.handover.increments import Increments, name_of, path_to, reachable
-from ri_stream.delivery.handover.storage import StoredObject
+from ri_stream.delivery.handover.increments import Increments, path_to, reachable
 from ri_stream.delivery.location import Location
+from ri_stream.sources.s3.client import ObjectInfo
 from ri_stream.store import ledger, outbox
 from ri_stream.store.ids import KAFKA, Shard
 from ri_stream.store.outbox import CommitId
@@ -53,7 +53,7 @@ class Sender:
         self._first = self._outbox().newest
         self._restored_at: float | None = None
         self._full: FullBackup | None = None
-        self._objects: list[StoredObject] = []
+        self._objects: list[ObjectInfo] = []
         self._listed_at = -math.inf
         self._has_started = False
 
@@ -141,14 +141,13 @@ class Sender:
                 unsent = outbox.unsent(state.txn, until.number, INCREMENT_BYTES)
             if unsent is None:
                 return
-            size = self._increments.write(unsent)
-            name = name_of(unsent.start, unsent.end)
-            bisect.insort(self._objects, StoredObject(name, size, time.time(), version=""))
+            written = self._increments.write(unsent)
+            bisect.insort(self._objects, written, key=lambda each: each.name)
             # A crash before this sends the commits again, and a reader skips those that it has.
             with self._store.environment.write() as txn:
                 outbox.remove_sent(txn, unsent)
 
-    def _since_full(self, commit: CommitId) -> list[StoredObject] | None:
+    def _since_full(self, commit: CommitId) -> list[ObjectInfo] | None:
         """The increments from the full backup to a commit, or None if there is no such path."""
         if self._full is None:
             return None

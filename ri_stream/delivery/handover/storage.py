@@ -3,21 +3,15 @@
 import contextlib
 import os
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from ri_stream.durable import atomic_file
+from ri_stream.sources.s3.client import ObjectInfo
 from ri_stream.store.writer import DIRECTORY_MODE
 
 
-class StoredObject(NamedTuple):
-    name: str  # within its folder
-    size: int
-    modified: float  # in Unix time, by the storage's clock
-    version: str  # changes when the object is replaced
-
-
 class ObjectStorage(Protocol):
-    def objects(self, folder: str, prefix: str = "", after: str = "") -> list[StoredObject]:
+    def objects(self, folder: str, prefix: str = "", after: str = "") -> list[ObjectInfo]:
         """Those whose names begin with `prefix` and sort after `after`, in order."""
 
     def read(self, folder: str, name: str) -> bytes:
@@ -32,7 +26,7 @@ class LocalStorage:
     def __init__(self, root: Path) -> None:
         self._root = root
 
-    def objects(self, folder: str, prefix: str = "", after: str = "") -> list[StoredObject]:
+    def objects(self, folder: str, prefix: str = "", after: str = "") -> list[ObjectInfo]:
         try:
             names = os.listdir(self._root / folder)  # noqa: PTH208 (thousands of paths are slow)
         except FileNotFoundError:
@@ -41,9 +35,10 @@ class LocalStorage:
         for name in sorted(names):
             if name.startswith(prefix) and name > after:
                 with contextlib.suppress(FileNotFoundError):
-                    status = (self._root / folder / name).stat()
+                    path = self._root / folder / name
+                    status = path.stat()
                     version = f"{status.st_ino}-{status.st_mtime_ns}"
-                    found.append(StoredObject(name, status.st_size, status.st_mtime, version))
+                    found.append(ObjectInfo(str(path), status.st_size, status.st_mtime_ns, version))
         return found
 
     def read(self, folder: str, name: str) -> bytes:

@@ -8,20 +8,22 @@ import threading
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from ri_stream.errors import SourceError, UsageError
+from ri_stream.errors import DeliveryError, SourceError, UsageError
 
 SCHEME = "s3://"
 MAX_REQUESTS = 16  # at a time
 # boto3 tries a request again, but not a download that breaks off.
 DOWNLOAD_ATTEMPTS = 3
+CHUNK_BYTES = 1 << 20
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _creating = threading.Lock()
 
 
-class BucketError(SourceError):
+class BucketError(SourceError, DeliveryError):
     """A request that failed. `code` is S3's name for the cause, if the server answered."""
 
     code = ""
@@ -31,7 +33,22 @@ class ObjectInfo(NamedTuple):
     url: str
     size: int
     modified: int  # nanoseconds since 1970
-    etag: str
+    etag: str  # changes when the object is replaced
+
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+    @property
+    def modified_seconds(self) -> float:
+        return self.modified / 1e9
+
+
+class UnfinishedUpload(NamedTuple):
+    """A large file that was begun. Its parts take up space, though no listing shows them."""
+
+    url: str
+    id: str
 
 
 def is_url(name: str) -> bool:
@@ -52,10 +69,6 @@ def client() -> Any:
 
 @functools.lru_cache(1)
 def _client_for(variables: object) -> Any:
-    return new_client()
-
-
-def new_client() -> Any:
     require_boto3()
     import boto3
     from botocore.config import Config
@@ -79,10 +92,14 @@ def describe(url: str) -> ObjectInfo:
     return ObjectInfo(url, answer["ContentLength"], modified, answer["ETag"])
 
 
-def list_objects(prefix: str, *, recursive: bool = True, page: int = 1000) -> Iterator[ObjectInfo]:
-    """Those whose URLs begin with the prefix. It asks for `page` of them at a time."""
+def list_objects(
+    prefix: str, *, after: str = "", recursive: bool = True, page: int = 1000
+) -> Iterator[ObjectInfo]:
+    """Those whose URLs begin with the prefix, and sort after `after`, `page` of them a request."""
     bucket, key = _bucket_and_key(prefix)
     how = {} if recursive else {"Delimiter": "/"}
+    if after:
+        how["StartAfter"] = _place(after)["Key"]
     with _explained(prefix):
         paginator = client().get_paginator("list_objects_v2")
         pages = paginator.paginate(
@@ -90,7 +107,7 @@ def list_objects(prefix: str, *, recursive: bool = True, page: int = 1000) -> It
         )
         for answer in pages:
             for entry in answer.get("Contents", ()):
-                url = f"{SCHEME}{bucket}/{entry['Key']}"
+                url = _url(bucket, entry["Key"])
                 modified = _nanoseconds(entry["LastModified"])
                 yield ObjectInfo(url, entry["Size"], modified, entry["ETag"])
 
@@ -110,6 +127,41 @@ def download(url: str, start: int, size: int, etag: str = "") -> bytes:
         return bytes(client().get_object(**request)["Body"].read())
 
 
+def chunks(url: str) -> Iterator[bytes]:
+    """A whole object, in one request."""
+    with _explained(url):
+        body = client().get_object(**_place(url))["Body"]
+        yield from body.iter_chunks(CHUNK_BYTES)
+
+
+def download_file(url: str, path: Path) -> None:
+    with _explained(url):
+        client().download_file(**_place(url), Filename=str(path))
+
+
+def upload_file(path: Path, url: str) -> None:
+    """A large file goes in parts, so a killed process may leave an `UnfinishedUpload`."""
+    with _explained(url):
+        client().upload_file(**_place(url), Filename=str(path))
+
+
+def unfinished_uploads(prefix: str) -> list[UnfinishedUpload]:
+    """Empty if the server refuses, since listing them takes a permission of its own."""
+    bucket, key = _bucket_and_key(prefix)
+    with _explained(prefix):
+        try:
+            answer = client().list_multipart_uploads(Bucket=bucket, Prefix=key)
+        except client().exceptions.ClientError:
+            return []
+    entries = answer.get("Uploads", ())
+    return [UnfinishedUpload(_url(bucket, entry["Key"]), entry["UploadId"]) for entry in entries]
+
+
+def abort(upload: UnfinishedUpload) -> None:
+    with _explained(upload.url):
+        client().abort_multipart_upload(**_place(upload.url), UploadId=upload.id)
+
+
 def upload(url: str, content: bytes) -> None:
     """In one request, so that a killed process leaves no hidden parts behind."""
     with _explained(url):
@@ -119,6 +171,10 @@ def upload(url: str, content: bytes) -> None:
 def delete(url: str) -> None:
     with _explained(url):
         client().delete_object(**_place(url))
+
+
+def _url(bucket: str, key: str) -> str:
+    return f"{SCHEME}{bucket}/{key}"
 
 
 def _bucket_and_key(url: str) -> tuple[str, str]:
@@ -137,7 +193,9 @@ def _nanoseconds(time: datetime) -> int:
 
 @contextlib.contextmanager
 def _explained(url: str) -> Iterator[None]:
+    """boto3's errors in the block become a BucketError, or a FileNotFoundError."""
     require_boto3()
+    from boto3.exceptions import Boto3Error
     from botocore.exceptions import BotoCoreError, ClientError
 
     try:
@@ -147,7 +205,7 @@ def _explained(url: str) -> Iterator[None]:
         if code in ("404", "NoSuchKey"):
             raise FileNotFoundError(errno.ENOENT, "No such object", url) from None
         raise _failure(url, error, code) from None
-    except (BotoCoreError, ValueError) as error:
+    except (Boto3Error, BotoCoreError, ValueError) as error:
         raise _failure(url, error, "") from None
 
 
