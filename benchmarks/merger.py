@@ -1,9 +1,10 @@
 """Two shards and a merger that share only a bucket, with a real broker and a real S3 server.
 
-    python -m benchmarks.merger DATA [--words 1 10]
+    python -m benchmarks.merger DATA [--words 1 10] [--backlog 5]
 
 For indexes of each size, it sends 100 documents a second. It measures how long after the broker has
-taken a document the merger's search finds it, and what each hand-over costs.
+taken a document the merger's search finds it, and what each hand-over costs. Then it suspends the
+merger while the shards hand over a backlog, and measures how fast the merger adds that.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import itertools
 import json
 import lzma
 import os
+import signal
 import statistics
 import string
 import tempfile
@@ -20,10 +22,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from ri_stream.store.store import Store
 from tests.broker import Broker
 from tests.daemon.running import Daemon, digest
 from tests.delivery.s3 import S3Server
-from tests.support import cli
+from tests.support import cli, cli_json, wait_for
 
 INTERVAL = "5s"
 DOCUMENTS_A_SECOND = 100
@@ -87,7 +90,30 @@ def increments(s3, bucket):
     return {entry["Key"]: entry["Size"] for entry in listed["Contents"]}
 
 
-def measure(broker, s3, work, documents, words, seconds):
+def highest_rate(broker, topic, shards, merger, backlog):
+    """Words a second, while the merger has the machine to itself."""
+    documents = merger.metric("documents") + len(backlog)
+    resyncs = merger.metric("resyncs_total")
+    merger.process.send_signal(signal.SIGSTOP)
+    broker.send(topic, backlog)
+    wait_for(lambda: sum(shard.metric("documents") for shard in shards) == documents, 600)
+    for shard in shards:
+        shard.stop()  # it hands over its last commits
+    began = time.monotonic()
+    merger.process.send_signal(signal.SIGCONT)
+    with Store(merger.snapshots.index) as store:
+        merger.wait_for(lambda: documents_in(store) == documents, 600)
+    seconds = time.monotonic() - began
+    assert merger.metric("resyncs_total") == resyncs, "the increments did not hold the backlog"
+    return sum(len(text.split()) for _, text in backlog) / seconds
+
+
+def documents_in(store):
+    with store.read() as state:
+        return state.totals.documents
+
+
+def measure(broker, s3, work, documents, words, seconds, backlog_words):
     topic = broker.create_topic(2)
     bucket = s3.create_bucket()
     backups = f"s3://{bucket}/backups"
@@ -136,10 +162,15 @@ def measure(broker, s3, work, documents, words, seconds):
             f" {fulls:.0f}; merges {merger.metric('resyncs_total'):.0f}",
             flush=True,
         )
-        for daemon in merger, *shards:
-            daemon.stop()
+        backlog = list(first_words(documents, backlog_words))
+        rate = highest_rate(broker, topic, shards, merger, backlog)
+        print(f"The merger adds a backlog at {rate:,.0f} words a second", flush=True)
+        merger.stop()
 
-    cli("ingest", "--index", work / "one", *source)
+    began = time.monotonic()
+    added = cli_json("ingest", "--index", work / "one", *source)["tokens_added"]
+    rate = added / (time.monotonic() - began)
+    print(f"`ingest` reads the whole topic at {rate:,.0f} tokens a second", flush=True)
     assert digest(work / "merger") == digest(work / "one")
 
 
@@ -148,6 +179,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--words", type=float, nargs="+", default=[1, 10], help="in millions")
     parser.add_argument("--seconds", type=int, default=30)
+    parser.add_argument("--backlog", type=float, default=5, help="in millions of words")
     arguments = parser.parse_args()
     with Broker() as broker, S3Server() as s3:
         for name in [name for name in os.environ if name.startswith("AWS_")]:
@@ -155,8 +187,10 @@ def main():
         os.environ.update(s3.environment)
         for millions in arguments.words:
             documents = ((str(number), text) for number, text in enumerate(corpus(arguments.data)))
+            words = int(millions * 1e6)
+            backlog = int(arguments.backlog * 1e6)
             with tempfile.TemporaryDirectory() as work:
-                measure(broker, s3, Path(work), documents, int(millions * 1e6), arguments.seconds)
+                measure(broker, s3, Path(work), documents, words, arguments.seconds, backlog)
 
 
 if __name__ == "__main__":

@@ -51,12 +51,15 @@ class Trial:
         self.consumer = consumer
         self.peak_bytes = 0
 
-    def is_current(self, since):
-        """Also notes the publisher's memory, without the files that it maps."""
+    def note_memory(self):
+        """The publisher's, without the files that it maps."""
         publisher = self.daemon.child("publish_documents")
         if publisher:
             memory = publisher.memory_info()
             self.peak_bytes = max(self.peak_bytes, memory.rss - memory.shared)
+
+    def is_current(self, since):
+        self.note_memory()
         return self.daemon.metric(CURRENT) > since
 
     def sent(self):
@@ -93,12 +96,13 @@ def measure(data, work):
         daemon = stack.enter_context(Daemon(index.path, *options))
         trial = Trial(index, daemon, consumer)
 
-        began = time.time()
-        while trial.sent() < count / 2 or not trial.is_current(began + 5):
-            trial.is_current(began)
-            assert time.time() - began < PATIENCE
+        while not daemon.metric("publish_documents_duration_seconds_count"):
+            assert not daemon.metric("publish_documents_failures_total"), daemon.log
+            trial.note_memory()
             time.sleep(0.5)
-        print(f"At first: {trial.sent():,} records in {time.time() - began:.0f} s", flush=True)
+        seconds = daemon.metric("publish_documents_duration_seconds_sum")
+        sent = trial.sent()
+        print(f"At first: {sent:,} records in {seconds:.1f} s, {sent / seconds:,.0f} a second")
         print(f"Delay at rest: {describe([trial.delay() for _ in range(20)])}", flush=True)
 
         changed = itertools.islice(texts(data), count // 100)
@@ -113,7 +117,7 @@ def measure(data, work):
             delays.append(trial.delay())
             time.sleep(0.5)
         again = trial.sent() - before - len(delays)
-        print(f"After 1% more: {again:,} sent again, compared in {time.time() - began:.0f} s")
+        print(f"After 1% more: {again:,} sent again, compared in {time.time() - began:.1f} s")
         print(f"Delay meanwhile: {describe(delays)}")
         (copy,) = index.path.glob("published/*/copy.sqlite")
         print(f"Memory {trial.peak_bytes / 1e6:.0f} MB, copy {copy.stat().st_size / 1e6:.0f} MB")

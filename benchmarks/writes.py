@@ -1,8 +1,7 @@
-"""Writes over HTTP: documents a second, the wait during a backfill, and the kill trial.
+"""Writes over HTTP: documents a second, and the wait during a backfill.
 
 python -m benchmarks.writes speed DATA/labelled/banking77.jsonl.gz
 python -m benchmarks.writes backfill DATA/labelled/banking77.jsonl.gz
-python -m benchmarks.writes kills --kills 100
 
 The texts are sent again and again, under new ids. The clients run on the same machine, and
 their time counts.
@@ -24,7 +23,6 @@ from xopen import xopen
 import ri_stream
 from tests.daemon.running import Daemon
 from tests.writes.clients import Poster
-from tests.writes.trial import kill_trial
 
 # Clients, documents in a request, the order of ids, and the daemon's options.
 CASES = [
@@ -109,19 +107,12 @@ def backfill(folder, texts, count):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("what", choices=["speed", "backfill", "kills"])
-    parser.add_argument("texts", nargs="?", help="JSON Lines with the field `text`")
+    parser.add_argument("what", choices=["speed", "backfill"])
+    parser.add_argument("texts", help="JSON Lines with the field `text`")
     parser.add_argument("--seconds", type=float, default=20)
     parser.add_argument("--cases", type=int, default=len(CASES), help="Run only the first so many.")
     parser.add_argument("--documents", type=int, default=1_000_000, help="Of the backfill.")
-    parser.add_argument("--kills", type=int, default=100)
-    parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
-    if given.what == "kills":
-        with tempfile.TemporaryDirectory() as folder:
-            answered, repeated = kill_trial(Path(folder), given.kills, seed=given.seed)
-        print(f"{given.kills} kills, {answered:,} answered writes, {repeated} repeated, none lost")
-        return
     with xopen(given.texts) as file:
         texts = [json.loads(line)["text"] for line in file]
     if given.what == "backfill":

@@ -13,16 +13,20 @@ class Poster:
         self._headers = {"Authorization": f"Bearer {(index / 'token').read_text().strip()}"}
 
     def post(self, documents):
-        return self._ask("POST", "/v1/documents", json.dumps({"documents": documents}).encode())
+        return self.ask("POST", "/v1/documents", json.dumps({"documents": documents}).encode())
 
     def delete(self, name):
-        return self._ask("DELETE", f"/v1/document?{urlencode({'id': name})}")
+        return self.ask("DELETE", f"/v1/document?{urlencode({'id': name})}")
 
     def close(self):
         self._connection.close()
 
-    def _ask(self, method, path, body=None):
-        """The status and the answer."""
-        self._connection.request(method, path, body, self._headers)
-        response = self._connection.getresponse()
-        return response.status, json.loads(response.read())
+    def ask(self, method, path, body=None):
+        """The status and the answer. After a failure, the next request connects again."""
+        try:
+            self._connection.request(method, path, body, self._headers)
+            response = self._connection.getresponse()
+            return response.status, json.loads(response.read())
+        except (OSError, http.client.HTTPException):
+            self.close()
+            raise
