@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 from xopen import xopen
 
+from ri_stream.store.periods import DAY
 from ri_stream.times import format_time, to_milliseconds
 from tests.broker import Broker, Client
 
-FIRST, MORE = "corpus/wiki-10m.txt.gz", "corpus/wiki-30m-more.txt.xz"
-START, DAY = to_milliseconds(date(2020, 1, 1)), 86_400_000
+FIRST = "corpus/wiki-10m.txt.gz"
+MORE = "corpus/wiki-30m-more.txt.xz"
+START = to_milliseconds(date(2020, 1, 1))
 RETENTION_DAYS = 90
 DATED = "--format", "json", "--time-field", "time"
 RETENTION = "--retention", f"{RETENTION_DAYS}d"
@@ -37,7 +39,8 @@ def records(path: Path, words_a_day, first_day=0, limit=None):
             if limit is not None and seen >= limit:
                 return
             seconds = int((first_day + seen / words_a_day) * DAY / 1000)
-            yield Record(line, START + 1000 * seconds, words := len(line.split()))
+            words = len(line.split())
+            yield Record(line, START + 1000 * seconds, words)
             seen += words
 
 

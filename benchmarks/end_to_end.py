@@ -32,7 +32,8 @@ def through_kafka(index, corpus, samples, test_sets):
     evaluations = itertools.chain.from_iterable(("--eval", path) for path in test_sets)
     with any_broker() as broker:
         topic = broker.create_topic(4)
-        source, vectors = ("-b", broker.address, "-t", topic), f"{topic}-vectors"
+        source = "-b", broker.address, "-t", topic
+        vectors = f"{topic}-vectors"
         broker.send(topic, corpus.read_text().splitlines())
         arguments = *source, *DATED, *RETENTION, *evaluations, "--publish-topic", vectors
         with Daemon(index, *arguments, "--snapshot-every", "30s") as daemon:
@@ -56,12 +57,16 @@ def through_kafka(index, corpus, samples, test_sets):
 
 
 def in_tiny_batches(index, kept):
-    choose, done, commits = random.Random(0), 0, 0
+    choose = random.Random(0)
+    done = 0
+    commits = 0
     with Writer(index, {"period": "day"}) as writer:
         while some := kept[done : done + choose.randint(1, 7)]:
-            texts, times = [each.text.encode() for each in some], [each.time for each in some]
+            texts = [each.text.encode() for each in some]
+            times = [each.time for each in some]
             writer.commit([Batch(texts=texts, times=times)])
-            done, commits = done + len(some), commits + 1
+            done += len(some)
+            commits += 1
     print(f"The {len(kept):,} samples that are kept went in {commits:,} commits of 1 to 7")
 
 

@@ -9,10 +9,8 @@ merger while the shards hand over a backlog, and measures how fast the merger ad
 
 import argparse
 import contextlib
-import gzip
 import itertools
 import json
-import lzma
 import os
 import signal
 import statistics
@@ -22,6 +20,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from xopen import xopen
+
+from benchmarks.dated_stream import FIRST, MORE
 from ri_stream.store.store import Store
 from tests.broker import Broker
 from tests.daemon.running import Daemon, digest
@@ -34,10 +35,9 @@ TOKEN = "token-of-the-benchmark"
 
 
 def corpus(data):
-    with gzip.open(data / "corpus/wiki-10m.txt.gz", "rt") as lines:
-        yield from lines
-    with lzma.open(data / "corpus/wiki-30m-more.txt.xz", "rt") as lines:
-        yield from lines
+    for name in FIRST, MORE:
+        with xopen(data / name, encoding="utf-8", threads=0) as lines:
+            yield from lines
 
 
 def first_words(documents, words):

@@ -20,7 +20,9 @@ from tests.support import cli
 
 class Trial:
     def __init__(self, broker, folder):
-        self.broker, self.index, self.text = broker, folder / "index", folder / "text.jsonl"
+        self.broker = broker
+        self.index = folder / "index"
+        self.text = folder / "text.jsonl"
         self.topic = broker.create_topic(4, cleanup_policy="compact")
         self.publishing = "-b", broker.address, "--publish-topic", self.topic
 
@@ -32,12 +34,14 @@ class Trial:
         before = self.sent()
         cli("ingest", "--index", self.index, write(self.text, some))
         cli("snapshot", "--index", self.index, *self.publishing)
-        sent, words = self.sent() - before, len(Snapshot(self.index))
+        sent = self.sent() - before
+        words = len(Snapshot(self.index))
         print(f"{label}: {sent:,} records for {words:,} words ({sent / words:.1%})", flush=True)
 
     def kill_while_sending(self, kills):
         """A new space sends every word, so that there is time to kill in the middle of it."""
-        choose, words = random.Random(0), len(Snapshot(self.index))
+        choose = random.Random(0)
+        words = len(Snapshot(self.index))
         cli("snapshot", "--index", self.index, "--new-space")
         first = self.sent()
         for _ in range(kills):
@@ -68,7 +72,8 @@ def main():
         trial.add("At first", records(given.data / FIRST, given.words, limit=given.words))
         more = records(given.data / MORE, given.words)
         for step in range(1, given.steps + 1):
-            some, words = [], 0
+            some = []
+            words = 0
             while words < given.words / 100:
                 some.append(next(more))
                 words += some[-1].words

@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-import tempfile
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +12,7 @@ from ri_stream.delivery.location import Location
 from ri_stream.delivery.ownership import Publisher
 from ri_stream.delivery.published import Published
 from ri_stream.delivery.snapshots import open_published, owner_of, prune_published, publish_snapshot
+from ri_stream.durable import locked
 from ri_stream.errors import UsageError
 from ri_stream.progress import Progress, silent
 from ri_stream.snapshot.reader import Snapshot
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 KEEP_SNAPSHOTS = 5
+DOWNLOAD_FOLDER = ".download"
 
 
 @dataclass(frozen=True)
@@ -78,10 +80,17 @@ class Delivery:
         if not names:
             yield None
             return
-        with tempfile.TemporaryDirectory(prefix=".download-", dir=index) as scratch:
-            copy = Path(scratch) / names[-1]
-            published.download(names[-1], copy)
-            yield copy
+        # Always the same folder, so that snapshots that keep being killed cannot fill the disk.
+        scratch = index / DOWNLOAD_FOLDER
+        scratch.mkdir(0o700, exist_ok=True)
+        with locked(scratch):
+            try:
+                for left in scratch.glob("*"):
+                    shutil.rmtree(left)
+                published.download(names[-1], scratch / names[-1])
+                yield scratch / names[-1]
+            finally:
+                shutil.rmtree(scratch, ignore_errors=True)
 
     def publish(self, index: Path, snapshot: Path | None, progress: Progress = silent) -> Published:
         """Without a snapshot, the words and snapshots that were published leave."""

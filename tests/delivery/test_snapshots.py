@@ -8,7 +8,7 @@ import pytest
 
 from ri_stream import Index
 from ri_stream.delivery import mirror
-from ri_stream.delivery.delivery import Delivery
+from ri_stream.delivery.delivery import DOWNLOAD_FOLDER, Delivery
 from ri_stream.delivery.location import S3Address, parse_location
 from ri_stream.delivery.snapshots import LocalDirectories, open_published
 from ri_stream.errors import DeliveryError, SnapshotError, UsageError
@@ -97,6 +97,18 @@ def test_snapshots_of_new_indexes_are_numbered_on_and_find_their_predecessor(loc
         before = contents(snapshot)
         with delivery.predecessor(index) as found:
             assert found is None
+
+
+def test_the_predecessor_that_a_killed_snapshot_left_is_removed(index, tmp_path):
+    snapshot = edit(index, a=sentences(50))
+    delivery = Delivery(location=tmp_path / "out")
+    delivery.publish(index, snapshot)
+    new = tmp_path / "new"
+    for name in LONG_AGO, snapshot.name:
+        shutil.copytree(snapshot, new / DOWNLOAD_FOLDER / name)
+    with delivery.predecessor(new) as found:
+        assert list(found.parent.iterdir()) == [found]
+    assert not list(new.iterdir())
 
 
 def test_index_is_no_place_to_publish_to(index):

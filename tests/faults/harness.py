@@ -40,7 +40,8 @@ DELAYS = {
     "snapshot": 0.6,
     "anywhere": 0.6,
 }
-PARTITIONS, ATTEMPTS = 3, 30
+PARTITIONS = 3
+ATTEMPTS = 30
 
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload([__name__, "tests.broker"])
@@ -89,12 +90,17 @@ class Round:
 
     def __init__(self, broker, folder, seed, kind, corpus=None):
         """`corpus` holds pairs of a time and a text, to draw from in place of random words."""
-        self.broker, self.folder, self.seed, self.kind = broker, folder, seed, kind
-        self.random, self.corpus = random.Random(seed), corpus
+        self.broker = broker
+        self.folder = folder
+        self.seed = seed
+        self.kind = kind
+        self.corpus = corpus
+        self.random = random.Random(seed)
         self.indexes = [folder / f"index-{number}" for number in range(2 if kind.retention else 1)]
         self.topic = broker.create_topic(PARTITIONS)
         self.settings = ["--preset", kind.preset]
-        self.settings += ["--period", kind.period, "--time-field", "time"] if kind.retention else []
+        if kind.retention:
+            self.settings += ["--period", kind.period, "--time-field", "time"]
         self.sent = []
 
     def run(self, targets):
@@ -106,12 +112,14 @@ class Round:
         self._catch_up()
         whole = self.indexes[0]
         if self.kind.retention:
-            command("merge", "--out", whole := self.folder / "merged", *self.indexes)
+            whole = self.folder / "merged"
+            command("merge", "--out", whole, *self.indexes)
         assert status(whole)["digest"] == self._clean_digest(), f"digests differ, seed {self.seed}"
         return landed
 
     def _start(self, index, target=None, delay=0):
-        (flags := index.with_suffix(".flags")).write_bytes(bytes(len(PHASES)))
+        flags = index.with_suffix(".flags")
+        flags.write_bytes(bytes(len(PHASES)))
         arguments = ["run", "--index", index, "-b", self.broker.address, "-t", self.topic]
         arguments += ["--format", "json", "--listen", "127.0.0.1:0", *self.settings]
         arguments += ["--snapshot-every", "0.1s" if target == "snapshot" else 0]
@@ -134,7 +142,8 @@ class Round:
             self._start(index, target, delay).wait(-signal.SIGKILL)
             flags = index.with_suffix(".flags").read_bytes()
             landed.update(["kills", *itertools.compress(PHASES, flags)])
-            for name in (snapshots := SnapshotStore(index)).names():
+            snapshots = SnapshotStore(index)
+            for name in snapshots.names():
                 Snapshot(snapshots.path / name).verify()
             if target == "anywhere" or landed[target]:
                 return landed
@@ -159,7 +168,8 @@ class Round:
 
     @contextlib.contextmanager
     def _feeding(self):
-        stop, chance = threading.Event(), random.Random(self.seed)
+        stop = threading.Event()
+        chance = random.Random(self.seed)
 
         def feed(producer):
             deliveries = []
@@ -182,7 +192,9 @@ class Round:
     def _record(self, chance):
         """Days pass quickly, and a record may be up to a week late."""
         words = [f"w{int(chance.paretovariate(0.35)) % 3000}" for _ in range(chance.randint(1, 60))]
-        time, text = day(len(self.sent) // 25 - int(chance.random() ** 4 * 8)), " ".join(words)
+        days_late = int(chance.random() ** 4 * 8)
+        time = day(len(self.sent) // 25 - days_late)
+        text = " ".join(words)
         if self.corpus:
             time, text = chance.choice(self.corpus)
         if not self.kind.documents:
@@ -208,7 +220,8 @@ class Round:
         records = [
             dict(zip(("id", "time", "text"), each, strict=True)) for each in self._survivors()
         ]
-        clean, file = self.folder / "clean", self.folder / "clean.jsonl"
+        clean = self.folder / "clean"
+        file = self.folder / "clean.jsonl"
         file.write_text("".join(json.dumps(record) + "\n" for record in records))
         ids = ["--id-field", "id"] if self.kind.documents else []
         command("ingest", "--index", clean, file, *self.settings, *ids)

@@ -31,7 +31,9 @@ class Killer:
     def __init__(self, flags, index, target, delay):
         with Path(flags).open("r+b") as file:
             self._flags = mmap.mmap(file.fileno(), 0)
-        self._target, self._delay, self._has_begun = target, delay, threading.Event()
+        self._target = target
+        self._delay = delay
+        self._has_begun = threading.Event()
         self._scratch = SnapshotStore(index).scratch
         threading.Thread(target=self._kill, daemon=True).start()
 
@@ -60,16 +62,20 @@ class Killer:
         setattr(owner, name, watched)
 
     def _kill(self):
-        # A snapshot is another process. The last kill may have left its scratch directory.
-        for wanted in (False, True) if self._target == "snapshot" else ():
-            while self._scratch.exists() != wanted:
-                time.sleep(0.005)
-        if self._target not in ("snapshot", "anywhere"):
+        if self._target == "snapshot":
+            # A snapshot is another process. The last kill may have left its scratch directory.
+            self._await_scratch(exists=False)
+            self._await_scratch(exists=True)
+        elif self._target != "anywhere":
             self._has_begun.wait()
         time.sleep(self._delay)
         if self._target == "snapshot" and self._scratch.exists():
             self.begin("snapshot")
         os.kill(os.getpid(), signal.SIGKILL)
+
+    def _await_scratch(self, *, exists):
+        while self._scratch.exists() != exists:
+            time.sleep(0.005)
 
 
 def has_runs_to_add(compactor):
@@ -91,7 +97,8 @@ def launch(arguments, log_file, flags, index, target, delay):
     if target in PHASES:
         # The HTTP process takes longer to start than all the rest, and writes nothing.
         HttpSupervisor.run = lambda _, stop: stop.wait()
-    journal.FOLD_WEIGHT, compaction.MIN_RUNS_TO_COMPACT = 3 * journal.MIN_WEIGHT, 3
+    journal.FOLD_WEIGHT = 3 * journal.MIN_WEIGHT
+    compaction.MIN_RUNS_TO_COMPACT = 3
     sys.argv[1:] = map(str, arguments)
     main()
 
