@@ -51,7 +51,9 @@ def at_random(given):
         with trial.traffic.flowing():
             kill_at_random(trial, given.seconds, given.pause, random.Random(given.seed))
         trial.catch_up()
-        print_table(["Process", "Kills"], [*sorted(trial.kills.items()), ("All", trial.kills.total())])
+        print_table(
+            ["Process", "Kills"], [*sorted(trial.kills.items()), ("All", trial.kills.total())]
+        )
         trial.finish()
 
 
@@ -112,7 +114,7 @@ def main():
     options.add_argument(
         "--dated",
         type=Path,
-        help="JSON lines with `time` and `text`, sent in random order to shards that keep 40 years.",
+        help="JSON lines with `time` and `text`, sent shuffled to shards that keep 40 years.",
     )
 
     given = parser.parse_args()

@@ -9,8 +9,8 @@ import pytest
 from ri_stream.delivery.backups import ForeignBackup
 from ri_stream.delivery.handover import heartbeats, schedule, sender
 from ri_stream.delivery.location import parse_location
-from ri_stream.sources.s3.client import ObjectInfo
 from ri_stream.index.index import Index
+from ri_stream.sources.s3.client import ObjectInfo
 from ri_stream.store import outbox, replay
 from ri_stream.store.ids import Shard
 from ri_stream.store.policy import StorageOptions
