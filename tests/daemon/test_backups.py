@@ -1,10 +1,22 @@
 import shutil
+import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
+from ri_stream.daemon.daemon import in_background
+from ri_stream.daemon.jobs.handover import HandOverJob
+from ri_stream.daemon.metrics import Metrics
+from ri_stream.daemon.options import DaemonOptions
+from ri_stream.daemon.status import IngestStatus
+from ri_stream.delivery.handover.heartbeats import HeartbeatWatcher
+from ri_stream.delivery.handover.storage import LocalStorage
+from ri_stream.sources.protocol import SourceStatus
+from ri_stream.store.ids import Shard
+from ri_stream.store.writer import Writer
 from tests.daemon.running import Daemon, append, clean_digest, digest, from_kafka, sentences
-from tests.support import cli
+from tests.support import cli, wait_for
 
 
 def test_damaged_or_removed_backup_is_made_again_and_old_ones_leave_on_a_quiet_source(tmp_path):
@@ -70,3 +82,26 @@ def test_daemon_that_lost_its_index_is_refused_and_once_restored_catches_up(
         daemon.reach("samples_total", 200)
         daemon.stop()
     assert digest(index) == clean_digest(tmp_path, lines)
+
+
+def test_a_shard_reports_its_source_as_soon_as_that_changes_but_not_while_it_starts(
+    tmp_path, monkeypatch
+):
+    def problems():
+        watcher.refresh()
+        return [each.heartbeat.problem for each in watcher.daemons(shard)]
+
+    monkeypatch.setattr("ri_stream.daemon.jobs.handover.CONNECT_SECONDS", 3600)
+    shard = Shard(0, 1)
+    watcher = HeartbeatWatcher(LocalStorage(tmp_path / "backups"))
+    options = DaemonOptions(backup_every=3600, backup_to=tmp_path / "backups")
+    with Writer(tmp_path / "index") as writer:
+        status = IngestStatus(writer.store)
+        status.source = SimpleNamespace(status=SourceStatus("connecting"))
+        job = HandOverJob(writer, shard, options, status, Metrics(status))
+        with in_background([job.run], threading.Event()):
+            time.sleep(0.2)
+            assert problems() == []
+            for problem in "", "the broker is away", "":
+                status.source.status = SourceStatus(problem)
+                wait_for(lambda problem=problem: problems() == [problem])

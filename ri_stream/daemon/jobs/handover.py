@@ -19,6 +19,8 @@ from ri_stream.store.writer import Writer
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.1
+# The first heartbeat waits this long for the source, so that a restart reports no problem.
+CONNECT_SECONDS = 5
 # The full backup is verified this often, which also removes the one before it.
 VERIFY_SECONDS = 3600
 FIRST_VERIFY_SECONDS = 60
@@ -81,11 +83,15 @@ class HandOverJob:
         self._has_failed = False
 
     def run(self, stop: threading.Event) -> None:
-        due = 0.0
+        due = time.monotonic() + CONNECT_SECONDS
+        was_reading = False
         while not stop.is_set():
             fulls = self.full.done
-            if time.monotonic() >= due or self._is_outbox_large():
+            # A merger calls the shard late until it hears otherwise, and the interval may be long.
+            is_reading = not self._status.source_status.problem
+            if time.monotonic() >= due or is_reading != was_reading or self._is_outbox_large():
                 due = time.monotonic() + self._every
+                was_reading = is_reading
                 self._attempt(is_last=False)
                 if self._has_failed:
                     due = min(due, time.monotonic() + FIRST_RETRY_SECONDS)
