@@ -68,6 +68,7 @@ def test_a_merger_waits_for_its_shards_and_takes_no_source(tmp_path, caplog):
     shards.mkdir()
     with in_thread(ri_stream.run, tmp_path / "whole", merge_from=shards), client(caplog) as api:
         assert api.get("/readyz").status_code == 503
+    (tmp_path / "posts.txt").write_text("the cat eats fish\n")
     with pytest.raises(ri_stream.RiStreamError, match="only its shards"):
         ri_stream.run(tmp_path / "whole", tmp_path / "posts.txt", merge_from=shards)
 
