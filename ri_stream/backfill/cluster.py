@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
-POLL_SECONDS = 0.04
+POLL_SECONDS = 0.02
 FETCH_SECONDS = 60  # for a finished result, before it is asked for again
 LOOPBACK = "127.0.0.1"
 LOCAL_CONFIG = {

@@ -103,6 +103,7 @@ class KafkaTasks:
         batch.rejects = read.rejects
         batch.held = read.held
         batch.filtered = read.filtered
+        batch.feed = read.feed
         batch.skipped_tombstones = read.skipped_tombstones
         if outcome.has_samples:
             batch.options = {read.position.source: offsets.options.as_dict()}

@@ -8,6 +8,7 @@ import threading
 
 from ri_stream.backfill.cluster import ClusterError, DaskCluster, Interrupted, connected
 from ri_stream.backfill.file_tasks import FileTasks
+from ri_stream.backfill.joining import Joiner
 from ri_stream.backfill.options import WorkerOptions
 from ri_stream.backfill.rounds import Rounds
 from ri_stream.backfill.scratch import Scratch, scratch_of
@@ -15,9 +16,10 @@ from ri_stream.backfill.tasks import Mapper
 from ri_stream.errors import RiStreamError
 from ri_stream.progress import Progress
 from ri_stream.sources.files.finding import is_pipe
+from ri_stream.sources.files.reader import OnBad
 from ri_stream.sources.plan import SourcePlan
 from ri_stream.sources.protocol import Source
-from ri_stream.store.bulk.model import ScratchSpan
+from ri_stream.store.bulk.sorted_files import ScratchSpan
 from ri_stream.store.model import Batch
 from ri_stream.store.writer import Writer
 
@@ -41,11 +43,11 @@ def backfill(
     scratch.begin()
     try:
         progress("Connecting to the workers", 0, None)
-        job = Backfill(writer, scratch, progress, stop)
-        with connected(options, job.check_stop) as cluster:
+        stopping = Stopping(stop)
+        with connected(options, stopping.check) as cluster:
             if options.scheduler:
                 _require_shared(cluster, scratch)
-            job.run(cluster, plan)
+            Backfill(cluster, writer, scratch, progress, stopping).run(plan)
     except Interrupted:
         return False
     finally:
@@ -53,32 +55,49 @@ def backfill(
     return True
 
 
-class Backfill:
-    def __init__(
-        self, writer: Writer, scratch: Scratch, progress: Progress, stop: threading.Event
-    ) -> None:
-        self._writer = writer
-        self._scratch = scratch
-        self._progress = progress
-        self._stop = stop
-        self._has_failed = False
+@dataclasses.dataclass
+class Stopping:
+    """Ends every wait for the cluster, in any thread."""
 
-    def check_stop(self) -> None:
-        if self._stop.is_set() or self._has_failed:
+    stop: threading.Event
+    has_failed: bool = False
+
+    def check(self) -> None:
+        if self.stop.is_set() or self.has_failed:
             raise Interrupted
 
-    def run(self, cluster: DaskCluster, plan: SourcePlan) -> None:
-        store = self._writer.store
-        with store.read() as state:
-            mapper = Mapper(store.settings, state.keeps_text, self._scratch)
-        if plan.paths:
-            pieces = FileTasks(cluster, mapper, "skip" if plan.skip_bad_records else "stop")
-            self._drain(cluster, plan.open(store, follow=False, pieces=pieces))
-            return
 
+class Backfill:
+    def __init__(
+        self,
+        cluster: DaskCluster,
+        writer: Writer,
+        scratch: Scratch,
+        progress: Progress,
+        stopping: Stopping,
+    ) -> None:
+        self._cluster = cluster
+        self._writer = writer
+        self._progress = progress
+        self._stopping = stopping
+        with writer.store.read() as state:
+            self._mapper = Mapper(state.settings, state.keeps_text, scratch)
+        self._joiner = Joiner(cluster, writer, scratch, progress)
+
+    def run(self, plan: SourcePlan) -> None:
+        if plan.paths:
+            on_bad: OnBad = "skip" if plan.skip_bad_records else "stop"
+            pieces = FileTasks(self._cluster, self._mapper, on_bad)
+            self._drain(plan.open(self._writer.store, follow=False, pieces=pieces))
+        else:
+            self._read_kafka(plan)
+        self._joiner.finish()
+
+    def _read_kafka(self, plan: SourcePlan) -> None:
         from ri_stream.backfill.kafka_tasks import KafkaTasks
         from ri_stream.sources.kafka.source import KafkaSource
 
+        store = self._writer.store
         subscription = plan.kafka.subscription(
             plan.read,
             follow=False,
@@ -86,23 +105,25 @@ class Backfill:
             change=plan.change_source_options,
         )
         checked = KafkaSource(dataclasses.replace(subscription, checks_only=True), store)
-        self._drain(cluster, checked)
-        tasks = KafkaTasks(cluster, mapper, subscription, checked.assigned, self.check_stop)
-        self._drain(cluster, tasks)
+        self._drain(checked)
+        partitions = checked.assigned
+        check = self._stopping.check
+        self._drain(KafkaTasks(self._cluster, self._mapper, subscription, partitions, check))
         # It checks the logs again, and reads what the workers have left, or says why it cannot.
-        self._drain(cluster, KafkaSource(subscription, store))
+        self._drain(KafkaSource(subscription, store))
 
-    def _drain(self, cluster: DaskCluster, source: Source) -> None:
-        rounds = Rounds(cluster, self._writer, self._scratch, self._progress, source.committed)
+    def _drain(self, source: Source) -> None:
+        rounds = Rounds(self._cluster, self._mapper, self._writer, self._joiner, source.committed)
         with contextlib.closing(source):
             try:
                 while not source.exhausted:
-                    self.check_stop()
+                    self._stopping.check()
                     rounds.add(_poll(source, rounds))
                     self._progress("Reading", source.status.done, source.status.total)
                 rounds.commit()
             except BaseException:
-                self._has_failed = True  # The source's thread must not go on waiting for a task.
+                # The source's thread must not go on waiting for a task.
+                self._stopping.has_failed = True
                 raise
 
 
@@ -118,13 +139,13 @@ def _poll(source: Source, rounds: Rounds) -> list[Batch]:
 
 def _require_shared(cluster: DaskCluster, scratch: Scratch) -> None:
     """So that a mistake is named before any work is done."""
-    probe = ScratchSpan(scratch.write(b"?"), 0, 1)
+    probe = ScratchSpan(scratch.write([b"?"]), 0, 1)
     cluster.submit("probe", functools.partial(_probe, scratch, probe)).wait()
 
 
 def _probe(scratch: Scratch, probe: ScratchSpan) -> None:
     try:
-        scratch.write(scratch.read(probe))
+        scratch.write([scratch.read(probe)])
     except RiStreamError as error:
         raise ClusterError("A worker cannot use the scratch space.", str(error)) from None
 

@@ -1,24 +1,21 @@
-"""Collects batches, has the rows of their tasks added up, and commits all of that at once.
+"""Collects batches into rounds, each of which is committed at once with the sums of its tasks.
 
 Until that commit, the index has no position beyond the last round. So whatever is killed or runs
 twice, nothing is lost and nothing counts twice.
 """
 
-import functools
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ri_stream.backfill.cluster import DaskCluster
-from ri_stream.backfill.scratch import Scratch
-from ri_stream.backfill.tasks import MapTask, TaskBatch
+from ri_stream.backfill.joining import Joiner
+from ri_stream.backfill.tasks import Mapper, MapTask, TaskBatch
 from ri_stream.errors import SourceError
-from ri_stream.progress import Progress
 from ri_stream.sources.files.source import memory_of
 from ri_stream.sources.protocol import BATCH_BYTES
-from ri_stream.store.bulk.model import PartialSums, RunFile
-from ri_stream.store.bulk.reducing import key_ranges
-from ri_stream.store.bulk.writer import BulkCommit, BulkLoad, store_runs
+from ri_stream.store.bulk.model import SummedPieces
+from ri_stream.store.bulk.sorted_files import bytes_of
 from ri_stream.store.model import Batch
 from ri_stream.store.writer import Writer
 
@@ -31,20 +28,23 @@ MAX_TRANSACTION_BYTES = 2 << 30
 # Of text that this process has read itself.
 MAX_UNSUMMED_BYTES = 4 * BATCH_BYTES
 
+# The place of a piece's batch in the round, by the piece's number in its task.
+Places = dict[int, int]
+
 
 class Rounds:
     def __init__(
         self,
         cluster: DaskCluster,
+        mapper: Mapper,
         writer: Writer,
-        scratch: Scratch,
-        progress: Progress,
+        joiner: Joiner,
         on_commit: Callable[[list[Batch]], None],
     ) -> None:
         self._cluster = cluster
+        self._mapper = mapper
         self._writer = writer
-        self._scratch = scratch
-        self._progress = progress
+        self._joiner = joiner
         self._on_commit = on_commit
         self._begin()
 
@@ -63,14 +63,16 @@ class Rounds:
         taken = self._taken
         self._begin()
         if taken:
-            self._commit_sums(batches, taken)
+            self._joiner.commit(batches, _sums_of(taken) + self._own_edits(batches))
+            with self._writer.store.read() as state:
+                log.info("Committed. The index holds %s tokens.", f"{state.totals.tokens:,}")
         elif batches:
             self._writer.commit(batches)
         self._on_commit(batches)
 
     def _begin(self) -> None:
         self._batches: list[Batch] = []
-        self._taken: dict[MapTask[Any], list[int]] = {}  # the numbers of each task's pieces
+        self._taken: dict[MapTask[Any], Places] = {}
         self._summed_bytes = 0
         self._unsummed_bytes = 0
         self._max_tasks = 0
@@ -81,13 +83,14 @@ class Rounds:
             if is_full or self._summed_bytes >= MAX_TRANSACTION_BYTES:
                 self.commit()
                 self._max_tasks = TASKS_A_SLOT * self._cluster.slots()
+            self._taken[batch.task] = {}
+            self._summed_bytes += bytes_of(batch.task.sums.edits)
+        self._taken[batch.task][batch.number] = len(self._batches)
         self._batches.append(batch)
-        self._taken.setdefault(batch.task, []).append(batch.number)
-        self._summed_bytes += memory_of(batch) + _edit_bytes([batch])
+        self._summed_bytes += memory_of(batch)
 
     def _add_unsummed(self, batch: Batch) -> None:
-        # A truncation deletes stored documents ahead of its commit, so they must be stored.
-        if self._taken and any(edit.is_truncation for edit in batch.edits):
+        if self._taken and _needs_own_commit(batch):
             self.commit()
             self._batches.append(batch)
             self.commit()
@@ -95,62 +98,34 @@ class Rounds:
         self._batches.append(batch)
         self._unsummed_bytes += memory_of(batch)
 
-    def _commit_sums(self, batches: list[Batch], taken: dict[MapTask[Any], list[int]]) -> None:
-        sums = self._sums_of(taken)
-        files = [file for each in sums for file in each.runs]
-        used = {file[0].span.name for file in files}
-        used.update(span.name for each in sums for spans in each.edits for span in spans)
-        new_runs = store_runs(self._writer, self._scratch, self._add_up(files, used))
-
-        total = _edit_bytes(batches)
-        done = 0
-
-        def on_edits(size: int) -> None:
-            nonlocal done
-            done += size
-            self._progress("Storing documents", done, total)
-
-        load = BulkLoad(self._scratch, batches, sums, new_runs, on_edits)
-        self._writer.apply(functools.partial(BulkCommit, load=load))
-        self._delete(sorted(used))
-        with self._writer.store.read() as state:
-            log.info("Committed. The index holds %s tokens.", f"{state.totals.tokens:,}")
-
-    def _delete(self, names: list[str]) -> None:
-        """This too takes long enough to be shared out."""
-        count = min(self._cluster.slots(), len(names))
-        shares = [functools.partial(self._scratch.delete, names[at::count]) for at in range(count)]
-        for pending in [self._cluster.submit("delete", work, is_urgent=True) for work in shares]:
-            pending.wait()
-
-    def _sums_of(self, taken: dict[MapTask[Any], list[int]]) -> list[PartialSums]:
-        """A task is run again without those of its pieces that do not count, such as copies."""
-        exact = {}
-        for task, numbers in taken.items():
-            is_whole = len(numbers) == len(task.pieces)
-            exact[task] = task if is_whole else task.of_only(numbers)
-            exact[task].submit(is_urgent=True)
-        for task, numbers in taken.items():
-            again = exact[task]
-            again.wait()
-            if again is not task and again.identities != [task.identities[n] for n in numbers]:
-                raise SourceError("A file changed while it was read.", "Run the command again.")
-        return [task.sums for task in exact.values()]
-
-    def _add_up(self, files: Sequence[RunFile], used: set[str]) -> Iterator[RunFile]:
-        """The sums, in the order of their keys. It adds the names of their files to `used`."""
-        dimensions = self._writer.store.settings.dimensions
-        pending = []
-        for keys in key_ranges(files, self._cluster.slots()):
-            work = functools.partial(keys.add_up, self._scratch, dimensions)
-            pending.append(self._cluster.submit("add", work, is_urgent=True))
-        for done, result in enumerate(pending):
-            self._progress("Adding rows", done, len(pending))
-            file = result.wait()
-            used.update(block.span.name for block in file)
-            yield file
+    def _own_edits(self, batches: Sequence[Batch]) -> list[SummedPieces]:
+        """They must take their turns among the workers' edits, so they are summed like those."""
+        places = [place for place, batch in enumerate(batches) if batch.edits]
+        if not places:
+            return []
+        return [SummedPieces(self._mapper.map_edits(batches[place] for place in places), places)]
 
 
-def _edit_bytes(batches: Sequence[Batch]) -> int:
-    summed = (batch for batch in batches if isinstance(batch, TaskBatch))
-    return sum(span.size for batch in summed for span in batch.summed_edits)
+def _needs_own_commit(batch: Batch) -> bool:
+    """A truncation concerns every id, and the edits from a pipe are dated by their commit."""
+    if batch.edits and batch.written is None:
+        return True
+    return any(edit.is_truncation for edit in batch.edits)
+
+
+def _sums_of(taken: dict[MapTask[Any], Places]) -> list[SummedPieces]:
+    """A task is run again without those of its pieces that do not count, such as copies."""
+    exact = {}
+    for task, places in taken.items():
+        is_whole = len(places) == len(task.pieces)
+        exact[task] = task if is_whole else task.of_only(sorted(places))
+        exact[task].submit(is_urgent=True)
+    found = []
+    for task, places in taken.items():
+        numbers = sorted(places)
+        again = exact[task]
+        again.wait()
+        if again.identities != [task.identities[number] for number in numbers]:
+            raise SourceError("A file changed while it was read.", "Run the command again.")
+        found.append(SummedPieces(again.sums, [places[number] for number in numbers]))
+    return found

@@ -5,7 +5,7 @@ import os
 import shutil
 import socket
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ from ri_stream.errors import StoreError
 from ri_stream.sources.s3 import client as s3
 from ri_stream.sources.s3.objects import downloads
 from ri_stream.sources.s3.paths import S3Path, parse_path
-from ri_stream.store.bulk.model import ScratchSpan
+from ri_stream.store.bulk.sorted_files import ScratchSpan
 
 # The files hold users' text. Workers may run as other users of the same group.
 DIRECTORY_MODE = 0o770
@@ -28,10 +28,10 @@ PART_BYTES = 4 << 20
 class ScratchDirectory:
     path: Path
 
-    def write(self, data: bytes) -> str:
+    def write(self, parts: Sequence[bytes]) -> str:
         name = uuid.uuid4().hex
-        with self._explained():
-            (self.path / name).write_bytes(data)
+        with self._explained(), (self.path / name).open("wb") as file:
+            file.writelines(parts)
         return name
 
     def read(self, span: ScratchSpan) -> bytes:
@@ -66,9 +66,9 @@ class ScratchDirectory:
 class ScratchPrefix:
     url: str
 
-    def write(self, data: bytes) -> str:
+    def write(self, parts: Sequence[bytes]) -> str:
         name = uuid.uuid4().hex
-        s3.upload(self.url + name, data)
+        s3.upload(self.url + name, b"".join(parts))
         return name
 
     def read(self, span: ScratchSpan) -> bytes:

@@ -16,7 +16,8 @@ from ri_stream.store.model import Batch
 from ri_stream.sums.settings import Settings
 
 # For each of the cluster's slots, so many tasks are submitted beyond the one that is waited for.
-TASKS_AHEAD = 4
+# They keep the workers busy while a round is joined.
+TASKS_AHEAD = 8
 
 Outcome_co = TypeVar("Outcome_co", covariant=True)
 
@@ -52,6 +53,14 @@ class Mapper:
             summer.begin_piece()
             outcomes.append(piece.read(self.settings, summer.add))
         return MapResult(outcomes, summer.finish())
+
+    def map_edits(self, batches: Iterable[Batch]) -> PartialSums:
+        """For batches that the index's process has read itself. Each is a piece."""
+        summer = PieceSummer(self.settings, self.keeps_text, self.scratch)
+        for batch in batches:
+            summer.begin_piece()
+            summer.add(Batch(edits=batch.edits, filtered=batch.filtered))
+        return summer.finish()
 
 
 def _prefetched(pieces: Sequence[SourcePiece[Outcome_co]]) -> Iterator[SourcePiece[Outcome_co]]:
@@ -106,7 +115,7 @@ class MapTask(Generic[Outcome_co]):
     def take(self, number: int) -> "TaskBatch":
         """The batch that makes a piece count. Its outcome is forgotten, since it can be large."""
         del self.wait()[number]
-        return TaskBatch(summed_edits=self.sums.edits[number], task=self, number=number)
+        return TaskBatch(task=self, number=number)
 
     def of_only(self, numbers: Iterable[int]) -> "MapTask[Outcome_co]":
         return MapTask(self._cluster, self._mapper, [self.pieces[each] for each in numbers])

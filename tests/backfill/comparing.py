@@ -7,7 +7,7 @@ import pytest
 
 import ri_stream
 from ri_stream.errors import RiStreamError
-from ri_stream.store import documents, ledger
+from ri_stream.store import deletions, documents, ledger
 from ri_stream.store.check import check
 from ri_stream.store.store import Store
 
@@ -35,7 +35,9 @@ def contents(path):
     with Store(path) as store, store.read() as state:
         totals = vars(state.totals)
         del totals["late"]
+        deleted = dict(deletions.every(state.txn)), deletions.DeletionBounds.read(state.txn)
         if state.retention:
+            deleted = None  # A document leaves one only if it had expired when it came.
             totals = {name: n for name, n in totals.items() if name not in COUNTERS_OF_RETENTION}
         return {
             "digest": state.digest(),
@@ -43,6 +45,10 @@ def contents(path):
             "periods": state.periods(),
             "cutoff": state.cutoff,
             "documents": {name: sorted(each) for name, each in documents.every(state.txn)},
+            "deletions": deleted,
+            "fields": state.kept_field_names(),
+            "latest": [each.time for each in state.timeline.latest],
+            "lead": state.timeline.lead,
             "offsets": state.offsets(),
             "marks": {name: _marks(each.marks) for name, each in state.positions().items()},
             "hashes": {name: _hash(each.marks) for name, each in state.positions().items()},
@@ -69,6 +75,7 @@ def assert_alike(shared, alone, is_ordered=True):
     expected = contents(alone)
     if not is_ordered:
         for each in found, expected:
+            del each["latest"], each["deletions"]
             each["totals"] = [each["totals"][name] for name in ("samples", "tokens", "documents")]
     hashes = expected.pop("hashes")
     for name, value in found.pop("hashes").items():

@@ -2,6 +2,7 @@ import pytest
 
 from ri_stream.backfill import file_tasks, kafka_tasks, tasks
 from ri_stream.sources.files.formats import table, table_header
+from ri_stream.store.bulk import sorted_files
 from tests.backfill.comparing import Twins
 from tests.delivery.s3 import s3
 
@@ -39,6 +40,7 @@ def twins(scheduler, tmp_path, monkeypatch):
     monkeypatch.setattr(table_header, "HEAD_BYTES", 400)
     monkeypatch.setattr(kafka_tasks, "MIN_TASK_OFFSETS", 1)
     monkeypatch.setattr(kafka_tasks, "MAX_TASK_OFFSETS", 40)
+    monkeypatch.setattr(sorted_files, "ITEM_BLOCK_BYTES", 2_000)
     taken = []
     take = tasks.MapTask.take
 

@@ -24,8 +24,8 @@ from ri_stream.backfill.scratch import ScratchPrefix
 
 write = ScratchPrefix.write
 
-def held_write(scratch, data):
-    name = write(scratch, data)
+def held_write(scratch, parts):
+    name = write(scratch, parts)
     while pathlib.Path("hold").exists():
         pathlib.Path("holding").touch()
         time.sleep(0.02)
@@ -35,26 +35,27 @@ ScratchPrefix.write = held_write
 main()
 """
 # The command, with tasks and rounds small enough for a test. With the file "pause" in its folder,
-# it waits before its second commit, when it has stored that round's rows.
+# it waits at the end of its second round's transaction, with all of that round written.
 CLIENT = """
-import pathlib, time
-from ri_stream.backfill import file_tasks, rounds, scratch
+import itertools, pathlib, time
+from ri_stream.backfill import file_tasks, joining, rounds, scratch
 from ri_stream.cli.main import main
 
 file_tasks.MIN_TASK_BYTES = file_tasks.OBJECT_BYTES = 1
 file_tasks.MAX_TASK_BYTES = 40_000
 rounds.TASKS_A_SLOT = 2
 scratch.PART_BYTES = 50_000
-store_runs = rounds.store_runs
+write = joining.BulkCommit.write
+commits = itertools.count()
 
-def store_and_pause(writer, *arguments):
-    stored = store_runs(writer, *arguments)
-    if writer.store.status()["samples"] and pathlib.Path("pause").exists():
+def write_and_pause(commit, txn):
+    entries = write(commit, txn)
+    if next(commits) and pathlib.Path("pause").exists():
         pathlib.Path("paused").touch()
         time.sleep(600)
-    return stored
+    return entries
 
-rounds.store_runs = store_and_pause
+joining.BulkCommit.write = write_and_pause
 main()
 """
 

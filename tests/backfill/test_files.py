@@ -13,7 +13,12 @@ import pytest
 import ri_stream
 from ri_stream.backfill import file_tasks, rounds, scratch, tasks
 from ri_stream.errors import RiStreamError, UsageError
-from ri_stream.store.bulk import summing
+from ri_stream.store import change_log
+from ri_stream.store.bulk import commit, summing
+from ri_stream.store.bulk import rows as bulk_rows
+from ri_stream.store.digest import digest
+from ri_stream.store.lsm import compaction, rollups, runs
+from ri_stream.store.store import Store
 from ri_stream.sums import rows
 from tests.backfill.comparing import contents, json_lines, lines, sentences
 from tests.sources.files.reading import age, append, saved
@@ -91,7 +96,9 @@ def versions(count, seed, days=1):
 @pytest.mark.parametrize("settings", [{}, {"period": "day", "keep_text": False}])
 def test_the_same_versions_win(twins, tmp_path, monkeypatch, settings):
     monkeypatch.setattr(summing, "SCAN_BYTES", 5_000)
+    monkeypatch.setattr(summing, "SORT_BYTES", 10_000)
     monkeypatch.setattr(summing, "RUN_WEIGHT", 1)
+    monkeypatch.setattr(commit, "PART_BYTES", 5_000)
     pair = twins(**settings)
     options = {"id_field": "id", "text_field": ["title", "text"], "where": "kind=a"}
     options |= {"keep_field": "kind", "time_field": "time" if settings else None}
@@ -106,6 +113,56 @@ def test_the_same_versions_win(twins, tmp_path, monkeypatch, settings):
     age(saved(folder / "b.jsonl", json_lines(versions(100, 4))), 20)
     age(saved(folder / "newer.jsonl", json_lines(versions(100, 5))), 10)
     assert pair.ingest(folder, **options).outdated > 0
+
+
+def test_readers_learn_of_every_changed_document_and_deletions_hold(twins, tmp_path):
+    def posts(numbers, seed):
+        texts = sentences(len(numbers), seed)
+        return json_lines({"id": n, "text": text} for n, text in zip(numbers, texts, strict=True))
+
+    pair = twins()
+    pair.ingest(age(saved(tmp_path / "a.jsonl", posts(range(100), 0)), 900), id_field="id")
+    forgetting = json_lines({"id": n, "text": None} for n in range(50, 150))
+    pair.ingest(age(saved(tmp_path / "b.jsonl", forgetting), 500), id_field="id")
+    with Store(pair.shared.path) as store, store.read() as state:
+        point = change_log.point(state.txn)
+
+    older = age(saved(tmp_path / "c.jsonl", posts(range(40, 200), 1)), 700)
+    assert pair.ingest(older, id_field="id").outdated == 100
+    with Store(pair.shared.path) as store, store.read() as state:
+        changed = change_log.since(state.txn, point, None, None).ids
+    assert sorted(map(int, changed)) == [*range(40, 50), *range(150, 200)]
+
+
+def test_workers_make_the_compactions_and_the_rollups(twins, tmp_path, monkeypatch):
+    monkeypatch.setattr(rounds, "TASKS_A_SLOT", 1)
+    monkeypatch.setattr(rows, "BLOCK_BYTES", 4096)
+    monkeypatch.setattr(compaction, "MIN_RUNS_TO_COMPACT", 2)
+    monkeypatch.setattr(rollups, "MIN_PERIODS", 6)
+    monkeypatch.setattr(rollups, "ROLLUP_PERIODS", 2)
+    monkeypatch.setattr(bulk_rows, "EXPORT_BYTES", 2 * bulk_rows.BLOCK_BYTES)
+    # Every round adds to the first day.
+    days = [0 if number % 2 else number // 80 for number in range(640)]
+    dated = zip(sentences(640), days, strict=True)
+    records = ({"text": text, "time": 1_600_000_000 + day * DAY} for text, day in dated)
+    path = age(saved(tmp_path / "a.jsonl", json_lines(records)))
+    pair = twins(period="day")
+    with monkeypatch.context() as patch:
+        patch.setattr(compaction.Compactor, "_compact", lambda compactor: False)
+        pair.shared.ingest(path, time_field="time", **pair.cluster)
+    with Store(pair.shared.path) as store, store.read() as state:
+        listed = runs.listed(state.txn)
+    assert len([run for run in listed if run.parts]) == 2 * 3
+    assert not list(compaction.due_compactions(run for run in listed if not run.parts))
+
+    pair.ingest(path, time_field="time")
+    assert _all_rows(pair.shared) == _all_rows(pair.alone)
+
+
+def _all_rows(index):
+    """The sum of all periods, which reads the rollups."""
+    with Store(index.path) as store, store.read() as state:
+        return digest(state.settings, [(None, state.blocks())], [])
 
 
 @pytest.mark.parametrize("ids", [{}, {"id_field": "id"}])
@@ -167,9 +224,12 @@ def test_a_task_that_runs_twice_counts_once(twins, tmp_path, monkeypatch):
 def test_damaged_scratch_files_never_reach_the_index(twins, tmp_path, monkeypatch, options):
     write = scratch.ScratchDirectory.write
 
-    def flipping(directory, data):
+    def flipping(directory, parts):
+        data = b"".join(parts)
         is_target = len(data) > 1 and (b"A title" in data) == bool(options)
-        return write(directory, data[:-9] + b"\xff" + data[-8:] if is_target else data)
+        if is_target:
+            parts = [data[:-9], bytes([data[-9] ^ 1]), data[-8:]]
+        return write(directory, parts)
 
     pair = twins()
     empty = contents(pair.shared.path)

@@ -1,5 +1,6 @@
-"""Bulk loading: other processes sum the text, and the writer only stores their result.
+"""Bulk loading: other processes do the work, and the writer only copies their records.
 
-`summing.py` is the map and `reducing.py` the reduce. They exchange the files of `run_files.py`
-through a scratch space. `writer.py` stores the result, with the commits of `commits.py`.
+`summing.py` is the map. The reduce has two steps: `winners.py` applies the edits by ranges of ids,
+and then `rows.py` adds up the rows by ranges of words. They exchange the files of `sorted_files.py`
+through a scratch space. `commit.py` makes the result count.
 """

@@ -1,0 +1,1 @@
+"""What `ingest --workers` gains, and what stays serial."""
