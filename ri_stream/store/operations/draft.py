@@ -9,7 +9,7 @@ from pathlib import Path
 from ri_stream.durable import atomic_directory, sync
 from ri_stream.errors import StoreError
 from ri_stream.progress import Progress
-from ri_stream.store import change_log, documents, keys, metadata
+from ri_stream.store import change_log, documents, feeds, keys, metadata
 from ri_stream.store.changes import Changes, Counted
 from ri_stream.store.checksum import DamagedIndex
 from ri_stream.store.environment import Environment
@@ -231,6 +231,7 @@ def drafting(
             for store in inputs:
                 with store.read() as state:
                     metadata.add_field_names(txn, state.kept_field_names())
+                    feeds.add_tables(txn, feeds.read_tables(state.txn))
         yield draft
         draft.finish()
     sync(directory)
