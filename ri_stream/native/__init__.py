@@ -5,5 +5,5 @@ To write one, read `kernel.py` for the decorators, `arrays.py` for the types of 
 
 On its first call, `loader.py` looks for its machine code in the cache, under the key that
 `fingerprint.py` computes. If it is not there, `compiler.py` makes it, with `intrinsics.py`.
-`signature.py` maps the parameters to those of a C function, for both the caller and the compiler.
+`entry.py` adds the code that takes the arguments from Python, whose types `signature.py` reads.
 """

@@ -1,4 +1,4 @@
-"""Turns a kernel into an object file with one C function, which needs nothing from numba."""
+"""Turns a kernel into an object file with one function, which needs nothing from numba."""
 
 import functools
 import os
@@ -10,6 +10,7 @@ from unittest import mock
 import llvmlite.binding as llvm
 import numba
 
+from ri_stream.native.entry import PYTHON_API, entry_code
 from ri_stream.native.intrinsics import INTRINSICS, as_array
 from ri_stream.native.signature import ARRAYS, Definition, members
 
@@ -33,20 +34,20 @@ def compile_kernel(kernel: Definition, name: str, machine: Any) -> bytes:
         numba.config.CPU_FEATURES = ""
     numba.config.reload_config()  # or numba would do it later, over our settings
     with mock.patch.multiple(numba.config, **CONFIG):
-        entry = _c_function(kernel)
+        c_function = _c_function(kernel)
+    module = llvm.parse_assembly(c_function.inspect_llvm())
+    module.link_in(llvm.parse_assembly(entry_code(kernel, name, c_function.native_name)))
 
     # Once all other symbols are internal, the optimiser removes those that are not needed.
-    module = llvm.parse_assembly(entry.inspect_llvm())
     for symbol in (*module.functions, *module.global_variables):
-        if symbol.name == entry.native_name:
-            symbol.name = name
-        elif not symbol.is_declaration:
+        if symbol.name != name and not symbol.is_declaration:
             symbol.linkage = "internal"
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     passes = llvm.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(module, passes)
 
-    if any(function.name.startswith(RUNTIME_PREFIXES) for function in module.functions):
+    needed = {function.name for function in module.functions} - PYTHON_API.keys()
+    if any(each.startswith(RUNTIME_PREFIXES) for each in needed):
         raise TypeError(f"the kernel {kernel.function.__name__} may raise or allocate")
     return bytes(machine.emit_object(module))
 

@@ -29,13 +29,13 @@ def fingerprint(kernel: Definition, target: object) -> str:
 @functools.cache
 def _toolchain() -> object:
     folder = Path(__file__).parent
-    files = [folder / "compiler.py", folder / "intrinsics.py"]
+    files = [folder / "compiler.py", folder / "entry.py", folder / "intrinsics.py"]
     # numba's version is read from its file, since importing it is what the cache avoids.
     numba = importlib.util.find_spec("numba")
     if numba is not None and numba.origin is not None:
         files.append(Path(numba.origin).with_name("_version.py"))
     contents = [file.read_bytes() for file in files]
-    return contents, llvmlite.__version__, sys.version_info[:2]
+    return contents, llvmlite.__version__, sys.version_info[:2], object.__basicsize__
 
 
 def _describe_function(function: Any) -> object:

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import int64, void
+from numba import float32, int64, types, void
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, models, register_model
 
 from ri_stream.native import ops
 
@@ -19,6 +19,19 @@ BYTE = ir.IntType(8)
 INT = ir.IntType(32)
 LONG = ir.IntType(64)
 POINTER = ir.PointerType()
+FLOATS = ir.VectorType(ir.FloatType(), ops.LANES)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    """numba's type for `ops.Lanes`."""
+
+
+def _lanes_model(manager: Any, lanes_type: Any) -> Any:
+    return models.PrimitiveModel(manager, lanes_type, FLOATS)
+
+
+register_model(_LanesType)(_lanes_model)
+lanes = _LanesType("Lanes")
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
@@ -34,6 +47,12 @@ def _call(builder: Any, name: str, parameter_types: list[Any], arguments: list[A
     signature = ir.FunctionType(ir.VoidType(), parameter_types)
     function = cgutils.get_or_insert_function(builder.module, signature, name)
     builder.call(function, arguments)
+
+
+def _broadcast(builder: Any, vector: Any, value: Any) -> Any:
+    first = builder.insert_element(vector(None), value, INT(0))
+    all_from_first = ir.VectorType(INT, vector.count)(None)
+    return builder.shuffle_vector(first, first, all_from_first)
 
 
 def _get(typing: Any, array_type: Any, at_type: Any) -> Any:
@@ -75,16 +94,11 @@ def _bytes_between(typing: Any, data_type: Any, at_type: Any, low_type: Any, hig
     """One comparison of vectors. Bytes wrap, so `byte - low <= high - low` tests both ends."""
     vector = ir.VectorType(BYTE, 64)
 
-    def broadcast(builder: Any, value: Any) -> Any:
-        first = builder.insert_element(vector(None), builder.trunc(value, BYTE), INT(0))
-        all_from_first = ir.VectorType(INT, 64)(None)
-        return builder.shuffle_vector(first, first, all_from_first)
-
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data, at, low, high = values
         loaded = builder.load(_address(context, builder, data_type, data, at), align=1, typ=vector)
-        lows = broadcast(builder, low)
-        highs = broadcast(builder, high)
+        lows = _broadcast(builder, vector, builder.trunc(low, BYTE))
+        highs = _broadcast(builder, vector, builder.trunc(high, BYTE))
         inside = builder.icmp_unsigned("<=", builder.sub(loaded, lows), builder.sub(highs, lows))
         return builder.bitcast(inside, LONG)
 
@@ -141,6 +155,61 @@ def _prefetch(typing: Any, array_type: Any, at_type: Any) -> Any:
     return void(array_type, int64), emit
 
 
+def _load_lanes(typing: Any, array_type: Any, at_type: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array, at = values
+        vector = ir.VectorType(context.get_data_type(array_type.dtype), ops.LANES)
+        address = _address(context, builder, array_type, array, at)
+        loaded = builder.load(address, align=1, typ=vector)
+        if array_type.dtype == float32:
+            return loaded
+        convert = builder.sitofp if array_type.dtype.signed else builder.uitofp
+        return convert(loaded, FLOATS)
+
+    return lanes(array_type, int64), emit
+
+
+def _store_lanes(typing: Any, array_type: Any, at_type: Any, lanes_type: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        array, at, stored = values
+        builder.store(stored, _address(context, builder, array_type, array, at), align=1)
+
+    return void(array_type, int64, lanes), emit
+
+
+def _fill_lanes(typing: Any, value_type: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _broadcast(builder, FLOATS, values[0])
+
+    return lanes(float32), emit
+
+
+def _multiply_add(typing: Any, first_type: Any, second_type: Any, added_type: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        function_type = ir.FunctionType(FLOATS, [FLOATS] * 3)
+        name = f"llvm.fmuladd.v{ops.LANES}f32"
+        function = cgutils.get_or_insert_function(builder.module, function_type, name)
+        return builder.call(function, values)
+
+    return lanes(lanes, lanes, lanes), emit
+
+
+def _sum_lanes(typing: Any, lanes_type: Any) -> Any:
+    """Adds the second half to the first, until one float is left."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (sums,) = values
+        while sums.type.count > 1:
+            half = sums.type.count // 2
+            places = ir.VectorType(INT, half)
+            first = builder.shuffle_vector(sums, sums, places(list(range(half))))
+            second = builder.shuffle_vector(sums, sums, places(list(range(half, 2 * half))))
+            sums = builder.fadd(first, second)
+        return builder.extract_element(sums, INT(0))
+
+    return float32(lanes), emit
+
+
 def _as_array(typing: Any, pointer_type: Any, size_type: Any) -> Any:
     """`numba.carray`, which cannot be had without numba's runtime."""
     array_type = pointer_type.dtype[::1]
@@ -169,4 +238,9 @@ INTRINSICS: dict[Callable[..., Any], Any] = {
     ops.trailing_zeros: intrinsic(_trailing_zeros),
     ops.popcount: intrinsic(_popcount),
     ops.prefetch: intrinsic(_prefetch),
+    ops.load_lanes: intrinsic(_load_lanes),
+    ops.store_lanes: intrinsic(_store_lanes),
+    ops.fill_lanes: intrinsic(_fill_lanes),
+    ops.multiply_add: intrinsic(_multiply_add),
+    ops.sum_lanes: intrinsic(_sum_lanes),
 }

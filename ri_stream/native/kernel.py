@@ -8,15 +8,12 @@ of those. It returns an `int`, a `float` or nothing. It neither allocates nor ra
 without the GIL. numba cannot always type `:=` in a condition.
 """
 
-import ctypes
 import functools
 import threading
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, cast
 
-import numpy as np
-
-from ri_stream.native.signature import SCALARS, Definition, flat_types, flat_values
+from ri_stream.native.signature import Definition
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -36,36 +33,18 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], fastmath: bool) -> None:
         self.function = function
         self.definition = Definition.of(function, fastmath)
-        self._types = list(flat_types(self.definition.parameters))
         functools.update_wrapper(self, function)
 
     @functools.cached_property
-    def compiled(self) -> Callable[..., Any]:
+    def _entry(self) -> Callable[[tuple[Any, ...]], Any]:
         # Imported late, since llvmlite takes time, and many commands call no kernel.
-        from ri_stream.native.loader import address_of
+        from ri_stream.native.loader import load
 
-        c_types: list[Any] = []
-        for kind in self._types:
-            if isinstance(kind, np.dtype):
-                c_types += [ctypes.c_void_p, ctypes.c_int64]
-            else:
-                c_types.append(SCALARS[kind])
-        prototype = ctypes.CFUNCTYPE(SCALARS[self.definition.returns], *c_types)
         with _loading:
-            address = address_of(self.definition)
-        return prototype(address)
+            return load(self.definition)
 
     def __call__(self, *arguments: Any) -> Any:
-        c_arguments: list[Any] = []
-        for kind, value in zip(self._types, flat_values(arguments), strict=True):
-            if not isinstance(kind, np.dtype):
-                c_arguments.append(kind(value))
-            elif value.dtype == kind and value.flags.c_contiguous:
-                c_arguments.append(value.ctypes.data)
-                c_arguments.append(value.size)
-            else:
-                raise TypeError(f"{self.function.__name__} needs a contiguous array of {kind}")
-        return self.compiled(*c_arguments)
+        return self._entry(arguments)
 
 
 def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:

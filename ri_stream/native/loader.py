@@ -1,19 +1,38 @@
 """Finds a kernel's machine code in the cache, or has it compiled, and loads it."""
 
+import ctypes
 import functools
 import hashlib
 import logging
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import llvmlite.binding as llvm
+import numpy as np
 
 from ri_stream.native.fingerprint import fingerprint
 from ri_stream.native.signature import Definition
 
 log = logging.getLogger(__name__)
 CHECKSUM_BYTES = hashlib.sha256().digest_size
+METH_O = 8  # the function takes one object
+
+
+class _MethodDefinition(ctypes.Structure):
+    """Python's `PyMethodDef`."""
+
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("function", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+# A built-in function points to its definition, and does not keep it alive.
+_definitions: list[_MethodDefinition] = []
 
 
 def cache_folder() -> Path:
@@ -24,8 +43,20 @@ def cache_folder() -> Path:
     return Path(caches, "ri-stream").expanduser()
 
 
+def load(kernel: Definition) -> Callable[[tuple[Any, ...]], Any]:
+    """The kernel as a built-in function, which takes a tuple of its arguments."""
+    definition = _MethodDefinition(kernel.function.__name__.encode(), address_of(kernel), METH_O)
+    _definitions.append(definition)
+    prototype = ctypes.PYFUNCTYPE(
+        ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+    )
+    new_function = prototype(("PyCFunction_NewEx", ctypes.pythonapi))
+    function = new_function(ctypes.addressof(definition), (np.ndarray, TypeError), None)
+    return cast(Callable[[tuple[Any, ...]], Any], function)
+
+
 def address_of(kernel: Definition) -> int:
-    """Where the kernel's C function is in this process."""
+    """Where the kernel's entry is in this process."""
     target = llvm.get_process_triple(), _processor()
     name = f"{kernel.function.__name__}_{fingerprint(kernel, target)}"
     engine = _engine()

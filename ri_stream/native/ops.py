@@ -4,13 +4,17 @@ Kernels keep every integer as a signed 64-bit one, which wraps: numba turns a mi
 unsigned into a float.
 """
 
-from typing import Any
+from typing import Any, NewType
 
+import numpy as np
 from numpy.typing import NDArray
 
-from ri_stream.native.arrays import U8
+from ri_stream.native.arrays import F32, U8
 
 ALL_BITS = (1 << 64) - 1
+LANES = 64
+# So many floats, which stay in the processor's vector registers.
+Lanes = NewType("Lanes", F32)
 
 
 def get(array: NDArray[Any], at: int) -> int:
@@ -65,3 +69,25 @@ def popcount(value: int) -> int:
 
 def prefetch(array: NDArray[Any], at: int) -> None:
     """Asks for an element's cache line ahead of its use. `at` may be out of bounds."""
+
+
+def load_lanes(array: NDArray[Any], at: int) -> Lanes:
+    """The elements from `at` on, as floats."""
+    return Lanes(array[at : at + LANES].astype(np.float32))
+
+
+def store_lanes(array: F32, at: int, lanes: Lanes) -> None:
+    array[at : at + LANES] = lanes
+
+
+def fill_lanes(value: float | np.float32) -> Lanes:
+    return Lanes(np.full(LANES, value, np.float32))
+
+
+def multiply_add(first: Lanes, second: Lanes, added: Lanes) -> Lanes:
+    return Lanes(first * second + added)
+
+
+def sum_lanes(lanes: Lanes) -> np.float32:
+    """The order of the additions is the same in every kernel."""
+    return np.float32(lanes.sum())

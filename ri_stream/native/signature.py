@@ -1,6 +1,5 @@
-"""A kernel's function with its types, and how its arguments map to those of a C function."""
+"""A kernel's function with the types of its parameters and its result."""
 
-import ctypes
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -8,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-SCALARS: dict[Any, Any] = {int: ctypes.c_int64, float: ctypes.c_double, None: None}
 # Looked up whole, since what `NDArray[...]` expands to differs between versions of NumPy.
 ARRAYS: dict[Any, np.dtype[Any]] = {
     NDArray[dtype.type]: dtype  # type: ignore[name-defined]
@@ -39,18 +37,9 @@ def members(group: Any) -> list[Any]:
 def flat_types(hints: Iterable[Any]) -> Iterator[Any]:
     """A dtype for each array and a Python type for each scalar, with groups spread out."""
     for hint in hints:
-        if hint in SCALARS:
+        if hint in (int, float):
             yield hint
         elif hint in ARRAYS:
             yield ARRAYS[hint]
         else:
             yield from flat_types(members(hint))
-
-
-def flat_values(arguments: Iterable[Any]) -> Iterator[Any]:
-    """The arguments in the same order as `flat_types`."""
-    for argument in arguments:
-        if isinstance(argument, tuple):
-            yield from flat_values(argument)
-        else:
-            yield argument

@@ -8,18 +8,24 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ri_stream.native.arrays import I64, U8
+from ri_stream.native.arrays import F32, I8, I64, U8
 from ri_stream.native.kernel import kernel
 from ri_stream.native.ops import (
+    LANES,
     bytes_between,
     copy_bytes,
+    fill_lanes,
     get,
     load64,
+    load_lanes,
+    multiply_add,
     popcount,
     prefetch,
     put,
     shift_right,
     store64,
+    store_lanes,
+    sum_lanes,
     trailing_zeros,
 )
 
@@ -45,10 +51,18 @@ def test_each_instruction_does_what_its_plain_body_says(value):
     assert fast.tolist() == slow.tolist()
 
 
-@pytest.mark.parametrize("data", [np.zeros(16, np.int32), np.zeros(32, np.uint8)[::2]])
-def test_an_array_of_another_layout_is_refused(data):
-    with pytest.raises(TypeError, match="contiguous array of uint8"):
-        every_op(1, data, np.zeros(6, np.int64))
+@kernel
+def every_op_on_lanes(cells: I8, floats: F32) -> float:
+    total = multiply_add(fill_lanes(0.5), load_lanes(cells, 3), load_lanes(floats, 1))
+    store_lanes(floats, 2, total)
+    return sum_lanes(total)
+
+
+def test_each_instruction_on_lanes_does_what_its_plain_body_says():
+    cells, floats = np.random.default_rng(0).integers(-128, 128, (2, LANES + 3), np.int8)
+    fast, slow = np.array([floats, floats], np.float32)
+    assert every_op_on_lanes(cells, fast) == every_op_on_lanes.function(cells, slow)
+    assert fast.tolist() == slow.tolist()
 
 
 class Span(NamedTuple):
@@ -72,6 +86,53 @@ def scaled_sum(window: Window, extra: int) -> float:
 
 def test_parameters_can_be_grouped_in_named_tuples():
     assert scaled_sum(Window(np.arange(10), Span(2, 5), 0.5), 1) == 5.0
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        np.zeros(4, np.int32),
+        np.zeros(4, np.uint64),
+        np.zeros(4, np.float64),
+        np.zeros(4, np.dtype(np.int64).newbyteorder()),
+        np.zeros(8, np.int64)[::2],
+        np.zeros((2, 2), np.int64).T,
+        [0, 0],
+        None,
+    ],
+)
+def test_an_array_of_another_layout_is_refused(data):
+    with pytest.raises(TypeError, match="scaled_sum needs a contiguous array of int64"):
+        scaled_sum(Window(data, Span(0, 1), 1.0), 0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "wanted"),
+    [
+        ([(np.arange(2), (0, 1), 1.0)], "2 values"),
+        ([(np.arange(2), 0, 1.0), 0], "2 values"),
+        ([(np.arange(2), (0, None), 1.0), 0], "an integer"),
+        ([(np.arange(2), (0, 1), None), 0], "a number"),
+    ],
+)
+def test_other_wrong_arguments_are_refused(arguments, wanted):
+    with pytest.raises(TypeError, match=wanted):
+        scaled_sum(*arguments)
+
+
+@kernel
+def size_plus(data: I64, extra: int) -> int:
+    return len(data) + extra
+
+
+def test_arguments_are_taken_as_numpy_gives_them_and_are_not_kept(tmp_path):
+    mapped = np.memmap(tmp_path / "file", np.longlong, "w+", shape=(2, 3, 4))
+    assert size_plus(mapped, np.int8(-1)) == 23
+    assert size_plus(np.empty((0, 5), np.int64), np.True_) == 0 + 1
+    wrapping = 2**64 - 1
+    references = sys.getrefcount(mapped), sys.getrefcount(wrapping)
+    assert size_plus(mapped, wrapping) == 23
+    assert (sys.getrefcount(mapped), sys.getrefcount(wrapping)) == references
 
 
 PROGRAM = """
