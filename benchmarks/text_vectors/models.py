@@ -49,7 +49,7 @@ def wordllama() -> Encode:
 
 
 @functools.cache
-def model2vec() -> Encode:
+def model2vec(cell_type: str = "float32") -> Encode:
     """For timing only. The table is random, with the tokenizer and the shape of potion-base-8M."""
     from model2vec import StaticModel
     from tokenizers import Tokenizer
@@ -59,5 +59,6 @@ def model2vec() -> Encode:
     tokenizer.no_truncation()
     shape = tokenizer.get_vocab_size(), 256
     table = np.random.default_rng(0).standard_normal(shape, np.float32)
+    table = (table * 20).astype(cell_type)
     encode: Encode = StaticModel(table, tokenizer, normalize=True).encode
     return encode

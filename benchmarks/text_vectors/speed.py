@@ -13,8 +13,11 @@ from pathlib import Path
 
 import httpx
 
+import ri_stream
 from benchmarks.text_vectors import models, sets
 from benchmarks.text_vectors.models import MINILM, Encode, snapshot_of, snapshot_of_lines
+from ri_stream.langchain import Embeddings
+from ri_stream.sklearn import TextVectorizer
 
 SECONDS = 0.5
 # A teacher's table is as fast whatever it learnt from, so a part of the texts will do.
@@ -23,32 +26,40 @@ TAUGHT_DOCUMENTS = 5_000
 
 def measure(data: Path, names: list[str], work: Path) -> None:
     split = sets.load(data, names[0])
-    ours = {
-        "ri-stream, without ids": snapshot_of_lines(work / "lines", split.known),
-        "ri-stream": snapshot_of(work / "own", split.known),
-        "ri-stream with a teacher": snapshot_of(
-            work / "taught", split.known[:TAUGHT_DOCUMENTS], MINILM
-        ),
-    }
+    own = snapshot_of(work / "own", split.known)
+    taught = snapshot_of(work / "taught", split.known[:TAUGHT_DOCUMENTS], MINILM)
+    without_ids = snapshot_of_lines(work / "lines", split.known)
+    accented = snapshot_of(work / "accented", _with_accents(split.known))
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
-    news = sets.load(data, "news").tested
     loads = {
         f"{split.name}, 3,000 at once": (split.tested, 3_000),
         "32 at once": (split.tested[:640], 32),
         "One at a time": (split.tested[:200], 1),
-        "News of another domain": (news[:64], 64),
+        "News of another domain": (sets.load(data, "news").tested[:64], 64),
     }
-    encoders = {name: snapshot.text_vectors for name, snapshot in ours.items()}
-    encoders["model2vec"] = models.model2vec()
-    encoders["WordLlama"] = models.wordllama()
-    encoders["MiniLM"] = models.minilm()
-    print(f"| | {' | '.join(loads)} |\n{'|---' * (len(loads) + 1)}|")
-    for name, encode in encoders.items():
-        rates = [f"{_rate(encode, *load):,.0f}" for load in loads.values()]
-        print(f"| {name} | {' | '.join(rates)} |", flush=True)
+    model2vec = {
+        "model2vec": models.model2vec(),
+        "model2vec, at one byte a cell": models.model2vec("int8"),
+    }
+    encoders = {
+        "ri-stream": own.text_vectors,
+        "ri-stream with a teacher": taught.text_vectors,
+        "ri-stream, without ids": without_ids.text_vectors,
+        **model2vec,
+        "View.encode": ri_stream.View.of(own).encode,
+        "scikit-learn": TextVectorizer(own.path).transform,
+        "LangChain": Embeddings(own.path).embed_documents,
+        "WordLlama": models.wordllama(),
+        "MiniLM": models.minilm(),
+    }
+    _print_rates(encoders, loads)
+    _print_rates(
+        {"ri-stream, with accents": accented.text_vectors, **model2vec},
+        {name: (_with_accents(texts), at_once) for name, (texts, at_once) in loads.items()},
+    )
 
-    print("\n| Over HTTP, with the client on the same core | Texts a request | Texts a second |")
+    print("| Over HTTP, with the client on the same core | Texts a request | Texts a second |")
     print("|---|---|---|")
     with _served(work / "taught") as client:
         for name, (path, body, sizes) in REQUESTS.items():
@@ -67,6 +78,19 @@ REQUESTS = {
     "/v1/embeddings, float": ("/v1/embeddings", lambda texts: {"input": texts}, (256,)),
     "/v1/embed": ("/v1/embed", lambda texts: {"texts": texts}, (1, 256)),
 }
+
+
+def _with_accents(texts: list[str]) -> list[str]:
+    """Text beyond ASCII. model2vec's tokenizer removes accents, and so gets the same tokens."""
+    return [text.replace("e", "é") for text in texts]
+
+
+def _print_rates(encoders: dict[str, Encode], loads: dict[str, tuple[list[str], int]]) -> None:
+    print(f"| | {' | '.join(loads)} |\n{'|---' * (len(loads) + 1)}|")
+    for name, encode in encoders.items():
+        rates = [f"{_rate(encode, *load):,.0f}" for load in loads.values()]
+        print(f"| {name} | {' | '.join(rates)} |", flush=True)
+    print()
 
 
 def _post(client: httpx.Client, path: str, body: Callable, texts: list[str]) -> None:

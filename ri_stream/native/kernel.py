@@ -22,7 +22,10 @@ _loading = threading.Lock()
 
 
 def inline(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """Marks a step that kernels call. It is compiled into each of them."""
+    """Marks a step that kernels call. It is compiled into each of them.
+
+    Python can call it too, as `kernel(step)`.
+    """
     function.__dict__["inline"] = True
     return function
 
@@ -33,7 +36,7 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], fastmath: bool) -> None:
         self.function = function
         self.definition = Definition.of(function, fastmath)
-        functools.update_wrapper(self, function)
+        functools.update_wrapper(self, function, updated=())
 
     @functools.cached_property
     def _entry(self) -> Callable[[tuple[Any, ...]], Any]:

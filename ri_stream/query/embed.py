@@ -1,17 +1,20 @@
 """Vectors for texts, with an account of the words that were left out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ri_stream.native.arrays import F32, I64
+from ri_stream.native.arrays import F32
 from ri_stream.progress import Progress, silent
 from ri_stream.snapshot.reader import Snapshot
-from ri_stream.snapshot.texts.encoder import batches, tokenize
+from ri_stream.snapshot.texts.encoder import batches
 from ri_stream.snapshot.texts.inputs import as_utf8
+from ri_stream.snapshot.texts.short import HAS_OTHER_WORDS
 from ri_stream.store.state import State
-from ri_stream.text.scan import Tokens
+from ri_stream.text.scan import Tokens, concatenate
 
 
 @dataclass(frozen=True)
@@ -32,31 +35,41 @@ class EncodedTexts:
 
 
 def encode_texts(
-    snapshot: Snapshot, state: State | None, texts: Sequence[str], progress: Progress = silent
+    snapshot: Snapshot,
+    open_state: Callable[[], AbstractContextManager[State | None]],
+    texts: Sequence[str],
+    progress: Progress = silent,
 ) -> EncodedTexts:
     """With the index's state, words that are newer than the snapshot count too."""
     encoder = snapshot.text_encoder
-    encoded = as_utf8(texts, encoder.tokenizer)
+    encoded = as_utf8(texts, snapshot.tokenizer)
     vectors = np.empty((len(encoded), encoder.dimensions), np.float32)
+    total_tokens = encoder.encode_if_short(encoder.tokenizer, concatenate(encoded), vectors)
+    if total_tokens is not None and total_tokens != HAS_OTHER_WORDS:
+        return EncodedTexts(vectors, [[] for _ in encoded], total_tokens)
+
     dropped: list[list[str]] = []
     total_tokens = 0
-    for batch in batches(encoded):
-        progress("Embedding", batch.start, len(encoded))
-        tokens = tokenize(encoder.tokenizer, encoded[batch])
-        unknown = encoder.encode_tokens(tokens, vectors[batch], state)
-        dropped += _words_by_text(tokens, unknown)
-        total_tokens += len(tokens)
+    with open_state() as state:
+        for span in batches(encoded):
+            progress("Embedding", span.start, len(encoded))
+            tokens = encoder.tokenizer.scan(concatenate(encoded[span]), span.stop - span.start)
+            numbers = encoder.encode_tokens(tokens, vectors[span], state)
+            dropped += _words_by_text(tokens, numbers < 0)
+            total_tokens += len(tokens)
     return EncodedTexts(vectors, dropped, total_tokens)
 
 
-def _words_by_text(tokens: Tokens, wanted: I64) -> list[list[str]]:
-    """Which of some words each text has. `wanted` are their places in `tokens.words()`."""
-    found: list[dict[str, None]] = [{} for _ in range(tokens.samples)]
-    if len(wanted):
-        words = tokens.words()
-        ids = tokens.without_breaks().ids
-        places = np.flatnonzero(np.isin(ids, wanted + 1))
-        texts = np.cumsum(ids == 0)[places]
-        for text, word in zip(texts.tolist(), ids[places].tolist(), strict=True):
-            found[text][words[word - 1]] = None
-    return [list(each) for each in found]
+def _words_by_text(tokens: Tokens, is_wanted: NDArray[np.bool_]) -> list[list[str]]:
+    """Which of some words each text has. `is_wanted` has a value for each of `tokens.words()`."""
+    found: list[list[str]] = [[] for _ in range(tokens.samples)]
+    if not is_wanted.any():
+        return found
+    words = tokens.words()
+    ids = tokens.without_breaks().ids
+    places = np.flatnonzero(np.concatenate([[False], is_wanted]).take(ids))
+    texts = np.flatnonzero(ids == 0).searchsorted(places)
+    occurrences = zip(texts.tolist(), ids[places].tolist(), strict=True)
+    for text, id in dict.fromkeys(occurrences):
+        found[text].append(words[id - 1])
+    return found

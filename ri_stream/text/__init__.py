@@ -9,8 +9,9 @@ The rules, in Python:
 - `languages.py` and `persian.py`: what `--language` adds.
 - `segmentation.py`: scripts that are written without spaces.
 
-The fast path for ingest, in kernels. It gives the same tokens as the rules:
+The fast path for batches, in kernels. It gives the same tokens as the rules:
 
+- `batches.py` leads through the steps.
 - `rewriting.py` finds the few parts of a batch that need a rule, and applies the rule in Python.
 - `scan.py`, `scan_words.py` and `scan_table.py` read all the rest.
 - `word_ids.py`, `vocabulary.py` and `merging.py` number the distinct words.

@@ -8,7 +8,7 @@ from ri_stream.native.arrays import I32, U8
 from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import copy_bytes, get, load64, put, shift_right, trailing_zeros
 from ri_stream.text.vocabulary import PADDING, Vocabulary
-from ri_stream.text.word_ids import WORDS_AT_ONCE, WordIdTable, assign_ids
+from ri_stream.text.word_ids import WordIdTable
 
 
 def merge_vocabularies(vocabularies: Sequence[Vocabulary]) -> tuple[Vocabulary, list[I32]]:
@@ -20,8 +20,7 @@ def merge_vocabularies(vocabularies: Sequence[Vocabulary]) -> tuple[Vocabulary, 
     words = 0
     table_ids = []
     for vocabulary in vocabularies:
-        ids = np.zeros(len(vocabulary) + 1, np.int32)
-        words = _add_to_table(vocabulary.utf8, vocabulary.starts, table, words, ids)
+        ids, words = table.add(vocabulary, words)
         table_ids.append(ids)
 
     order = _sorted_ids(table, words)
@@ -43,17 +42,6 @@ def _sorted_ids(table: WordIdTable, words: int) -> I32:
     order = np.argsort(prefixes).astype(np.int32)
     _sort_ties(table.utf8, table.starts, order, np.empty_like(order))
     return order
-
-
-@kernel
-def _add_to_table(source: U8, edges: I32, table: WordIdTable, words: int, ids: I32) -> int:
-    """As `assign_ids`, for any number of words."""
-    first = 0
-    while first < len(ids):
-        end = min(first + WORDS_AT_ONCE, len(ids))
-        words = assign_ids(source, edges[first : end + 1], table, words, ids[first:end])
-        first = end
-    return words
 
 
 @kernel

@@ -6,14 +6,16 @@ may find too much, which costs only time, but it must miss nothing.
 """
 
 import functools
+import itertools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from ri_stream.native.arrays import I32, I64, U8
 from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import bytes_between, get, load64, put, trailing_zeros
+from ri_stream.text.languages import Language
 from ri_stream.text.markup import Markup, visible_text
 from ri_stream.text.normal_forms import NormalForm
 from ri_stream.text.scan_table import (
@@ -32,6 +34,11 @@ from ri_stream.text.scan_table import (
 )
 from ri_stream.text.standard import SPECIAL_ASCII
 
+Starts = TypeVar("Starts")
+
+# The first step that a batch needs.
+NOTHING, MARKUP, CHUNKS = range(3)
+NOT_FOUND = -1
 SPANS_AT_ONCE = 4096
 SPECIAL_BYTES = tuple(SPECIAL_ASCII.encode())
 FULL_STOP, SLASH, COLON, PLUS, QUOTE, HASH, AMPERSAND = b'./:+"#&'
@@ -59,33 +66,61 @@ class MarkupStarts(NamedTuple):
     masks: I64  # the bits of each value that must be equal
 
 
-def strip_markup(batch: bytes, rules: Markup) -> bytes:
-    starts = _markup_starts(rules)
+class ChunkStarts(NamedTuple):
+    """Tells the characters at which a chunk may need rewriting."""
 
-    def find(text: U8, at: int, spans: I64) -> int:
-        return _find_markup(text, at, starts, spans)
+    table: I32
+    suspects: U8  # a 1 for each byte that starts a character which needs a closer look
+    is_standard: int
 
+
+class Rewriter:
+    """Removes markup, lets the language prepare the text, and then rewrites chunks."""
+
+    def __init__(
+        self,
+        kind: str,
+        form: NormalForm,
+        markup: tuple[Markup, ...],
+        language: Language,
+        rewrite_chunk: Callable[[bytes], bytes],
+    ) -> None:
+        self._markup = markup
+        self._language = language
+        self._is_prepared = bool(language.replacements or language.affix_space)
+        self._rewrite_chunk = rewrite_chunk
+        self._any_markup = _markup_starts(tuple(itertools.chain(*markup)))
+        is_standard = kind == "standard"
+        suspects = unstable_lead_bytes(form)
+        if is_standard:
+            suspects[list(SPECIAL_BYTES)] = 1
+        self._chunks = ChunkStarts(scan_table(kind, form), suspects, is_standard)
+
+    def rewrite(self, batch: bytes) -> U8:
+        text = np.frombuffer(batch, np.uint8)
+        first_need = _first_need(text, self._any_markup, self._chunks)
+        if first_need == NOTHING and not self._is_prepared:
+            return text
+        if first_need == MARKUP:
+            for rules in self._markup:
+                batch = _without_markup(batch, rules)
+        batch = self._language.prepare_batch(batch)
+        batch = _rewrite_spans(batch, _find_chunks, self._chunks, self._rewrite_chunk)
+        return np.frombuffer(batch, np.uint8)
+
+
+def _without_markup(batch: bytes, rules: Markup) -> bytes:
     def rewrite(field: bytes) -> bytes:
         return visible_text(field.decode(), rules).encode()
 
-    return _rewrite_spans(batch, find, rewrite)
-
-
-def rewrite_chunks(
-    batch: bytes, tokenizer: str, form: NormalForm, rewrite: Callable[[bytes], bytes]
-) -> bytes:
-    table = scan_table(tokenizer, form)
-    is_standard = tokenizer == "standard"
-    suspects = _suspect_bytes(form, is_standard)
-
-    def find(text: U8, at: int, spans: I64) -> int:
-        return _find_chunks(text, at, table, suspects, is_standard, spans)
-
-    return _rewrite_spans(batch, find, rewrite)
+    return _rewrite_spans(batch, _find_markup, _markup_starts(rules), rewrite)
 
 
 def _rewrite_spans(
-    batch: bytes, find: Callable[[U8, int, I64], int], rewrite: Callable[[bytes], bytes]
+    batch: bytes,
+    find: Callable[[U8, int, Starts, I64], int],
+    wanted: Starts,
+    rewrite: Callable[[bytes], bytes],
 ) -> bytes:
     """`find` lists the start and end of each span after a place, and returns the list's length."""
     text = np.frombuffer(batch, np.uint8)
@@ -93,7 +128,7 @@ def _rewrite_spans(
     pieces: list[bytes] = []
     done = 0
     while True:
-        size = find(text, done, spans)
+        size = find(text, done, wanted, spans)
         first_new = len(pieces)
         starts = spans[0:size:2].tolist()
         ends = spans[1:size:2].tolist()
@@ -130,34 +165,40 @@ def _markup_starts(rules: Markup) -> MarkupStarts:
     return MarkupStarts(first_bytes, values.view(np.int64), masks.view(np.int64))
 
 
-@functools.cache
-def _suspect_bytes(form: NormalForm, is_standard: bool) -> U8:
-    """A 1 for each byte that starts a character which needs a closer look."""
-    suspects = unstable_lead_bytes(form)
-    if is_standard:
-        suspects[list(SPECIAL_BYTES)] = 1
-    return suspects
+@kernel
+def _first_need(text: U8, markup: MarkupStarts, chunks: ChunkStarts) -> int:
+    if _next_markup(text, 0, markup) != NOT_FOUND:
+        return MARKUP
+    if _next_chunk(text, 0, chunks) != NOT_FOUND:
+        return CHUNKS
+    return NOTHING
 
 
 @kernel
 def _find_markup(text: U8, at: int, starts: MarkupStarts, spans: I64) -> int:
     """Lists the start and end of each field that may hold markup. Returns the list's length."""
-    size = 0
-    while at < len(text) - TEXT_PADDING and size < len(spans):
+    for size in range(0, len(spans), 2):
+        at = _next_markup(text, at, starts)
+        if at == NOT_FOUND:
+            return size
+        at = _add_span(text, at, NO_SEPARATOR, spans, size)
+    return len(spans)
+
+
+@inline
+def _next_markup(text: U8, at: int, starts: MarkupStarts) -> int:
+    while at < len(text) - TEXT_PADDING:
         candidates = 0
         for number in range(len(starts.first_bytes)):
             byte = get(starts.first_bytes, number)
             candidates |= bytes_between(text, at, byte, byte)
-        if not candidates:
-            at += 64
-            continue
-        at += trailing_zeros(candidates)
-        if _may_start_markup(text, at, starts):
-            at = _add_span(text, at, NO_SEPARATOR, spans, size)
-            size += 2
-        else:
-            at += 1
-    return size
+        while candidates:
+            candidate = at + trailing_zeros(candidates)
+            if _may_start_markup(text, candidate, starts):
+                return candidate
+            candidates &= candidates - 1  # clears the lowest bit
+        at += 64
+    return NOT_FOUND
 
 
 @inline
@@ -179,11 +220,21 @@ def _may_start_markup(text: U8, at: int, starts: MarkupStarts) -> bool:
 
 
 @kernel
-def _find_chunks(text: U8, at: int, table: I32, suspects: U8, is_standard: int, spans: I64) -> int:
+def _find_chunks(text: U8, at: int, starts: ChunkStarts, spans: I64) -> int:
     """Lists the start and end of each chunk that may need rewriting. Returns the list's length."""
-    size = 0
+    for size in range(0, len(spans), 2):
+        at = _next_chunk(text, at, starts)
+        if at == NOT_FOUND:
+            return size
+        at = _add_span(text, at, SPACE_BYTE, spans, size)
+    return len(spans)
+
+
+@inline
+def _next_chunk(text: U8, at: int, starts: ChunkStarts) -> int:
+    table, suspects, is_standard = starts
     previous_stability = 0  # of the character just before `at`
-    while at < len(text) - TEXT_PADDING and size < len(spans):
+    while at < len(text) - TEXT_PADDING:
         # Skip to the next suspect: by up to 64 bytes in ASCII, then by eight, then by one.
         if get(text, at) < FIRST_NON_ASCII:
             plain = _count_plain_ascii(text, at, is_standard)
@@ -204,13 +255,10 @@ def _find_chunks(text: U8, at: int, table: I32, suspects: U8, is_standard: int, 
         # Two characters that are each stable only alone add up to unstable.
         is_unstable = stability + previous_stability >= UNSTABLE
         if is_unstable or (is_standard and _may_start_rule(text, at, width, entry)):
-            at = _add_span(text, at, SPACE_BYTE, spans, size)
-            size += 2
-            previous_stability = 0
-        else:
-            at += width
-            previous_stability = stability
-    return size
+            return at
+        at += width
+        previous_stability = stability
+    return NOT_FOUND
 
 
 @inline
@@ -219,9 +267,9 @@ def _count_plain_ascii(text: U8, at: int, is_standard: int) -> int:
     stops = bytes_between(text, at, FIRST_NON_ASCII, END_OF_TEXT - 1)
     if is_standard:
         stops |= bytes_among(text, at, SPECIAL_BYTES)
-        # Most full stops end a sentence. One before a space matters only after www.
-        before_space = bytes_among(text, at + 1, (SPACE_BYTE,))
-        sentence_ends = bytes_among(text, at, (FULL_STOP,)) & before_space
+        # Most full stops end a sentence. One before a gap matters only after www.
+        before_gap = bytes_among(text, at + 1, (SPACE_BYTE, END_OF_TEXT))
+        sentence_ends = bytes_among(text, at, (FULL_STOP,)) & before_gap
         # The byte before the first one is not seen here, and may be a w.
         after_w = (bytes_among(text, at, LETTER_W) << 1) | 1
         stops &= ~sentence_ends | after_w

@@ -7,12 +7,13 @@ then looks all of them up in a hash table.
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ri_stream.native.arrays import I32, I64, U8
 from ri_stream.native.kernel import inline, kernel
-from ri_stream.native.ops import copy_bytes, get, load64, put, store64
+from ri_stream.native.ops import bytes_between, copy_bytes, get, load64, popcount, put, store64
 from ri_stream.text.scan_table import (
     ALONE,
     END_OF_FIELD,
@@ -40,6 +41,8 @@ MAX_TOKEN_BYTES = 256
 # A field break in a document's stored tokens, which are valid UTF-8.
 STORED_BREAK = b"\x1f"
 TABLE_IS_FULL = -1
+_END_OF_TEXT = bytes([END_OF_TEXT])
+_PADDING = bytes(TEXT_PADDING)
 
 
 @dataclass(frozen=True)
@@ -89,62 +92,85 @@ class Tokens:
         return lines[:size].tobytes().split(b"\n")[:-1]
 
 
+class ScanBuffers(NamedTuple):
+    """What the scanner writes to."""
+
+    pending: PendingWords
+    ids: I32
+    breaks: I64
+
+    @classmethod
+    def allocate(cls, size: int, breaks: int) -> "ScanBuffers":
+        """For a text of so many bytes, with so many breaks between its fields."""
+        pending = PendingWords(
+            utf8=np.empty((WORDS_AT_ONCE + 4) * (MAX_TOKEN_BYTES + 1) + PADDING, np.uint8),
+            edges=np.zeros(WORDS_AT_ONCE + 1, np.int32),
+        )
+        return cls(pending, np.empty(size, np.int32), np.empty(breaks, np.int64))
+
+
 def concatenate(texts: Sequence[bytes]) -> bytes:
     """What `scan` reads: each text and its end, and then padding."""
-    return bytes([END_OF_TEXT]).join([*texts, bytes(TEXT_PADDING)])
+    return _END_OF_TEXT.join([*texts, _PADDING])
 
 
-def scan(concatenated: bytes, samples: int, rules: Rules) -> Tokens:
-    text = np.frombuffer(concatenated, np.uint8)
-    ids = np.empty(len(text), np.int32)
-    totals = np.zeros(2, np.int64)
-    pending = PendingWords(
-        utf8=np.empty((WORDS_AT_ONCE + 4) * (MAX_TOKEN_BYTES + 1) + PADDING, np.uint8),
-        edges=np.zeros(WORDS_AT_ONCE + 1, np.int32),
-    )
+def scan(text: U8, samples: int, rules: Rules) -> Tokens:
+    buffers = ScanBuffers.allocate(len(text), _count_breaks(text))
+    totals = np.empty(2, np.int64)
     # A short text has more new words for its size.
     expected_words = max(len(text) // 64, min(len(text) // 16, 16_000))
     while True:
         table = WordIdTable.allocate(expected_words, 2 * len(text))
-        size = _scan(text, rules, pending, table, ids, totals)
+        size = _scan(text, rules, table, buffers, totals)
         if size != TABLE_IS_FULL:
             break
         # Start again, with a table of twice the size.
         expected_words = len(table.starts)
 
     words, dropped = totals.tolist()
-    vocabulary = table.vocabulary(words)
-    is_verbatim = len(rules.table) == 0
-    if is_verbatim:
-        vocabulary.utf8[vocabulary.utf8 == ITEM_SPACE] = SPACE_BYTE
-    tokens = Tokens(vocabulary, ids[:size], samples, dropped)
-    if END_OF_FIELD not in concatenated:
-        return tokens
-    end_bytes = text[text >= END_OF_TEXT]
-    end_places = np.flatnonzero(tokens.ids == 0)
-    return replace(tokens, breaks=end_places[end_bytes == END_OF_FIELD])
+    return Tokens(table.vocabulary(words), buffers.ids[:size], samples, dropped, buffers.breaks)
 
 
 @kernel
-def _scan(
-    text: U8, rules: Rules, pending: PendingWords, table: WordIdTable, ids: I32, totals: I64
-) -> int:
-    """Returns how many ids it wrote, or TABLE_IS_FULL.
+def _count_breaks(text: U8) -> int:
+    count = 0
+    for at in range(0, len(text) - TEXT_PADDING, 64):
+        count += popcount(bytes_between(text, at, END_OF_FIELD, END_OF_FIELD))
+    return count
 
-    `totals` gets the number of distinct words, and the number of tokens that were too long.
+
+@kernel
+def _scan(text: U8, rules: Rules, table: WordIdTable, buffers: ScanBuffers, totals: I64) -> int:
+    """Returns the first result of `scan_text`. `totals` gets the second and the last."""
+    size, words, _, dropped = scan_text(text, rules, table, buffers)
+    totals[0] = words
+    totals[1] = dropped
+    return size
+
+
+@inline
+def scan_text(
+    text: U8, rules: Rules, table: WordIdTable, buffers: ScanBuffers
+) -> tuple[int, int, int, int]:
+    """Returns the numbers of ids, of distinct words, of breaks, and of tokens that were too long.
+
+    The table begins empty. If it fills up, the first number is TABLE_IS_FULL.
     """
+    pending = buffers.pending
+    first_not_plain = FIRST_NON_ASCII if len(rules.table) else VERBATIM
     text_end = len(text) - TEXT_PADDING
     at = 0
     size = 0
     words = 0
+    breaks = 0
     dropped = 0
     while at < text_end:
         if words + WORDS_AT_ONCE > len(table.starts) - 2:
-            return TABLE_IS_FULL
+            return TABLE_IS_FULL, 0, 0, 0
 
         count = 0  # of the pending words
         while count < WORDS_AT_ONCE - MAX_PLAIN_WORDS and at < text_end:
-            if len(rules.table) and get(text, at) < FIRST_NON_ASCII:
+            if get(text, at) < first_not_plain:
                 before = at
                 at, count = read_plain_words(text, at, rules, pending, count)
                 if at > before:
@@ -153,6 +179,9 @@ def _scan(
             start = get(pending.edges, count)
             if get(text, at) >= END_OF_TEXT:
                 # The end of a field is the empty word.
+                if get(text, at) == END_OF_FIELD:
+                    put(buffers.breaks, breaks, size + count)
+                    breaks += 1
                 at += 1
                 end = start
             else:
@@ -168,11 +197,10 @@ def _scan(
             count += 1
             put(pending.edges, count, end + 1)
 
-        words = assign_ids(pending.utf8, pending.edges, table, words, ids[size : size + count])
+        ids = buffers.ids[size : size + count]
+        words = assign_ids(pending.utf8, pending.edges, table, words, ids)
         size += count
-    totals[0] = words
-    totals[1] = dropped
-    return size
+    return size, words, breaks, dropped
 
 
 @inline

@@ -22,6 +22,8 @@ from ri_stream.text.scan_table import (
     APOSTROPHE,
     CONNECTOR,
     DIGIT,
+    END_OF_FIELD,
+    END_OF_TEXT,
     FIRST_NON_ASCII,
     LETTER,
     MARK,
@@ -66,15 +68,24 @@ class PendingWords(NamedTuple):
 def read_plain_words(
     text: U8, at: int, rules: Rules, pending: PendingWords, count: int
 ) -> tuple[int, int]:
-    """Reads the short ASCII words in the next 64 bytes, up to the first byte that needs a rule.
+    """Reads the short words in the next 64 bytes, up to the first byte that needs a rule.
 
     It works on masks that have a bit for each byte. `count` words are pending before the call.
     Returns where to go on, and how many are pending now.
     """
-    inside = bytes_between(text, at, SMALL_A, SMALL_Z)
-    inside |= bytes_between(text, at, CAPITAL_A, CAPITAL_Z)
-    inside |= bytes_between(text, at, ZERO, NINE)
-    limit = trailing_zeros(_bytes_needing_a_rule(text, at, rules.table, inside))
+    if len(rules.table):
+        inside = bytes_between(text, at, SMALL_A, SMALL_Z)
+        inside |= bytes_between(text, at, CAPITAL_A, CAPITAL_Z)
+        inside |= bytes_between(text, at, ZERO, NINE)
+        limit = trailing_zeros(_bytes_needing_a_rule(text, at, rules.table, inside))
+        case_bits = LOWER_CASE
+    else:
+        inside = bytes_between(text, at, SPACE_BYTE + 1, VERBATIM - 1)
+        limit = trailing_zeros(~(inside | bytes_among(text, at, (SPACE_BYTE,))))
+        case_bits = 0
+    # A word may go on across the byte at the limit, unless that ends its field.
+    ends_field = limit < 64 and get(text, at + limit) >= END_OF_TEXT
+    last_end = limit if ends_field else limit - 1
     after_inside = inside << 1
     starts = inside & ~after_inside
     ends = ~inside & after_inside
@@ -85,10 +96,10 @@ def read_plain_words(
         start = trailing_zeros(starts)
         end = trailing_zeros(ends)
         size = end - start
-        if end >= limit or size > longest:
+        if end > last_end or size > longest:
             return at + min(start, limit), count
-        store64(pending.utf8, written, load64(text, at + start) | LOWER_CASE)
-        store64(pending.utf8, written + 8, load64(text, at + start + 8) | LOWER_CASE)
+        store64(pending.utf8, written, load64(text, at + start) | case_bits)
+        store64(pending.utf8, written + 8, load64(text, at + start + 8) | case_bits)
         put(pending.utf8, written + size, NEWLINE)
         written += size + 1
         count += 1
@@ -107,9 +118,9 @@ def _bytes_needing_a_rule(text: U8, at: int, table: I32, inside: int) -> int:
         return ~(inside | spaces)
     non_ascii = bytes_between(text, at, FIRST_NON_ASCII, 0xFF)
     connectors = bytes_among(text, at, (FULL_STOP, COMMA, UNDERSCORE, SINGLE_QUOTE))
-    # Before a space, a connector has nothing to connect.
-    before_space = shift_right(spaces, 1)
-    return non_ascii | (connectors & ~before_space)
+    # Before a space or the end of its field, a connector has nothing to connect.
+    gaps = spaces | bytes_between(text, at, END_OF_TEXT, END_OF_FIELD)
+    return non_ascii | (connectors & ~shift_right(gaps, 1))
 
 
 @inline
@@ -185,7 +196,7 @@ def read_verbatim(text: U8, at: int, rules: Rules, out: U8, end: int) -> tuple[i
         if starts_character:
             length += 1
         if length <= rules.keep:
-            put(out, end, byte)
+            put(out, end, SPACE_BYTE if byte == ITEM_SPACE else byte)
             end += 1
         at += 1
     return at, end, length

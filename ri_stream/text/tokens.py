@@ -5,24 +5,22 @@ import functools
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-import numpy as np
-
+from ri_stream.text.batches import FIELD_BREAK as FIELD_BREAK
+from ri_stream.text.batches import VERBATIM_RULES, BatchTokenizer
 from ri_stream.text.characters import kinds_of
 from ri_stream.text.languages import Language
 from ri_stream.text.normal_forms import CASEFOLDED, JOINER, NON_JOINER, NormalForm
-from ri_stream.text.rewriting import rewrite_chunks, strip_markup
-from ri_stream.text.scan import MAX_TOKEN_BYTES, STORED_BREAK, Tokens, concatenate, scan
-from ri_stream.text.scan_table import END_OF_FIELD, VERBATIM, scan_table
+from ri_stream.text.rewriting import Rewriter
+from ri_stream.text.scan import MAX_TOKEN_BYTES, Tokens, concatenate
+from ri_stream.text.scan_table import VERBATIM, scan_table
 from ri_stream.text.scan_words import ITEM_SPACE, Rules
 from ri_stream.text.segmentation import split_unspaced, warn_if_unsegmented
 from ri_stream.text.standard import NEWEST_VERSION, VERSIONS, StandardRules
 
 TOKENIZERS = ("standard", "words", "whitespace", "items")
-# Separates the fields of one sample. No window or phrase crosses it. It is never in UTF-8.
-FIELD_BREAK = bytes([END_OF_FIELD])
 MAX_TOKEN_CHARACTERS = 64
 # Normalising multiplies a text's bytes by at most this, which U+FDFA reaches.
 MAX_EXPANSION = 11
@@ -116,24 +114,12 @@ class Tokenizer:
     def scan(self, texts: Sequence[bytes]) -> Tokens:
         """The same tokens as `words`, as ids. Each text is valid UTF-8, but for FIELD_BREAK."""
         batch = concatenate(texts)
-        if self.kind == "items":
-            return _scan_verbatim(batch.replace(STORED_BREAK, FIELD_BREAK), len(texts))
+        if self.kind != "items":
+            warn_if_unsegmented(batch)
+        return self.for_batches().scan(batch, len(texts))
 
-        warn_if_unsegmented(batch)
-        is_standard = self.kind == "standard"
-        if is_standard:
-            for markup in self._standard.markup:
-                batch = strip_markup(batch, markup)
-            batch = self._language.prepare_batch(batch)
-        batch = rewrite_chunks(batch, self.kind, self._normal_form, _chunk_rewriter(self))
-
-        table = scan_table(self.kind, self._normal_form)
-        rules = Rules(table, MAX_TOKEN_CHARACTERS, MAX_TOKEN_CHARACTERS, is_standard)
-        if self._language.respells:
-            return self._with_finished_vocabulary(scan(batch, len(texts), rules))
-        if self.truncate:
-            rules = rules._replace(keep=self.truncate)
-        return scan(batch, len(texts), rules)
+    def for_batches(self) -> BatchTokenizer:
+        return _batch_tokenizer(self)
 
     def normalize(self, text: str) -> str:
         """The text in the case and the Unicode form of this tokeniser's words."""
@@ -210,22 +196,17 @@ class Tokenizer:
 
     def _finished(self, words: list[str]) -> list[str]:
         """The last steps, which make one token of each word."""
-        if words and self._language.respells:
-            lines = "\n" + "\n".join(words) + "\n"
-            words = self._language.respell(lines)[1:-1].split("\n")
-        if self.truncate:
-            words = [word[: self.truncate] for word in words]
-        return words
+        if not words or not (self._language.respells or self.truncate):
+            return words
+        lines = "\n" + "\n".join(words) + "\n"
+        return self._finished_lines(lines)[1:-1].split("\n")
 
-    def _with_finished_vocabulary(self, tokens: Tokens) -> Tokens:
-        """Takes the last steps once for each distinct word. Words that become equal get one id."""
-        lines = self._language.respell(tokens.vocabulary.to_bytes().decode())
+    def _finished_lines(self, lines: str) -> str:
+        """The same for words that each stand between newlines."""
+        lines = self._language.respell(lines)
         if self.truncate:
             lines = "\n".join(word[: self.truncate] for word in lines.split("\n"))
-        finished = _scan_verbatim(concatenate([lines.encode()]), 1)
-        # The list ends with a 0, which is also the new id of the empty word 0.
-        new_ids = np.roll(finished.ids, 1)
-        return replace(tokens, vocabulary=finished.vocabulary, ids=new_ids[tokens.ids])
+        return lines
 
     def _rewrite_chunk(self, chunk: bytes) -> bytes:
         """Puts a chunk in a form that the scanner can read a character at a time."""
@@ -271,6 +252,23 @@ class Tokenizer:
 
 
 @functools.cache
+def _batch_tokenizer(tokenizer: Tokenizer) -> BatchTokenizer:
+    kind = tokenizer.kind
+    if kind == "items":
+        return BatchTokenizer(VERBATIM_RULES)
+    is_standard = kind == "standard"
+    form = tokenizer._normal_form
+    language = tokenizer._language
+    markup = tokenizer._standard.markup if is_standard else ()
+    rewriter = Rewriter(kind, form, markup, language, _chunk_rewriter(tokenizer))
+    rules = Rules(scan_table(kind, form), MAX_TOKEN_CHARACTERS, MAX_TOKEN_CHARACTERS, is_standard)
+    if language.respells:
+        return BatchTokenizer(rules, rewriter, tokenizer._finished_lines)
+    if tokenizer.truncate:
+        rules = rules._replace(keep=tokenizer.truncate)
+    return BatchTokenizer(rules, rewriter)
+
+
 def _chunk_rewriter(tokenizer: Tokenizer) -> Callable[[bytes], bytes]:
     """`Tokenizer._rewrite_chunk`, with a cache for short chunks, which recur."""
     rewrite = tokenizer._rewrite_chunk
@@ -294,11 +292,6 @@ def _chunk_locator(tokenizer: Tokenizer) -> Callable[[str], Iterable[TokenSpan]]
         return cached(chunk) if len(chunk) <= MAX_CACHED_LENGTH else tokenizer._locate(chunk)
 
     return locator
-
-
-def _scan_verbatim(batch: bytes, samples: int) -> Tokens:
-    no_table = np.empty(0, np.int32)
-    return scan(batch, samples, Rules(no_table, MAX_TOKEN_BYTES, MAX_TOKEN_BYTES, False))
 
 
 # Reads a document's stored tokens back, exactly.

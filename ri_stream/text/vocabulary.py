@@ -1,6 +1,7 @@
 """The distinct words of a batch, with ids from 1, in arrays that kernels can read."""
 
 import bisect
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,11 @@ class Vocabulary:
         """The reverse of `to_bytes`."""
         utf8 = np.frombuffer(encoded + bytes(PADDING), np.uint8)
         return cls(utf8, word_starts(utf8))
+
+    @classmethod
+    def of_words(cls, words: Iterable[str]) -> "Vocabulary":
+        """The reverse of `words`."""
+        return cls.of("\n".join(["", *words, ""]).encode())
 
     def __len__(self) -> int:
         """The empty word does not count."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ri_stream.native.arrays import I32, I64, U8
-from ri_stream.native.kernel import inline
+from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import copy_bytes, get, load64, prefetch, put, shift_right
 from ri_stream.text.vocabulary import NEWLINE, PADDING, Vocabulary
 
@@ -21,14 +21,15 @@ KEY_BYTES = 13
 ID_BITS = 24
 # 2**64 divided by the golden ratio, as a signed number.
 MULTIPLIER = 0x9E3779B97F4A7C15 - 2**64
+# Random, so that no text can be written to collide. Ids follow the order of the words alone.
+SALT = int.from_bytes(os.urandom(7))
 
 
 class WordIdTable(NamedTuple):
     utf8: U8  # the words, as in a `Vocabulary`
     starts: I32
     slots: I64
-    # Random, so that no text can be written to collide. Ids follow the order of the words alone.
-    salt: int
+    salt: int  # a kernel would have a global compiled into it
 
     @classmethod
     def allocate(cls, words: int, size: int) -> "WordIdTable":
@@ -39,58 +40,110 @@ class WordIdTable(NamedTuple):
         starts = np.empty(capacity + 2, np.int32)
         # The empty word.
         utf8[0] = NEWLINE
-        starts[:2] = 0, 1
+        starts[0] = 0
+        starts[1] = 1
         # At most half of the slots are ever used.
         slots = np.zeros(2 * 2 * capacity, np.int64)
-        return cls(utf8, starts, slots, salt=int.from_bytes(os.urandom(7)))
+        return cls(utf8, starts, slots, SALT)
+
+    def add(self, vocabulary: Vocabulary, words: int) -> tuple[I32, int]:
+        """Returns the ids of a vocabulary's ids, and how many words the table then knows."""
+        ids = np.empty(len(vocabulary) + 1, np.int32)
+        return ids, _add_words(vocabulary.utf8, vocabulary.starts, self, words, ids)
 
     def vocabulary(self, words: int) -> Vocabulary:
         starts = self.starts[: words + 2].copy()
         return Vocabulary(self.utf8[: starts[-1] + PADDING].copy(), starts)
 
 
+@kernel
+def _add_words(source: U8, edges: I32, table: WordIdTable, words: int, ids: I32) -> int:
+    """As `assign_ids`, for any number of words."""
+    for first in range(0, len(ids), WORDS_AT_ONCE):
+        end = min(first + WORDS_AT_ONCE, len(ids))
+        words = assign_ids(source, edges[first : end + 1], table, words, ids[first:end])
+    return words
+
+
+@inline
+def emptied(table: WordIdTable, words: int) -> WordIdTable:
+    """The table without words, and with only as many slots as so many words need."""
+    size = 2
+    while size <= 2 * words:
+        size *= 2
+    slots = table.slots[:size]
+    for at in range(size):
+        put(slots, at, 0)
+    return WordIdTable(table.utf8, table.starts, slots, table.salt)
+
+
 @inline
 def assign_ids(source: U8, edges: I32, table: WordIdTable, words: int, ids: I32) -> int:
-    """Fills in the ids of the words between the edges.
+    """Fills in the ids of the words between the edges, and adds those that are new.
 
     The table knows `words` words before the call. Returns how many it knows now.
     """
-    utf8, starts, slots, salt = table
-    slot_mask = len(slots) - 2  # keeps a number even, and within the table
-
-    # First `ids` gets each word's slot, whose memory is asked for.
-    for number in range(len(ids)):
-        slot = _hash(source, get(edges, number), get(edges, number + 1), salt) & slot_mask
-        prefetch(slots, slot)
-        put(ids, number, slot)
-
+    _fetch_slots(source, edges, table, ids)
     for number in range(len(ids)):
         start = get(edges, number)
         end = get(edges, number + 1)
         size = end - start
-        head, tail = _key(source, start, end)
-        slot = get(ids, number)
-        id = 0
-        while size > 1:  # The empty word is only its newline.
-            is_free = get(slots, slot) == 0
-            if is_free:
-                words += 1
-                id = words
-                put(slots, slot, head)
-                put(slots, slot + 1, tail | id)
-                copy_bytes(utf8, get(starts, id), source, start, size)
-                put(starts, id + 1, get(starts, id) + size)
-                break
-            # If the tails are equal, only the id is left.
-            id = get(slots, slot + 1) ^ tail
-            differences = (get(slots, slot) ^ head) | shift_right(id, ID_BITS)
-            if differences == 0 and (
-                size <= KEY_BYTES or _same_after_key(source, start, end, utf8, get(starts, id))
-            ):
-                break
-            slot = (slot + 2) & slot_mask
+        if size == 1:  # The empty word is only its newline.
+            put(ids, number, 0)
+            continue
+        id, slot = _probe(source, start, end, table, get(ids, number))
+        if id == 0:
+            words += 1
+            id = words
+            head, tail = _key(source, start, end)
+            put(table.slots, slot, head)
+            put(table.slots, slot + 1, tail | id)
+            copy_bytes(table.utf8, get(table.starts, id), source, start, size)
+            put(table.starts, id + 1, get(table.starts, id) + size)
         put(ids, number, id)
     return words
+
+
+@inline
+def find_ids(source: U8, edges: I32, table: WordIdTable, ids: I32) -> None:
+    """Fills in the ids of the words between the edges, with 0 for one that the table lacks."""
+    _fetch_slots(source, edges, table, ids)
+    for number in range(len(ids)):
+        id, _ = _probe(source, get(edges, number), get(edges, number + 1), table, get(ids, number))
+        put(ids, number, id)
+
+
+@inline
+def _fetch_slots(source: U8, edges: I32, table: WordIdTable, first_slots: I32) -> None:
+    """Finds the slot at which each word's search begins, and asks for its memory."""
+    for number in range(len(first_slots)):
+        hashed = _hash(source, get(edges, number), get(edges, number + 1), table.salt)
+        slot = _wrapped(hashed, table)
+        prefetch(table.slots, slot)
+        put(first_slots, number, slot)
+
+
+@inline
+def _probe(source: U8, start: int, end: int, table: WordIdTable, slot: int) -> tuple[int, int]:
+    """A word's id and its slot, or else 0 and the free slot where it would be."""
+    head, tail = _key(source, start, end)
+    while get(table.slots, slot) != 0:
+        # If the tails are equal, only the id is left.
+        id = get(table.slots, slot + 1) ^ tail
+        differences = (get(table.slots, slot) ^ head) | shift_right(id, ID_BITS)
+        if differences == 0:
+            if end - start <= KEY_BYTES:
+                return id, slot
+            if _same_after_key(source, start, end, table.utf8, get(table.starts, id)):
+                return id, slot
+        slot = _wrapped(slot + 2, table)
+    return 0, slot
+
+
+@inline
+def _wrapped(place: int, table: WordIdTable) -> int:
+    """An even place within the slots."""
+    return place & (len(table.slots) - 2)
 
 
 @inline

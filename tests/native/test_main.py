@@ -16,4 +16,4 @@ def test_every_kernel_is_found_without_the_extras():
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     source = "".join(path.read_text("utf-8") for path in PACKAGE.rglob("*.py"))
-    assert int(done.stdout) == len(re.findall(r"^@(float_)?kernel$", source, re.M))
+    assert int(done.stdout) == len(re.findall(r"^@(float_)?kernel$|^\w+ = kernel\(", source, re.M))

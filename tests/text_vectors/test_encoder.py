@@ -1,12 +1,15 @@
 """The encoder's kernels, against short and slow versions."""
 
+import functools
 import itertools
 import math
+import random
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ri_stream.snapshot.builder.texts import smoothing
@@ -15,41 +18,101 @@ from ri_stream.snapshot.linalg.dense import normalize
 from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix
 from ri_stream.snapshot.texts import encoder
 from ri_stream.snapshot.texts.pieces import Speller
+from ri_stream.snapshot.texts.short import MAX_SHORT_BYTES
+from ri_stream.snapshot.texts.summing import LINEAR, LOGARITHM, EncoderRows
 from ri_stream.snapshot.texts.terms import TermIndex, join_pairs
 from ri_stream.sums.cells import Cells
+from ri_stream.text.scan_table import TEXT_PADDING
 from ri_stream.text.tokens import FIELD_BREAK, Tokenizer
 
-WORDS = ["a", "b", "c", "é"]
+WORDS = ["a", "b", "c", "é", "longerthanthirteen"]
 PAIRS = [("a", "a"), ("a", "c"), ("b", "a"), ("é", "é")]
-ROWS = Quantized.of(np.random.default_rng(0).standard_normal((8, 37), np.float32))
-PLACED = np.arange(37, dtype=np.float32) / 10
+TERMS = TermIndex(WORDS, join_pairs(*np.array([list(map(WORDS.index, p)) for p in PAIRS]).T))
+PIECES = ["sp", "##elt"]
+OTHER_WORDS = ["live", "spelt", "unknown", "longerthanthirteens"]
+STATE = object()
 
-fields = st.lists(st.sampled_from([*WORDS, "placed", "unknown"]), max_size=8)
+fields = st.lists(st.sampled_from(WORDS + OTHER_WORDS), max_size=8)
 texts = st.lists(st.lists(fields, min_size=1, max_size=3), max_size=6)
 
 
-def other_rows(words, state):
-    return np.array([PLACED if word == "placed" else 0 * PLACED for word in words])
+@functools.cache
+def encoder_and_rows(width, damping=None):
+    """With a damping, the rows are floats, and nothing is spelt."""
+    dense = np.random.default_rng(0).standard_normal((len(TERMS) + 3, width), np.float32)
+    table, pieces, live = Quantized.of(dense[:-3]), Quantized.of(dense[-3:-1]), dense[-1:]
+    row_of = dict(zip([*WORDS, *PAIRS], table.rows(slice(None)), strict=True)) | {"live": live[0]}
+    if damping is None:
+        rows = EncoderRows.of_quantized(table, Speller(PIECES), pieces)
+        row_of["spelt"] = pieces.rows(slice(None)).sum(axis=0) / math.sqrt(2)
+    else:
+        rows = EncoderRows.of_vectors(table.cells.astype(np.float32), table.scales, damping)
+
+    def live_rows(vocabulary, places, state):
+        found = [place for place in places if vocabulary.words()[place] == "live"]
+        return (np.array(found), live) if found else None
+
+    return encoder.TextEncoder(Tokenizer(), TERMS, rows, live_rows), row_of
 
 
-def slow_vector(text):
-    row_of = dict(zip([*WORDS, *PAIRS], ROWS.rows(slice(None)), strict=True)) | {"placed": PLACED}
-    counts = Counter(term for field in text for term in [*field, *itertools.pairwise(field)])
-    rows = [math.sqrt(count) * row_of[term] for term, count in counts.items() if term in row_of]
-    return normalize(sum(rows, 0 * PLACED))
+def as_bytes(text):
+    return FIELD_BREAK.join(" ".join(field).encode() for field in text)
 
 
+@pytest.mark.parametrize(
+    ("width", "damping", "damped"),
+    [
+        (37, None, math.sqrt),
+        (150, None, math.sqrt),
+        (64, LINEAR, float),
+        (9, LOGARITHM, math.log1p),
+    ],
+)
+@settings(max_examples=30)
 @given(texts)
-def test_vector_is_the_sum_of_the_rows_of_words_and_pairs_in_any_batch(texts):
-    numbers = np.array([[WORDS.index(word) for word in pair] for pair in PAIRS])
-    terms = TermIndex(WORDS, join_pairs(*numbers.T))
-    ours = encoder.TextEncoder(Tokenizer(), terms, ROWS, other_rows)
-    encoded = [FIELD_BREAK.join(" ".join(field).encode() for field in text) for text in texts]
-    vectors = ours.encode(encoded)
-    assert vectors.shape == (len(texts), 37)
-    for vector, text, alone in zip(vectors, texts, encoded, strict=True):
-        assert vector == pytest.approx(slow_vector(text), abs=1e-5)
-        assert vector.tobytes() == ours.encode([alone]).tobytes()
+def test_vector_is_the_sum_of_the_rows_of_words_and_pairs(width, damping, damped, texts):
+    ours, row_of = encoder_and_rows(width, damping)
+    vectors = ours.encode(list(map(as_bytes, texts)), STATE)
+    assert vectors.shape == (len(texts), width)
+    for vector, text in zip(vectors, texts, strict=True):
+        counts = Counter(term for field in text for term in [*field, *itertools.pairwise(field)])
+        rows = [damped(count) * row_of[term] for term, count in counts.items() if term in row_of]
+        assert np.abs(vector - normalize(sum(rows, np.zeros(width)))).max() < 1e-5
+
+
+def random_texts(count):
+    chance = random.Random(count)
+    words = [*WORDS, *OTHER_WORDS, "<b>A</b>", "l'é", "|"]
+    texts = (" ".join(chance.choices(words, k=chance.randrange(20))) for _ in range(count))
+    return [text.encode().replace(b"|", FIELD_BREAK) for text in texts]
+
+
+@pytest.mark.parametrize("count", [30, 1_000, 10_000], ids=["short", "one batch", "several"])
+def test_text_gets_the_same_bits_in_a_batch_of_any_size(count):
+    ours, _ = encoder_and_rows(150)
+    texts = random_texts(count)
+    alone = [ours.encode([text]) for text in texts]
+    assert ours.encode(texts).tobytes() == np.concatenate(alone).tobytes()
+
+
+@pytest.mark.parametrize("piece", [b"a ", b"\xff", b"\xfe", "ﷺ ".encode(), "Ⱥ ".encode(), b"%x "])
+def test_the_longest_short_batch_fits_whatever_it_holds(piece):
+    ours, _ = encoder_and_rows(37)
+    pieces = (piece % at if b"%" in piece else piece for at in range(MAX_SHORT_BYTES))
+    count = (MAX_SHORT_BYTES - TEXT_PADDING - len(b" b a.")) // len(piece.replace(b"%x", b"abcd"))
+    texts = (b"".join(itertools.islice(pieces, count)) + b" b a").split(b"\xfe")
+    expected = np.empty((len(texts), 37), np.float32)
+    ours.encode_tokens(Tokenizer().scan(texts), expected)
+    assert expected.any()
+    assert ours.encode(texts).tobytes() == expected.tobytes()
+
+
+def test_threads_share_an_encoder():
+    ours, _ = encoder_and_rows(150)
+    batches = [random_texts(count) for count in range(200, 208)] * 20
+    expected = [ours.encode(batch).tobytes() for batch in batches]
+    with ThreadPoolExecutor(4) as pool:
+        assert [vectors.tobytes() for vectors in pool.map(ours.encode, batches)] == expected
 
 
 @given(st.lists(st.integers(0, 30)))

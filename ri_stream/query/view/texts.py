@@ -1,10 +1,12 @@
 """The view's vectors for texts."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 
 from ri_stream.progress import Progress, silent
 from ri_stream.query.embed import Embedding, EncodedTexts, encode_texts
 from ri_stream.query.view.base import ViewBase
+from ri_stream.store.state import State
 
 
 class TextQueries(ViewBase):
@@ -25,9 +27,13 @@ class TextQueries(ViewBase):
         >>> view.encode(["the cat eats", "a truck"]).vectors.shape
         (2, 300)
         """
-        snapshot = self.snapshot
+        return encode_texts(self.snapshot, self._state_if_readable, texts, progress)
+
+    @contextlib.contextmanager
+    def _state_if_readable(self) -> Iterator[State | None]:
         with self._store_if_readable() as store:
             if store is None:
-                return encode_texts(snapshot, None, texts, progress)
+                yield None
+                return
             with store.read() as state:
-                return encode_texts(snapshot, state, texts, progress)
+                yield state

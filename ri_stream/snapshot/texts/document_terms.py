@@ -14,7 +14,8 @@ from ri_stream.snapshot.format.strings import Strings
 from ri_stream.snapshot.linalg.dense import spans
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.texts.encoder import TextEncoder
-from ri_stream.snapshot.texts.encoders import encoder_without_terms
+from ri_stream.snapshot.texts.summing import LOGARITHM, EncoderRows
+from ri_stream.snapshot.texts.terms import TermIndex
 
 
 class DocumentWords(Protocol):
@@ -78,21 +79,12 @@ class _LsiWords:
         self._terms = Strings(snapshot.files, "terms")
         self._vectors: F32 = snapshot.array("term_vectors")
         self.idf: F32 = snapshot.array("term_weights")
-        self.encoder = encoder_without_terms(snapshot, self._vectors.shape[1], self._rows, np.log1p)
-
-    @functools.cached_property
-    def words(self) -> Sequence[str]:
-        return list(self._terms)
+        self.words = list(self._terms)
+        rows = EncoderRows.of_vectors(self._vectors, self.idf, LOGARITHM)
+        self.encoder = TextEncoder(snapshot.tokenizer, TermIndex(self.words), rows)
 
     def __contains__(self, word: str) -> bool:
         return self._terms.find(word) is not None
 
     def affinities(self, direction: F32) -> F32:
         return self._vectors @ direction
-
-    def _rows(self, words: list[str], state: object) -> F32:
-        rows = np.zeros((len(words), self._vectors.shape[1]), np.float32)
-        for row, term in zip(rows, map(self._terms.find, words), strict=True):
-            if term is not None:
-                row[:] = self.idf[term] * self._vectors[term]
-        return rows

@@ -1,53 +1,59 @@
-"""Adds up the rows of a text's terms."""
+"""Leads texts through the steps that make their vectors."""
 
-import itertools
+import functools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from ri_stream.native.arrays import F32, I8, I64
-from ri_stream.native.kernel import float_kernel, inline
-from ri_stream.native.ops import get
+from ri_stream.native.arrays import F32, I32, I64
+from ri_stream.native.kernel import kernel
 from ri_stream.parallel import ordered_map
-from ri_stream.snapshot.linalg.products import Quantized, prefetch_row
+from ri_stream.snapshot.texts.pieces import allocate_spellings, spell_missing
+from ri_stream.snapshot.texts.short import HAS_OTHER_WORDS, MAX_SHORT_BYTES, Workspace, encode_short
+from ri_stream.snapshot.texts.summing import EncoderRows, OtherWords, TextSums, sum_texts
 from ri_stream.snapshot.texts.terms import TermIndex
-from ri_stream.sums.cells import Cells
-from ri_stream.text.scan import Tokens
-from ri_stream.text.tokens import FIELD_BREAK, STORED, Tokenizer
+from ri_stream.text.batches import BatchTokenizer
+from ri_stream.text.scan import Tokens, concatenate
+from ri_stream.text.tokens import STORED, Tokenizer
 from ri_stream.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from ri_stream.store.state import State
 
-# Gives a row for each word that is not a term, of zeros if it has none. It may consult the index.
-OtherRows: TypeAlias = Callable[[list[str], "State | None"], F32]
+# Given some of a vocabulary's words by their places, it finds those that are newer than the
+# snapshot in the index. It returns their places and their rows, or None if there can be none.
+LiveRows: TypeAlias = Callable[[Vocabulary, I64, "State"], tuple[I64, F32] | None]
 
 # Each distinct word of a batch is looked up once, so large batches are faster.
 BATCH_BYTES = 1 << 19
-# For less text than this, starting the tokeniser's kernels takes longer than Python does.
-MIN_SCANNED_BYTES = 400
-LOOK_AHEAD = 8
 
 
-@dataclass(frozen=True)
 class TextEncoder:
     """A text's vector has length 1, or is zero if none of its words has a row.
 
     It depends on that text alone, and not on the others that are encoded with it. With the
-    index's `state`, words that are newer than the snapshot count too.
+    index's `state`, words that are newer than the snapshot count too. Threads may share an encoder.
     """
 
-    tokenizer: Tokenizer
-    terms: TermIndex
-    rows: Quantized  # one for each term
-    other_rows: OtherRows
-    damping: Callable[[F32], F32] = np.sqrt  # of the number of times that a text has a term
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        terms: TermIndex,
+        rows: EncoderRows,
+        live_rows: LiveRows | None = None,
+    ) -> None:
+        self.dimensions = rows.width
+        self._tokenizer = tokenizer
+        self._terms = terms
+        self._rows = rows
+        self._live_rows = live_rows
+        self._idle_workspaces: list[Workspace] = []
 
-    @property
-    def dimensions(self) -> int:
-        return self.rows.width
+    @functools.cached_property
+    def tokenizer(self) -> BatchTokenizer:
+        """Its tables take time to make, and stored tokens need none."""
+        return self._tokenizer.for_batches()
 
     def encode(self, texts: Sequence[bytes], state: "State | None" = None) -> F32:
         """A vector for each text, which is valid UTF-8."""
@@ -55,58 +61,81 @@ class TextEncoder:
 
     def encode_stored(self, tokens: Sequence[bytes], state: "State | None" = None) -> F32:
         """A vector for each `Document.tokens`. Without `state`, it is the one a snapshot stores."""
-        return self._encode_all(STORED, tokens, state)
+        return self._encode_all(STORED.for_batches(), tokens, state)
 
-    def encode_tokens(self, tokens: Tokens, out: F32, state: "State | None" = None) -> I64:
-        """Writes the vectors to `out`. Returns which of `tokens.words()` have no row."""
-        words = tokens.words()
-        numbers = self.terms.numbers(words)
-        missing = (numbers < 0).nonzero()[0]
-        others = [words[at] for at in missing.tolist()]
-        other_rows = np.empty((0, self.dimensions), np.float32)
-        if others:
-            other_rows = self.other_rows(others, state)
-            has_row = other_rows.any(axis=1)
-            numbers[missing] = np.where(has_row, len(self.terms) + np.arange(len(others)), -1)
-            missing = missing[~has_row]
-        counts = self.terms.count(tokens, numbers)
-        weights = counts._replace(values=self.damping(counts.values))
-        _sum_rows(weights, self.rows, other_rows, out, self.dimensions)
-        return missing
+    def encode_if_short(self, tokenizer: BatchTokenizer, batch: bytes, out: F32) -> int | None:
+        """Writes the vectors to `out`, without live words, and returns what `encode_short` does.
+
+        It does nothing and returns None for a batch that one kernel cannot encode.
+        """
+        if len(batch) > MAX_SHORT_BYTES or tokenizer.finish is not None:
+            return None
+        text = tokenizer.prepare(batch)
+        if len(text) > MAX_SHORT_BYTES:
+            return None
+        try:
+            workspace = self._idle_workspaces.pop()
+        except IndexError:
+            workspace = Workspace.allocate(self._terms, self._rows)
+        tokens = encode_short(text, tokenizer.rules, workspace, out)
+        self._idle_workspaces.append(workspace)
+        return tokens
+
+    def encode_tokens(self, tokens: Tokens, out: F32, state: "State | None" = None) -> I32:
+        """Writes the vectors to `out`. Returns each word's number, which is -1 if it has no row."""
+        vocabulary = tokens.vocabulary
+        numbers = self._terms.numbers(vocabulary)
+        missing = np.flatnonzero(numbers < 0)
+        live_rows = np.empty((0, self.dimensions), np.float32)
+        if len(missing) and state is not None and self._live_rows is not None:
+            live = self._live_rows(vocabulary, missing, state)
+            if live is not None:
+                places, live_rows = live
+                numbers[places] = len(self._terms) + np.arange(len(places))
+
+        others = OtherWords(live_rows, allocate_spellings(len(missing)))
+        first_spelt = len(self._terms) + len(live_rows)
+        _spell_missing(
+            vocabulary.utf8,
+            vocabulary.starts,
+            self._rows.pieces,
+            first_spelt,
+            numbers,
+            others.spellings,
+        )
+        counts = self._terms.count(tokens, numbers)
+        _sum_texts(counts, self._rows, others, TextSums.allocate(self.dimensions), out)
+        return numbers
 
     def _encode_all(
-        self, tokenizer: Tokenizer, texts: Sequence[bytes], state: "State | None"
+        self, tokenizer: BatchTokenizer, texts: Sequence[bytes], state: "State | None"
     ) -> F32:
         vectors = np.empty((len(texts), self.dimensions), np.float32)
-
-        def encode_batch(batch: slice) -> None:
-            self.encode_tokens(tokenize(tokenizer, texts[batch]), vectors[batch], state)
-
-        spans = list(batches(texts))
-        # A state's transaction belongs to one thread.
-        is_serial = len(spans) == 1 or state is not None
-        list(map(encode_batch, spans) if is_serial else ordered_map(encode_batch, spans))
+        batch = concatenate(texts)
+        tokens = self.encode_if_short(tokenizer, batch, vectors)
+        if tokens is not None and (state is None or tokens != HAS_OTHER_WORDS):
+            return vectors
+        if len(batch) <= BATCH_BYTES:
+            self.encode_tokens(tokenizer.scan(batch, len(texts)), vectors, state)
+            return vectors
+        del batch
+        self._encode_batches(tokenizer, texts, vectors, state)
         return vectors
 
+    def _encode_batches(
+        self, tokenizer: BatchTokenizer, texts: Sequence[bytes], out: F32, state: "State | None"
+    ) -> None:
+        def encode_batch(span: slice) -> None:
+            tokens = tokenizer.scan(concatenate(texts[span]), span.stop - span.start)
+            self.encode_tokens(tokens, out[span], state)
 
-def tokenize(tokenizer: Tokenizer, texts: Sequence[bytes]) -> Tokens:
-    """What `tokenizer.scan` gives. One short text, as a query is, takes a quicker way."""
-    # Only the kernels keep the breaks between fields, and stored tokens have their own.
-    is_plain = len(texts) == 1 and FIELD_BREAK not in texts[0] and tokenizer.kind != "items"
-    if not is_plain or len(texts[0]) >= MIN_SCANNED_BYTES:
-        return tokenizer.scan(texts)
-    words = tokenizer.words(texts[0])
-    id_of = dict(zip(dict.fromkeys(words), itertools.count(1)))
-    vocabulary = Vocabulary.of("\n".join(["", *id_of, ""]).encode())
-    ids = np.array([*map(id_of.get, words), 0], np.int32)
-    return Tokens(vocabulary, ids, samples=1)
+        # A state's transaction belongs to one thread.
+        map_batches = ordered_map if state is None else map
+        list(map_batches(encode_batch, batches(texts)))
 
 
 def batches(texts: Sequence[bytes]) -> Iterator[slice]:
     """Cuts texts into runs of about BATCH_BYTES."""
-    if len(texts) == 1:
-        yield slice(0, 1)
-        return
     ends = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
     start = 0
     while start < len(texts):
@@ -115,62 +144,5 @@ def batches(texts: Sequence[bytes]) -> Iterator[slice]:
         start = stop
 
 
-@float_kernel
-def _sum_rows(weights: Cells, rows: Quantized, other_rows: F32, out: F32, width: int) -> None:
-    """Columns beyond the table's `rows` stand for `other_rows`."""
-    terms = len(rows.scales)
-    for text in range(len(weights.starts) - 1):
-        start = get(weights.starts, text)
-        end = get(weights.starts, text + 1)
-        total = out[text * width :]
-        for k in range(width):
-            total[k] = 0
-        if terms:
-            _add_table_rows(weights, start, end, rows, total, width)
-        for at in range(start, end):
-            other = get(weights.columns, at) - terms
-            if other >= 0:
-                weight = weights.values[at]
-                row = other_rows[other * width :]
-                for k in range(width):
-                    total[k] += weight * row[k]
-        _normalize(total, width)
-
-
-@inline
-def _add_table_rows(
-    weights: Cells, start: int, end: int, rows: Quantized, total: F32, width: int
-) -> None:
-    """Four at a time, so that the total is loaded and stored a quarter as often."""
-    for at in range(start, end, 4):
-        a, p = _table_row(weights, at, end, rows, width)
-        b, q = _table_row(weights, at + 1, end, rows, width)
-        c, r = _table_row(weights, at + 2, end, rows, width)
-        d, s = _table_row(weights, at + 3, end, rows, width)
-        for k in range(width):
-            first_two = p * np.float32(a[k]) + q * np.float32(b[k])
-            total[k] += first_two + r * np.float32(c[k]) + s * np.float32(d[k])
-
-
-@inline
-def _table_row(
-    weights: Cells, at: int, end: int, rows: Quantized, width: int
-) -> tuple[I8, np.float32]:
-    """A cell's row and its weight, which is 0 past the end, and for a column beyond the table."""
-    ahead = min(at + LOOK_AHEAD, len(weights.columns) - 1)
-    prefetch_row(rows, get(weights.columns, ahead), width)
-    term = get(weights.columns, min(at, end - 1))
-    if at >= end or term >= len(rows.scales):
-        return rows.cells[0:], np.float32(0)
-    return rows.cells[term * width :], weights.values[at] * rows.scales[term]
-
-
-@inline
-def _normalize(vector: F32, width: int) -> None:
-    square = np.float32(0)
-    for k in range(width):
-        square += vector[k] * vector[k]
-    if square > 0:
-        factor = np.float32(1) / np.sqrt(square)
-        for k in range(width):
-            vector[k] *= factor
+_spell_missing = kernel(spell_missing)
+_sum_texts = kernel(sum_texts)

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ri_stream.native.arrays import I64, U8
+from ri_stream.native.arrays import I32, I64, U8
 from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import get, put
 from ri_stream.snapshot.texts.keys import KeyTable, find_key
 from ri_stream.sums.cells import Cells
+from ri_stream.text.vocabulary import NEWLINE
 
 # Marks a piece that continues a word, as WordPiece does.
 CONTINUATION = "##"
@@ -17,7 +18,6 @@ MAX_PIECE_BYTES = 40
 # A word of more pieces is a code or a hash, whose pieces mean nothing.
 MAX_PIECES_IN_WORD = 8
 
-NEWLINE = ord("\n")
 MARK = ord("#")
 # A piece is known by the 64-bit FNV-1a hash of its UTF-8.
 EMPTY_HASH = 0xCBF29CE484222325 - 2**64
@@ -32,15 +32,20 @@ class Speller:
 
     def spell(self, words: Sequence[str]) -> Cells:
         """A row of length 1 for each word, with a column for each of its pieces."""
-        spellings = Cells.allocate(len(words), MAX_PIECES_IN_WORD * len(words) + 1)
-        _spell(_as_lines(words), self._table, spellings)
+        spellings = allocate_spellings(len(words))
+        _spell(_as_lines(words), self.table, spellings)
         return spellings.trimmed()
 
     @functools.cached_property
-    def _table(self) -> KeyTable:
+    def table(self) -> KeyTable:
         hashes = np.empty(len(self.pieces), np.int64)
-        _hash_lines(_as_lines(self.pieces), hashes)
+        if self.pieces:
+            _hash_lines(_as_lines(self.pieces), hashes)
         return KeyTable.of(hashes)
+
+
+def allocate_spellings(words: int) -> Cells:
+    return Cells.allocate(words, MAX_PIECES_IN_WORD * words + 1)
 
 
 def _as_lines(words: Sequence[str]) -> U8:
@@ -61,29 +66,51 @@ def _hash_lines(lines: U8, hashes: I64) -> None:
 
 @kernel
 def _spell(lines: U8, pieces: KeyTable, out: Cells) -> None:
-    """Punctuation inside a word begins a new one."""
-    continued = _extended(_extended(EMPTY_HASH, MARK), MARK)
     at = 0
-    for word in range(len(out.starts) - 1):
-        first = get(out.starts, word)
+    for row in range(len(out.starts) - 1):
+        at = _spell_word(lines, at, pieces, out, row)
+
+
+@inline
+def spell_missing(
+    utf8: U8, starts: I32, pieces: KeyTable, first_number: int, numbers: I32, out: Cells
+) -> None:
+    """Gives each word of a vocabulary that has no number the next one, and a row of `out`."""
+    if len(pieces.keys) == 0:
+        return
+    row = 0
+    for word in range(len(numbers)):
+        if get(numbers, word) < 0:
+            _spell_word(utf8, get(starts, word + 1), pieces, out, row)
+            has_pieces = get(out.starts, row + 1) > get(out.starts, row)
+            if has_pieces:
+                put(numbers, word, first_number + row)
+                row += 1
+
+
+@inline
+def _spell_word(lines: U8, at: int, pieces: KeyTable, out: Cells, row: int) -> int:
+    """Returns where the next line begins. Punctuation inside a word begins a new one."""
+    continued = _extended(_extended(EMPTY_HASH, MARK), MARK)
+    first = get(out.starts, row)
+    count = 0
+    starts_word = True
+    while get(lines, at) != NEWLINE:
+        piece, end = _longest(lines, at, EMPTY_HASH if starts_word else continued, pieces)
+        if piece < 0 and starts_word:
+            # A script without spaces has few pieces that start a word.
+            piece, end = _longest(lines, at, continued, pieces)
+        if piece >= 0:
+            put(out.columns, first + min(count, MAX_PIECES_IN_WORD), piece)
+            count += 1
+        starts_word = _is_punctuation(get(lines, end - 1))
+        at = end
+    if count > MAX_PIECES_IN_WORD:
         count = 0
-        starts_word = True
-        while get(lines, at) != NEWLINE:
-            piece, end = _longest(lines, at, EMPTY_HASH if starts_word else continued, pieces)
-            if piece < 0 and starts_word:
-                # A script without spaces has few pieces that start a word.
-                piece, end = _longest(lines, at, continued, pieces)
-            if piece >= 0:
-                put(out.columns, first + min(count, MAX_PIECES_IN_WORD), piece)
-                count += 1
-            starts_word = _is_punctuation(get(lines, end - 1))
-            at = end
-        at += 1
-        if count > MAX_PIECES_IN_WORD:
-            count = 0
-        for cell in range(first, first + count):
-            out.values[cell] = 1 / np.sqrt(count)
-        put(out.starts, word + 1, first + count)
+    for cell in range(first, first + count):
+        out.values[cell] = 1 / np.sqrt(count)
+    put(out.starts, row + 1, first + count)
+    return at + 1
 
 
 @inline

@@ -14,26 +14,7 @@ from ri_stream.snapshot.linalg.dense import normalize
 from ri_stream.snapshot.linalg.sparse import Quantized, multiply
 from ri_stream.snapshot.texts.pieces import Speller
 from ri_stream.snapshot.texts.terms import TermIndex
-
-# A vector that was learnt from this many occurrences of a word is trusted by half.
-HALF_TRUST_COUNT = 5
-
-
-def rarity(counts: I64, tokens: int) -> F32:
-    """What one occurrence of a word tells, in nats.
-
-    It falls slowly with the count, since a collection's subjects are among its frequent words.
-    """
-    return np.log1p(tokens / np.maximum(counts, 1)).astype(np.float32)
-
-
-def trust(counts: I64) -> F32:
-    return (counts / (counts + HALF_TRUST_COUNT)).astype(np.float32)
-
-
-def word_weights(counts: I64, tokens: int) -> F32:
-    """The weight in a text of a vector that was learnt from a word's contexts."""
-    return rarity(counts, tokens) * trust(counts)
+from ri_stream.snapshot.texts.weights import trust, word_weights
 
 
 @dataclass(frozen=True)
@@ -45,18 +26,14 @@ class Placement:
     speller: Speller  # without a teacher it has no pieces
     piece_rows: Quantized
 
-    def spelt_rows(self, words: Sequence[str]) -> F32:
-        """Rows from the teacher's word pieces alone."""
-        if not self.speller.pieces:
-            return np.zeros((len(words), self.piece_rows.width), np.float32)
-        return multiply(self.speller.spell(words), self.piece_rows, self.piece_rows.width)
-
     def rows(self, words: Sequence[str], directions: F32, counts: I64, tokens: int) -> F32:
         """Rows from contexts, which replace the spelling as a word's count grows."""
         lengths = np.float32(self.row_length) * word_weights(counts, tokens)
-        spelt_shares = 1 - trust(counts * directions.any(axis=1))
         rows = lengths[:, None] * normalize(directions)
-        rows += spelt_shares[:, None] * self.spelt_rows(words)
+        if self.speller.pieces:
+            spelt_shares = 1 - trust(counts * directions.any(axis=1))
+            spelt = multiply(self.speller.spell(words), self.piece_rows, self.piece_rows.width)
+            rows += spelt_shares[:, None] * spelt
         return rows
 
 

@@ -1,20 +1,31 @@
 """Numbers the terms of a table, which are words and pairs of words, and counts them in texts."""
 
-import itertools
+import functools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ri_stream.native.arrays import I32, I64
+from ri_stream.native.arrays import I32, I64, U8
 from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import get, put
 from ri_stream.snapshot.texts.keys import KeyTable, find_key
 from ri_stream.sums.cells import Cells
 from ri_stream.text.scan import Tokens
+from ri_stream.text.vocabulary import Vocabulary
+from ri_stream.text.word_ids import WORDS_AT_ONCE, WordIdTable, find_ids
 
 # A pair's key is the number of its first word, shifted by this, plus that of its second word.
 PAIR_SHIFT = 32
 NO_PAIRS: I64 = np.empty(0, np.int64)
+
+
+class TermTables(NamedTuple):
+    """A `TermIndex` as kernels take it."""
+
+    words: WordIdTable  # a word's id is its number plus 1
+    pairs: KeyTable
+    first_pair: int  # its number
 
 
 class TermIndex:
@@ -23,19 +34,24 @@ class TermIndex:
     def __init__(self, words: list[str], pairs: I64 = NO_PAIRS) -> None:
         self.words = words
         self.pairs = pairs
-        self._number_of = dict(zip(words, itertools.count()))
-        self._pair_table = KeyTable.of(pairs)
 
     def __len__(self) -> int:
         return len(self.words) + len(self.pairs)
 
-    def __contains__(self, word: str) -> bool:
-        return word in self._number_of
+    @functools.cached_property
+    def tables(self) -> TermTables:
+        vocabulary = Vocabulary.of_words(self.words)
+        words = WordIdTable.allocate(len(vocabulary), len(vocabulary.utf8))
+        words.add(vocabulary, 0)
+        return TermTables(words, KeyTable.of(self.pairs), len(self.words))
 
-    def numbers(self, words: Sequence[str]) -> I32:
+    def numbers(self, words: Sequence[str] | Vocabulary) -> I32:
         """Each word's number, or -1."""
-        found = map(self._number_of.get, words, itertools.repeat(-1))
-        return np.fromiter(found, np.int32, len(words))
+        if not isinstance(words, Vocabulary):
+            words = Vocabulary.of_words(words)
+        numbers = np.empty(len(words), np.int32)
+        _number_words(words.utf8, words.starts, self.tables, numbers)
+        return numbers
 
     def count(self, tokens: Tokens, numbers: I32 | None = None) -> Cells:
         """A row for each text, with how often each term occurs in it.
@@ -43,12 +59,10 @@ class TermIndex:
         `numbers` are those of `tokens.words()`. A caller may number further words after the terms.
         """
         if numbers is None:
-            numbers = self.numbers(tokens.words())
+            numbers = self.numbers(tokens.vocabulary)
         counts = Cells.allocate(tokens.samples, 2 * len(tokens.ids))
         places = np.empty(len(self) + len(numbers), np.int32)
-        _count(
-            tokens.ids, tokens.breaks, numbers, len(self.words), self._pair_table, places, counts
-        )
+        _count_terms(tokens.ids, tokens.breaks, numbers, self.tables, places, counts)
         return counts.trimmed()
 
 
@@ -60,9 +74,25 @@ def split_pairs(pairs: I64) -> tuple[I64, I64]:
     return pairs >> PAIR_SHIFT, pairs & (1 << PAIR_SHIFT) - 1
 
 
-@kernel
-def _count(
-    ids: I32, breaks: I64, numbers: I32, words: int, pairs: KeyTable, places: I32, out: Cells
+@inline
+def number_words(utf8: U8, starts: I32, terms: TermTables, numbers: I32) -> int:
+    """Fills in the numbers of a vocabulary's words. Returns how many are not terms."""
+    for first in range(0, len(numbers), WORDS_AT_ONCE):
+        end = min(first + WORDS_AT_ONCE, len(numbers))
+        # A vocabulary begins with the empty word.
+        find_ids(utf8, starts[first + 1 : end + 2], terms.words, numbers[first:end])
+    missing = 0
+    for word in range(len(numbers)):
+        id = get(numbers, word)
+        put(numbers, word, id - 1)
+        if id == 0:
+            missing += 1
+    return missing
+
+
+@inline
+def count_terms(
+    ids: I32, breaks: I64, numbers: I32, terms: TermTables, places: I32, out: Cells
 ) -> None:
     """A row's terms are in the order in which they first occur, whatever else is in the batch."""
     row = 0
@@ -81,10 +111,10 @@ def _count(
         word = get(numbers, get(ids, at) - 1)
         if word >= 0:
             size = _add(word, get(out.starts, row), size, places, out)
-        if previous >= 0 and word >= 0 and len(pairs.keys):
-            pair = find_key(pairs, previous << PAIR_SHIFT | word)
+        if previous >= 0 and word >= 0 and len(terms.pairs.keys):
+            pair = find_key(terms.pairs, previous << PAIR_SHIFT | word)
             if pair >= 0:
-                size = _add(words + pair, get(out.starts, row), size, places, out)
+                size = _add(terms.first_pair + pair, get(out.starts, row), size, places, out)
         previous = word
 
 
@@ -99,3 +129,7 @@ def _add(term: int, row_start: int, size: int, places: I32, out: Cells) -> int:
     put(out.columns, size, term)
     out.values[size] = 1
     return size + 1
+
+
+_number_words = kernel(number_words)
+_count_terms = kernel(count_terms)

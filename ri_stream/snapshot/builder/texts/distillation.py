@@ -20,7 +20,7 @@ from ri_stream.snapshot.builder.texts.vocabulary import TableWords
 from ri_stream.snapshot.linalg.sparse import Quantized, multiply
 from ri_stream.snapshot.linalg.svd import principal_axes
 from ri_stream.snapshot.texts.pieces import CONTINUATION, Speller
-from ri_stream.snapshot.texts.table import rarity
+from ri_stream.snapshot.texts.weights import rarity
 from ri_stream.teacher.model import Teacher, WordPiece
 from ri_stream.text.tokens import STORED, join_phrase
 

@@ -17,8 +17,8 @@ from ri_stream.snapshot.linalg.dense import normalize, spans
 from ri_stream.snapshot.linalg.sparse import Quantized
 from ri_stream.snapshot.linalg.svd import principal_axes
 from ri_stream.snapshot.texts.pieces import Speller
-from ri_stream.snapshot.texts.table import word_weights
 from ri_stream.snapshot.texts.terms import TermIndex
+from ri_stream.snapshot.texts.weights import word_weights
 from ri_stream.teacher.model import Teacher
 
 # The weights of the sources, beside a weight of 1 for LSI.

@@ -6,7 +6,8 @@ from ri_stream.native.arrays import I64
 from ri_stream.snapshot.builder.texts.fit import TableRows
 from ri_stream.snapshot.builder.texts.vocabulary import TableWords
 from ri_stream.snapshot.linalg.dense import normalize
-from ri_stream.snapshot.texts.table import Placement, word_weights
+from ri_stream.snapshot.texts.table import Placement
+from ri_stream.snapshot.texts.weights import word_weights
 
 MAX_EXAMPLES = 10_000
 PENALTY = 1.0

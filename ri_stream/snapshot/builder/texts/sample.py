@@ -17,8 +17,8 @@ from ri_stream.snapshot.builder.texts.spool import SpooledDocuments
 from ri_stream.snapshot.builder.texts.vocabulary import TableWords
 from ri_stream.snapshot.linalg.dense import spans, top_k
 from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix, multiply
-from ri_stream.snapshot.texts.table import rarity
 from ri_stream.snapshot.texts.terms import NO_PAIRS, TermIndex, join_pairs
+from ri_stream.snapshot.texts.weights import rarity
 from ri_stream.text.scan import Tokens
 from ri_stream.text.tokens import STORED
 
@@ -167,7 +167,7 @@ def _read_passages(spooled: SpooledDocuments, places: _Places) -> list[bytes]:
 
 def _frequent_pairs(tokens: Tokens, terms: TermIndex) -> tuple[I64, I64]:
     """Their keys, in order, and their counts."""
-    numbers = np.concatenate([[-1], terms.numbers(tokens.words())])[tokens.ids]
+    numbers = np.concatenate([[-1], terms.numbers(tokens.vocabulary)])[tokens.ids]
     firsts = numbers[:-1]
     seconds = numbers[1:]
     is_pair = (firsts >= 0) & (seconds >= 0)

@@ -19,8 +19,9 @@ from ri_stream.snapshot.builder.texts.vocabulary import DocumentTerms, TableWord
 from ri_stream.snapshot.linalg.dense import aligned_zeros, normalize, scratch_zeros, spans
 from ri_stream.snapshot.linalg.products import add_product
 from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix, multiply
-from ri_stream.snapshot.texts.table import HALF_TRUST_COUNT, TextTable
+from ri_stream.snapshot.texts.table import TextTable
 from ri_stream.snapshot.texts.terms import TermIndex, join_pairs, split_pairs
+from ri_stream.snapshot.texts.weights import HALF_TRUST_COUNT
 
 # The table is fitted again once this share of the text has changed.
 MAX_STALENESS = 0.12

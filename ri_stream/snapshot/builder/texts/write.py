@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ri_stream.native.arrays import F32
 from ri_stream.parallel import ordered_map
 from ri_stream.snapshot.builder.alignment import (
     NamedVectors,
@@ -31,6 +30,7 @@ from ri_stream.snapshot.format.files import write_array
 from ri_stream.snapshot.format.manifest import DocumentsInfo, TextsInfo
 from ri_stream.snapshot.linalg.prefilter import Prefilter
 from ri_stream.snapshot.texts.encoder import TextEncoder, batches
+from ri_stream.snapshot.texts.summing import EncoderRows
 from ri_stream.snapshot.texts.table import TextTable
 from ri_stream.teacher.extra import TeacherError
 from ri_stream.teacher.model import Teacher
@@ -196,8 +196,9 @@ def _updated_rows(
 
 
 def _surviving(anchors: NamedVectors, rows: TableRows, rare_words: set[str]) -> NamedVectors:
-    survives = [name in rows.terms or name in rare_words for name in anchors.names]
-    return anchors.take(np.flatnonzero(survives))
+    is_term = rows.terms.numbers(anchors.names) >= 0
+    is_rare = np.array([name in rare_words for name in anchors.names], bool)
+    return anchors.take(np.flatnonzero(is_term | is_rare))
 
 
 def _aligned(
@@ -230,10 +231,7 @@ def _as_vector_table(rows: TableRows, rare_words: Collection[str] = ()) -> Vecto
 
 
 def _write_document_vectors(spooled: SpooledDocuments, table: TextTable, build: Build) -> None:
-    def other_rows(words: list[str], state: object) -> F32:
-        return table.placement.spelt_rows(words)
-
-    encoder = TextEncoder(STORED, table.terms, table.rows, other_rows)
+    encoder = TextEncoder(STORED, table.terms, EncoderRows.of_table(table))
     build.progress("Making document vectors", 0, None)
     blocks = (lines[batch] for lines in spooled.lines() for batch in batches(lines))
     vectors = ordered_map(encoder.encode_stored, blocks)
