@@ -4,7 +4,7 @@ Each function here is a numba intrinsic. It is given the types of its arguments,
 signature and a function that emits its code. That function's `values` are the arguments themselves.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from llvmlite import ir
@@ -16,10 +16,17 @@ from ri_stream.native import ops
 
 BIT = ir.IntType(1)
 BYTE = ir.IntType(8)
+SHORT = ir.IntType(16)
 INT = ir.IntType(32)
 LONG = ir.IntType(64)
 POINTER = ir.PointerType()
 FLOATS = ir.VectorType(ir.FloatType(), ops.LANES)
+# `sum_lines` takes half a line at a time, as 16 numbers of two bytes.
+HALF_LINE = ops.LINE_BYTES // 2
+SHORTS = ir.VectorType(SHORT, 16)
+SUMS = ir.VectorType(INT, 8)
+# The numbers that one instruction interleaves: the first or the last four of each 128 bits.
+INTERLEAVED = ((0, 1, 2, 3, 8, 9, 10, 11), (4, 5, 6, 7, 12, 13, 14, 15))
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -53,6 +60,20 @@ def _broadcast(builder: Any, vector: Any, value: Any) -> Any:
     first = builder.insert_element(vector(None), value, INT(0))
     all_from_first = ir.VectorType(INT, vector.count)(None)
     return builder.shuffle_vector(first, first, all_from_first)
+
+
+def _pick(builder: Any, first: Any, second: Any, places: Iterable[int]) -> Any:
+    """A vector of some elements of two others. The places of the second follow the first's."""
+    listed = list(places)
+    return builder.shuffle_vector(first, second, ir.VectorType(INT, len(listed))(listed))
+
+
+def _prefetch_address(builder: Any, address: Any) -> None:
+    for_reading = INT(0)
+    keep_in_every_level = INT(3)
+    data_cache = INT(1)
+    arguments = [address, for_reading, keep_in_every_level, data_cache]
+    _call(builder, "llvm.prefetch.p0", [POINTER, INT, INT, INT], arguments)
 
 
 def _get(typing: Any, array_type: Any, at_type: Any) -> Any:
@@ -145,14 +166,79 @@ def _popcount(typing: Any, value_type: Any) -> Any:
 def _prefetch(typing: Any, array_type: Any, at_type: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         array, at = values
-        address = _address(context, builder, array_type, array, at)
-        for_reading = INT(0)
-        keep_in_every_level = INT(3)
-        data_cache = INT(1)
-        arguments = [address, for_reading, keep_in_every_level, data_cache]
-        _call(builder, "llvm.prefetch.p0", [POINTER, INT, INT, INT], arguments)
+        _prefetch_address(builder, _address(context, builder, array_type, array, at))
 
     return void(array_type, int64), emit
+
+
+def _sum_lines(
+    typing: Any,
+    data_type: Any,
+    offsets_type: Any,
+    weights_type: Any,
+    start_type: Any,
+    end_type: Any,
+    out_type: Any,
+) -> Any:
+    """Takes two terms at a time, and keeps the sums in registers until the end."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data, offsets, weights, start, end, out = values
+
+        def line_address(at: Any, later: int, byte: int) -> Any:
+            term = builder.add(at, LONG(later))
+            offset = builder.load(_address(context, builder, offsets_type, offsets, term), typ=INT)
+            place = builder.add(builder.sext(offset, LONG), LONG(byte))
+            return _address(context, builder, data_type, data, place)
+
+        halves = [
+            [cgutils.alloca_once_value(builder, SUMS(None)) for _ in range(4)] for _ in (0, 1)
+        ]
+        with cgutils.for_range_slice(builder, start, end, LONG(2)) as (at, _):
+            address = _address(context, builder, weights_type, weights, at)
+            two_weights = builder.load(address, align=2, typ=ir.VectorType(SHORT, 2))
+            for half, sums in enumerate(halves):
+                # Here it also keeps the halves apart, or they would need too many registers.
+                _prefetch_address(builder, line_address(at, ops.LINES_AHEAD + half, 0))
+                first = builder.load(line_address(at, 0, half * HALF_LINE), align=1, typ=SHORTS)
+                second = builder.load(line_address(at, 1, half * HALF_LINE), align=1, typ=SHORTS)
+                parts = _weighted_bytes(builder, first, second, two_weights)
+                for total, part in zip(sums, parts, strict=True):
+                    builder.store(builder.add(builder.load(total), part), total)
+        for half, sums in enumerate(halves):
+            ordered = _in_byte_order(builder, [builder.load(total) for total in sums])
+            address = _address(context, builder, out_type, out, LONG(half * HALF_LINE))
+            builder.store(ordered, address, align=4)
+
+    return void(data_type, offsets_type, weights_type, int64, int64, out_type), emit
+
+
+def _weighted_bytes(builder: Any, first: Any, second: Any, two_weights: Any) -> list[Any]:
+    """The weighted sum of two half lines, in four vectors.
+
+    It multiplies interleaved numbers and adds neighbours, which is one instruction on x86.
+    """
+    wide = ir.VectorType(INT, 16)
+    factors = builder.sext(_pick(builder, two_weights, two_weights, [0, 1] * 8), wide)
+    parts = []
+    for places in INTERLEAVED:
+        both = _pick(builder, first, second, [at + side for at in places for side in (0, 16)])
+        low_bytes = builder.and_(both, SHORTS([255] * 16))
+        high_bytes = builder.lshr(both, SHORTS([8] * 16))
+        for cells in (low_bytes, high_bytes):
+            products = builder.mul(builder.sext(cells, wide), factors)
+            of_first = _pick(builder, products, products, range(0, 16, 2))
+            of_second = _pick(builder, products, products, range(1, 16, 2))
+            parts.append(builder.add(of_first, of_second))
+    return parts
+
+
+def _in_byte_order(builder: Any, parts: list[Any]) -> Any:
+    """Joins four vectors like those of `_weighted_bytes`."""
+    order = [2 * at + byte for places in INTERLEAVED for byte in (0, 1) for at in places]
+    first = _pick(builder, parts[0], parts[1], range(16))
+    second = _pick(builder, parts[2], parts[3], range(16))
+    return _pick(builder, first, second, map(order.index, range(HALF_LINE)))
 
 
 def _load_lanes(typing: Any, array_type: Any, at_type: Any) -> Any:
@@ -201,9 +287,8 @@ def _sum_lanes(typing: Any, lanes_type: Any) -> Any:
         (sums,) = values
         while sums.type.count > 1:
             half = sums.type.count // 2
-            places = ir.VectorType(INT, half)
-            first = builder.shuffle_vector(sums, sums, places(list(range(half))))
-            second = builder.shuffle_vector(sums, sums, places(list(range(half, 2 * half))))
+            first = _pick(builder, sums, sums, range(half))
+            second = _pick(builder, sums, sums, range(half, 2 * half))
             sums = builder.fadd(first, second)
         return builder.extract_element(sums, INT(0))
 
@@ -238,6 +323,7 @@ INTRINSICS: dict[Callable[..., Any], Any] = {
     ops.trailing_zeros: intrinsic(_trailing_zeros),
     ops.popcount: intrinsic(_popcount),
     ops.prefetch: intrinsic(_prefetch),
+    ops.sum_lines: intrinsic(_sum_lines),
     ops.load_lanes: intrinsic(_load_lanes),
     ops.store_lanes: intrinsic(_store_lanes),
     ops.fill_lanes: intrinsic(_fill_lanes),

@@ -9,9 +9,11 @@ from typing import Any, NewType
 import numpy as np
 from numpy.typing import NDArray
 
-from ri_stream.native.arrays import F32, U8
+from ri_stream.native.arrays import F32, I16, I32, U8
 
 ALL_BITS = (1 << 64) - 1
+LINE_BYTES = 64
+LINES_AHEAD = 48  # how far `sum_lines` prefetches
 LANES = 64
 # So many floats, which stay in the processor's vector registers.
 Lanes = NewType("Lanes", F32)
@@ -69,6 +71,16 @@ def popcount(value: int) -> int:
 
 def prefetch(array: NDArray[Any], at: int) -> None:
     """Asks for an element's cache line ahead of its use. `at` may be out of bounds."""
+
+
+def sum_lines(data: U8, offsets: I32, weights: I16, start: int, end: int, out: I32) -> None:
+    """out = the sum, from `start` to `end`, of each weight times the LINE_BYTES at its offset.
+
+    The terms must be even in number, and LINES_AHEAD offsets of any value must follow them.
+    """
+    out[:LINE_BYTES] = 0
+    for offset, weight in zip(offsets[start:end], weights[start:end], strict=True):
+        out[:LINE_BYTES] += data[offset : offset + LINE_BYTES].astype(np.int32) * weight
 
 
 def load_lanes(array: NDArray[Any], at: int) -> Lanes:

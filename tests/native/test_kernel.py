@@ -8,10 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ri_stream.native.arrays import F32, I8, I64, U8
+from ri_stream.native.arrays import F32, I8, I16, I32, I64, U8
 from ri_stream.native.kernel import kernel
 from ri_stream.native.ops import (
     LANES,
+    LINE_BYTES,
+    LINES_AHEAD,
     bytes_between,
     copy_bytes,
     fill_lanes,
@@ -26,6 +28,7 @@ from ri_stream.native.ops import (
     store64,
     store_lanes,
     sum_lanes,
+    sum_lines,
     trailing_zeros,
 )
 
@@ -62,6 +65,23 @@ def test_each_instruction_on_lanes_does_what_its_plain_body_says():
     cells, floats = np.random.default_rng(0).integers(-128, 128, (2, LANES + 3), np.int8)
     fast, slow = np.array([floats, floats], np.float32)
     assert every_op_on_lanes(cells, fast) == every_op_on_lanes.function(cells, slow)
+    assert fast.tolist() == slow.tolist()
+
+
+@kernel
+def some_lines(data: U8, offsets: I32, weights: I16, end: int, out: I32) -> None:
+    sum_lines(data, offsets, weights, 1, end, out)
+
+
+@pytest.mark.parametrize("end", [1, 3, 101])
+def test_the_sum_of_lines_is_what_its_plain_body_says(end):
+    random = np.random.default_rng(end)
+    data = random.integers(0, 256, 1000, np.uint8)
+    offsets = random.integers(0, len(data) - LINE_BYTES, end + LINES_AHEAD, np.int32)
+    weights = random.integers(-(2**15), 2**15, end, np.int16)
+    fast, slow = np.ones((2, LINE_BYTES), np.int32)
+    some_lines(data, offsets, weights, end, fast)
+    some_lines.function(data, offsets, weights, end, slow)
     assert fast.tolist() == slow.tolist()
 
 
