@@ -193,10 +193,12 @@ class State:
 
     def rows(self, min_count: int = 1) -> Iterator[Rows]:
         """In blocks, in the order of the words' bytes."""
-        for block in rebatch(word_blocks(self.blocks())):
-            rows = block.decode(min_count, self.settings.dimensions)
+        tokens = 0
+        for rows, their_tokens in self._tree.word_rows(min_count):
+            tokens += their_tokens
             if rows.words:
                 yield rows
+        self.require_total("tokens", tokens, self.totals.tokens)
 
     def phrase_rows(self) -> Iterator[Rows]:
         """The exact rows of the phrases that the settings list."""

@@ -9,10 +9,11 @@ from typing import NamedTuple, TypeVar
 from ri_stream.store.lsm import journal, rollups, runs
 from ri_stream.store.lsm.journal import JournalEntry
 from ri_stream.store.lsm.runs import Run, RunTable
-from ri_stream.store.lsm.summation import add_all
+from ri_stream.store.lsm.summation import add_all, few_runs
 from ri_stream.store.transaction import Transaction
 from ri_stream.sums.accumulation import Accumulation
-from ri_stream.sums.rows import Block, rebatch
+from ri_stream.sums.addition import add_and_decode
+from ri_stream.sums.rows import Block, Rows, rebatch, word_blocks
 from ri_stream.sums.settings import Settings
 
 Part = TypeVar("Part", Run, JournalEntry)
@@ -48,6 +49,15 @@ class LsmTree(NamedTuple):
 
     def rows(self) -> Iterator[Block]:
         return self._sum(RunTable.ROWS, lambda run: runs.read(self.txn, run), Accumulation.blocks)
+
+    def word_rows(self, min_count: int) -> Iterator[tuple[Rows, int]]:
+        """The words' rows from a count on, decoded, and with each part the tokens of all words."""
+        terms = self._terms(
+            RunTable.ROWS, lambda run: runs.read(self.txn, run), Accumulation.blocks
+        )
+        dimensions = self.settings.dimensions
+        with few_runs([word_blocks(term) for term in terms], dimensions) as few:
+            yield from add_and_decode(few, dimensions, min_count)
 
     def counts(self) -> Iterator[Block]:
         """The same rows, without their cells."""
@@ -117,11 +127,19 @@ class LsmTree(NamedTuple):
         of_run: Callable[[Run], Iterable[Block]],
         of_journal: Callable[[Accumulation], Iterable[Block]],
     ) -> Iterator[Block]:
+        return add_all(self._terms(table, of_run, of_journal), self.settings.dimensions)
+
+    def _terms(
+        self,
+        table: int,
+        of_run: Callable[[Run], Iterable[Block]],
+        of_journal: Callable[[Accumulation], Iterable[Block]],
+    ) -> list[Iterable[Block]]:
         terms = [of_run(run) for run in self._cheapest(table)]
         for group in journal.groups(self.entries):
             sums = Accumulation(self.settings, [entry.unpack() for entry in group])
             terms.append(of_journal(sums))
-        return add_all(terms, self.settings.dimensions)
+        return terms
 
 
 def _period(part: Run | JournalEntry) -> int:
