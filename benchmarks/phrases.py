@@ -63,17 +63,23 @@ class Corpus:
         vocabulary, mappings = merge_vocabularies([each.vocabulary for each in self.tokens])
         rows = {word: at for at, word in enumerate(self.words)}
         known = np.array([rows.get(word, -1) for word in ["", *vocabulary.words()]])
-        ids = np.concatenate([known[m[t.ids]] for m, t in zip(mappings, self.tokens, strict=True)])
-        places, exact = np.flatnonzero(ids >= 0), {}
+        pieces = zip(mappings, self.tokens, strict=True)
+        ids = np.concatenate([known[mapping[tokens.ids]] for mapping, tokens in pieces])
+        exact = {}
+        # Where the sequences start that are frequent so far, and a number for each different one.
+        places = np.flatnonzero(ids >= 0)
         groups = ids[places]
         for length in 2, 3, 4:
             following = ids[places + length - 1]
-            places, keys = places[following >= 0], (groups * len(rows) + following)[following >= 0]
-            _, first, groups, counts = np.unique(keys, True, True, True)
+            goes_on = following >= 0
+            places = places[goes_on]
+            keys = (groups * len(rows) + following)[goes_on]
+            _, first, groups, counts = np.unique_all(keys)
             is_frequent = counts >= self.statistics.min_count
             for at, count in zip(places[first[is_frequent]], counts[is_frequent], strict=True):
                 exact[tuple(ids[at : at + length].tolist())] = int(count)
-            places, groups = places[is_frequent[groups]], groups[is_frequent[groups]]
+            places = places[is_frequent[groups]]
+            groups = groups[is_frequent[groups]]
         return exact
 
     def true_collocations(self):
@@ -86,13 +92,18 @@ class Corpus:
                 yield phrase_finding.Collocation(words, count, score)
 
 
+def words_of(collocations, lengths):
+    return {each.words for each in collocations if len(each.words) in lengths}
+
+
 def report_finding(corpus):
     found = phrase_finding.find_collocations(SETTINGS, corpus.words, corpus.counts, corpus.cells)
-    found, true = {each.words for each in found}, list(corpus.true_collocations())
-    every = {each.words for each in true}
-    whole = {each.words for each in phrase_finding.without_fragments(true)}
+    true = list(corpus.true_collocations())
+    whole = phrase_finding.without_fragments(true)
     for name, lengths in ("pairs", {2}), ("longer", {3, 4}):
-        got, wanted, any_true = ({w for w in s if len(w) in lengths} for s in (found, whole, every))
+        got = words_of(found, lengths)
+        wanted = words_of(whole, lengths)
+        any_true = words_of(true, lengths)
         occurring = np.mean([words in corpus.exact for words in got])
         precision = len(got & any_true) / len(got) if name == "pairs" else occurring
         print(
@@ -121,18 +132,24 @@ def report_vectors(corpus, scratch):
 def fit(corpora):
     """Logistic regression by Newton's method. One feature depends on the weights, so it repeats."""
     for _ in range(4):
-        features, labels, weights = [], [], []
+        features = []
+        labels = []
+        weights = []
         for corpus, weight in zip(corpora, CORPORA.values(), strict=True):
             for chains in phrase_chains.candidates(corpus.statistics):
                 features.append(chains.features[chains.is_associated])
                 words = chains.phrases.words[chains.is_associated].tolist()
                 labels += [tuple(each) in corpus.exact for each in words]
                 weights += [weight] * len(words)
-        x, y, weights = np.concatenate(features), np.array(labels), np.array(weights)
+        x = np.concatenate(features)
+        y = np.array(labels)
+        weights = np.array(weights)
         fitted = np.zeros(x.shape[1])
         for _ in range(25):
             p = 1 / (1 + np.exp(-x @ fitted))
-            fitted += np.linalg.solve(x.T * (weights * p * (1 - p)) @ x, x.T @ (weights * (y - p)))
+            gradient = x.T @ (weights * (y - p))
+            hessian = x.T * (weights * p * (1 - p)) @ x
+            fitted += np.linalg.solve(hessian, gradient)
         phrase_chains.WEIGHTS = fitted.round(1)
     print("WEIGHTS =", phrase_chains.WEIGHTS.tolist())
 
