@@ -13,6 +13,7 @@ from ri_stream import Snapshot
 FREQUENT = 10_000
 # --publish-topic sends a word again once its cosine with the vector that was sent is below this.
 PUBLISHED_BELOW = 0.98
+CHAIN_STEPS = 8  # of 1% each. One more would make the SVD take a pass
 
 
 def movements(data: Path, work: Path) -> None:
@@ -23,6 +24,24 @@ def movements(data: Path, work: Path) -> None:
     index = _grown(data, work, 1)
     shutil.rmtree(index.path / "snapshots")
     print(f"  1% more, after a restore: {_movement(before, index.snapshot())}")
+
+
+def chain(data: Path, work: Path) -> None:
+    """Each snapshot reuses vectors of the one before. The last is compared with a cold one."""
+    _base(data, work)
+    index = _grown(data, work, 0)
+    lines = list(corpora.further_text(data, CHAIN_STEPS * LINES_IN_A_PERCENT))
+    for start in range(0, len(lines), LINES_IN_A_PERCENT):
+        before = Snapshot(index.path)
+        index.add(lines[start : start + LINES_IN_A_PERCENT])
+        last = index.snapshot()
+        shutil.rmtree(before.path)
+        words = measures.shared_words(before, last)
+        copied = np.count_nonzero((before[words] == last[words]).all(axis=1))
+        print(f"  {1 - copied / len(last):.1%} of the words made anew", flush=True)
+    print(f"  the last: {measures.quality(last, data)}")
+    shutil.rmtree(work / "cold", ignore_errors=True)
+    print(f"  a cold one: {measures.quality(index.snapshot(work / 'cold', new_space=True), data)}")
 
 
 def _base(data: Path, work: Path) -> Snapshot:

@@ -21,8 +21,7 @@ class Phrases:
 
     def __init__(self, files: SnapshotFiles) -> None:
         self._files = files
-        content = files.content(PHRASES_FILE) if files.has(PHRASES_FILE) else b""
-        self._lines = str(content, "utf-8").split("\n")[:-1]
+        self._lines = files.lines(PHRASES_FILE) if files.has(PHRASES_FILE) else []
 
     def __len__(self) -> int:
         return len(self._lines)

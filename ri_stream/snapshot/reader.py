@@ -72,9 +72,7 @@ class Snapshot(WordVectors):
         self.min_count = self.info.options.min_count
         self.space = self.info.space
         self.text_space = self.info.texts.space if self.info.texts else self.space
-        self._arrays: dict[str, NDArray[Any]] = {}
-        lines = str(self.files.content("words.txt"), "utf-8")
-        words = lines.split("\n")[:-1]
+        words = self.files.lines("words.txt")
         super().__init__(words, self._stored_matrix(), Tokenizer.of(self.settings))
 
     def __repr__(self) -> str:
@@ -104,9 +102,7 @@ class Snapshot(WordVectors):
 
     def array(self, name: str) -> NDArray[Any]:
         """The file `name`.npy, read-only, once its checksum has been verified."""
-        if name not in self._arrays:
-            self._arrays[name] = self.files.array(name)
-        return self._arrays[name]
+        return self.files.array(name)
 
     def verify(self) -> None:
         """Checks every file now, and not on its first use.

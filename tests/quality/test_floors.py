@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 import ri_stream
 from ri_stream.snapshot import weighting
-from ri_stream.snapshot.builder import reduction, subwords
+from ri_stream.snapshot.builder import reduction, reuse, subspace, subwords
 from ri_stream.snapshot.linalg import svd
 from tests.quality import measures
 
@@ -59,6 +59,25 @@ def test_a_little_more_text_moves_the_vectors_little(corpus, tmp_path):
     after = index.snapshot()
     assert after.space == before.space
     assert after.info.movement.median_cosine >= 0.99
+
+
+@pytest.mark.slow
+def test_a_chain_of_snapshots_that_reuse_vectors_keeps_the_floors(corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(reuse, "MIN_CELLS", 0)
+    monkeypatch.setattr(subspace, "MAX_NEW_COLUMNS", 1)  # which so small a text would pass
+    texts = list(corpus.documents.values())
+    steps = 5
+    index = ri_stream.Index(tmp_path / "index")
+    index.add(text for number, text in enumerate(texts) if number % 100 >= steps)
+    index.snapshot()
+    for step in range(steps):
+        index.add(texts[step::100])
+        last = index.snapshot()
+    assert (last.array(reuse.WORD_COUNTS) < last.counts).any()
+    monkeypatch.setattr(corpus, "snapshot", last)
+    for name in ("kinds", "inflections", "modules", "spread", "thresholded", "phrases"):
+        measure, floor = FLOORS[name]
+        assert measure(corpus) >= floor, name
 
 
 def counts_without_pmi(self, block):

@@ -10,21 +10,23 @@ from hypothesis import strategies as st
 
 from ri_stream import parallel
 from ri_stream.snapshot.builder import grams, subwords
-from ri_stream.snapshot.linalg import grouping
 from ri_stream.snapshot.linalg.dense import normalize
+from ri_stream.snapshot.linalg.products import Quantized
 
 WIDTH = 200
 
 
 @pytest.fixture
 def blend(tmp_path):
-    def blend(vectors, counts):
-        """From a dict of vectors, and a dict of the counts that are not 5."""
+    def blend(vectors, counts, step=1):
+        """From a dict of vectors, and one of the counts that are not 5. `step` skips words."""
         words = sorted(vectors)
         matrix = normalize(np.array([vectors[word] for word in words]))
         seen = np.array([counts.get(word, 5) for word in words])
-        subwords.blend(words, seen, matrix, tmp_path)
-        return dict(zip(words, normalize(matrix), strict=True))
+        chosen = np.arange(0, len(words), step)
+        blended = matrix[chosen]
+        subwords.blend(words, seen, Quantized.of(matrix), chosen, blended, tmp_path)
+        return dict(zip(words[::step], normalize(blended), strict=True))
 
     return blend
 
@@ -81,13 +83,13 @@ def test_blend_is_the_same_in_parts_of_any_size_and_under_a_rotation(blend, monk
     vectors = dict(zip(sorted(words), directions(len(words)), strict=True))
     whole = blend(vectors, {})
     rotation = np.linalg.qr(directions(WIDTH, 1))[0]
-    monkeypatch.setattr(grouping, "PARTITION_PAIRS", 500)
+    monkeypatch.setattr(grams, "PART_ENTRIES", 500)
     monkeypatch.setattr(grams, "BLOCK_WORDS", 30)
     in_parts = blend({word: vector @ rotation for word, vector in vectors.items()}, {})
     assert min(whole[word] @ rotation @ in_parts[word] for word in words) > 0.9999
 
 
-def plain_blend(words, counts, vectors):
+def plain_blend(words, counts, vectors, step):
     """The blend as its description has it, a word at a time."""
     marked = [f"<{word}>" for word in words]
 
@@ -95,7 +97,7 @@ def plain_blend(words, counts, vectors):
         trust = count / (count + subwords.HALF_TRUSTED_COUNT)
         return 1 - trust + trust * np.clip(agreement, 0, 1)
 
-    for word, count, vector in zip(marked, counts, vectors, strict=True):
+    for word, count, vector in zip(marked[::step], counts[::step], vectors[::step], strict=True):
         others, relatives, ending = np.zeros((3, WIDTH))
         own = 0
         for gram in {word[at : at + n] for n in (4, 5, 6) for at in range(len(word) - n + 1)}:
@@ -118,13 +120,15 @@ def plain_blend(words, counts, vectors):
         yield normalize(normalize(vector + fading * spelling) + ending_gate * ending)
 
 
-def test_blend_equals_its_plain_version(blend):
+@pytest.mark.parametrize("step", [1, 37])
+def test_blend_of_all_words_or_of_some_equals_its_plain_version(blend, step):
     draw = np.random.default_rng(0)
     words = sorted({"".join(draw.choice(list("ab"), draw.integers(1, 14))) for _ in range(500)})
     counts, vectors = draw.integers(5, 500, len(words)), directions(len(words))
     vectors = normalize(vectors + directions(3, 1)[draw.integers(3, size=len(words))])
-    found = blend(dict(zip(words, vectors, strict=True)), dict(zip(words, counts, strict=True)))
-    for word, expected in zip(words, plain_blend(words, counts, vectors), strict=True):
+    count_of = dict(zip(words, counts, strict=True))
+    found = blend(dict(zip(words, vectors, strict=True)), count_of, step)
+    for word, expected in zip(found, plain_blend(words, counts, vectors, step), strict=True):
         assert found[word] @ expected > 0.9999
 
 
@@ -154,7 +158,7 @@ def test_each_gram_lists_the_words_that_contain_it(tmp_path_factory, words):
 
 
 def test_memory_for_long_random_tokens_does_not_follow_their_number(tmp_path, monkeypatch):
-    monkeypatch.setattr(grouping, "PARTITION_PAIRS", 20_000)
+    monkeypatch.setattr(grams, "PART_ENTRIES", 20_000)
     monkeypatch.setattr(grams, "BLOCK_WORDS", 100)
     # Each thread holds a block, so with several the peak depends on how they overlap.
     monkeypatch.setattr(parallel, "MAX_THREADS", 1)
@@ -162,9 +166,10 @@ def test_memory_for_long_random_tokens_does_not_follow_their_number(tmp_path, mo
     def peak(count):
         words = [hashlib.sha256(b"%d" % at).hexdigest() for at in range(count)]
         vectors, counts = directions(count)[:, :4].copy(), np.full(count, 5)
+        unblended = Quantized.of(vectors)
         tracemalloc.start()
         try:
-            subwords.blend(words, counts, vectors, tmp_path)
+            subwords.blend(words, counts, unblended, np.arange(count), vectors, tmp_path)
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

@@ -1,19 +1,23 @@
 """Reads one state of an index, and writes the words, phrases and documents of its snapshot."""
 
+import functools
 import logging
 import uuid
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from ri_stream.durable import sync
 from ri_stream.errors import SnapshotError, UsageError
-from ri_stream.native.arrays import F32, I32, I64
+from ri_stream.parallel import cores
 from ri_stream.snapshot.builder.alignment import OUTGROWN
 from ri_stream.snapshot.builder.context import Build
-from ri_stream.snapshot.builder.glossary.mentions import count_mentions
+from ri_stream.snapshot.builder.glossary.mentions import Mentions, count_mentions
 from ri_stream.snapshot.builder.glossary.step import write_glossary
-from ri_stream.snapshot.builder.phrases import write_phrases
+from ri_stream.snapshot.builder.phrases import PhraseEntry, write_phrase_vectors, write_phrases
 from ri_stream.snapshot.builder.reference import Space
+from ri_stream.snapshot.builder.reuse import reusable_snapshot
 from ri_stream.snapshot.builder.spool import Sums, spool_sums
 from ri_stream.snapshot.builder.texts.cache import TeacherCache
 from ri_stream.snapshot.builder.texts.spool import spool_documents
@@ -21,7 +25,6 @@ from ri_stream.snapshot.builder.texts.write import open_teacher, without_table, 
 from ri_stream.snapshot.builder.words import WordsInfo, rare_anchor_words, write_word_vectors
 from ri_stream.snapshot.contexts import write_contexts
 from ri_stream.snapshot.format.manifest import Manifest, Movement, SpanInfo
-from ri_stream.snapshot.format.projection import Projection
 from ri_stream.snapshot.lineage import column_key
 from ri_stream.store.model import Totals
 from ri_stream.store.state import State
@@ -31,6 +34,8 @@ from ri_stream.sums.rows import Rows
 from ri_stream.times import format_time, parse_bound
 
 log = logging.getLogger(__name__)
+
+LARGE_FILE_BYTES = 1 << 20
 
 
 class EmptyIndex(SnapshotError):
@@ -71,11 +76,21 @@ def write_contents(store: Store, build: Build, since: object, until: object) -> 
         listed_phrases = list(state.phrase_rows())
         mentions = count_mentions(state, build.previous, build.folder)
 
+    samples_lost = totals.samples_added - totals.samples
+    reusable = reusable_snapshot(build, store.uuid, samples_lost)
     teacher = open_teacher(build, documents.count)
     # BLAS rounds differently on each number of threads, so we spread blocks over cores ourselves.
-    with threadpool_limits(1, "blas"):
-        words, phrases = _write_words_and_phrases(sums, rare_words, listed_phrases, build)
-        write_glossary(sums, mentions, store.path, build)
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(2) as pool:
+        from_counts = functools.partial(
+            _write_from_counts, sums, listed_phrases, mentions, store.path, build
+        )
+        counting = pool.submit(from_counts) if cores() > 1 else None
+        words = write_word_vectors(sums, rare_words, reusable, build)
+        # The largest files go to the disk while the other work goes on.
+        syncing = pool.submit(_sync_large_files, build.folder)
+        phrases = counting.result() if counting else from_counts()
+        write_phrase_vectors(phrases, sums, words, build)
+        syncing.result()
         space, catch_up = _space_of(build, words, documents.count > 0)
         if documents.count:
             written = write_texts(documents, sums, totals.tokens, rare_words, teacher, space, build)
@@ -101,13 +116,14 @@ def write_contents(store: Store, build: Build, since: object, until: object) -> 
         positions=offsets,
         samples=totals.samples,
         tokens=totals.tokens,
+        samples_lost=samples_lost,
         span=span,
         text_until=text_until,
         space=space,
         movement=movement,
         catch_up=catch_up,
         words=len(sums.words),
-        phrases=phrases,
+        phrases=len(phrases),
         rank=options.rank_for(settings),
         dimensions=words.projection.dimensions,
         thresholded_dimensions=words.thresholded_dimensions,
@@ -118,29 +134,21 @@ def write_contents(store: Store, build: Build, since: object, until: object) -> 
     )
 
 
-def _write_words_and_phrases(
-    sums: Sums, rare_words: set[str], listed: list[Rows], build: Build
-) -> tuple[WordsInfo, int]:
-    """Phrases are found on another core, and wait for the words' projection only to be placed."""
-    projection: Future[Projection] = Future()
+def _write_from_counts(
+    sums: Sums, listed: list[Rows], mentions: Mentions, index: Path, build: Build
+) -> list[PhraseEntry]:
+    """Writes what needs no vector, and so can be made beside them. Returns the phrases."""
+    settings = build.settings
+    write_contexts(sums.words, sums.counts, sums.order, sums.matrix.cells, settings, build.folder)
+    phrases = write_phrases(sums, listed, settings, build.folder)
+    write_glossary(sums, mentions, index, build)
+    return phrases
 
-    def place(starts: I64, columns: I32, values: F32) -> F32:
-        return projection.result().place(starts, columns, values)
 
-    def write_contexts_and_phrases() -> int:
-        write_contexts(
-            sums.words, sums.counts, sums.order, sums.matrix.cells, build.settings, build.folder
-        )
-        return write_phrases(sums, listed, build.settings, place, build.folder)
-
-    with ThreadPoolExecutor(1) as pool:
-        phrases = pool.submit(write_contexts_and_phrases)
-        try:
-            words = write_word_vectors(sums, rare_words, build)
-            projection.set_result(words.projection)
-        finally:
-            projection.cancel()  # after an error, so that the other thread does not wait for ever
-        return words, phrases.result()
+def _sync_large_files(folder: Path) -> None:
+    for path in folder.iterdir():
+        if path.stat().st_size >= LARGE_FILE_BYTES:
+            sync(path)
 
 
 def _span_of(state: State, since: object, until: object) -> tuple[State, SpanInfo | None]:

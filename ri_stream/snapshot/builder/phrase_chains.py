@@ -78,8 +78,9 @@ def _linked_words(statistics: Statistics) -> tuple[I64, I64]:
     ends_of_after, after = _neighbours(first, pairs.words, pairs.counts)
     ends_of_before, before = _neighbours(last, pairs.words[:, ::-1], pairs.counts)
 
-    ends = np.concatenate([ends_of_after, ends_of_before])
-    middle = np.concatenate([after, before])
+    # A middle word that both ends suggest is taken once.
+    keys = statistics.pair_keys(ends_of_after, after), statistics.pair_keys(ends_of_before, before)
+    ends, middle = np.divmod(np.unique_counts(np.concatenate(keys)).values, len(statistics.counts))
     triples = np.stack([first[ends], middle, last[ends]], axis=1)
     triples = triples[statistics.pair_count(triples[:, 0], triples[:, 1]) > 0]
     triples = triples[statistics.pair_count(triples[:, 1], triples[:, 2]) > 0]
@@ -90,7 +91,7 @@ def _linked_words(statistics: Statistics) -> tuple[I64, I64]:
     right = right[is_linked]
     ends = ends_of_after[left]
     quadruples = np.stack([first[ends], after[left], before[right], last[ends]], axis=1)
-    return np.unique(triples, axis=0), quadruples
+    return triples, quadruples
 
 
 def _likely_ends(statistics: Statistics, can_chain: NDArray[np.bool_]) -> tuple[I64, I64]:
@@ -148,7 +149,8 @@ def _features(statistics: Statistics, group: _Bounded, scores: F64, shares: F64)
     bound = group.phrases.counts
     first = words[:, 0]
     last = words[:, -1]
-    adjacent = statistics.count_at(1, first, last) + statistics.count_at(1, last, first)
+    evidence = statistics.evidence
+    adjacent = evidence.count_at(1, first, last) + evidence.count_at(1, last, first)
     features = [
         np.log(np.minimum(bound / statistics.min_count, 3)),
         np.log(shares),

@@ -1,5 +1,6 @@
 """The frequent pairs of a text, read from its words' rows."""
 
+import copy
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ri_stream.native.arrays import F64, I32, I64
+from ri_stream.native.kernel import kernel
+from ri_stream.native.ops import get
 from ri_stream.snapshot.builder.phrase_edges import GENITIVES, function_words
 from ri_stream.sums.cells import Cells
 from ri_stream.sums.phrase_evidence import Evidence
@@ -15,6 +18,7 @@ from ri_stream.sums.settings import Settings
 from ri_stream.sums.vectors import EITHER, LEFT, RIGHT
 
 CELLS_AT_ONCE = 1 << 20
+MAX_DISTANCE = 3  # from a phrase's first word to its last
 # Only so many words, the most frequent, can be in a phrase. Each adds work to its column's cells.
 MAX_WORDS_PER_COLUMN = 3
 
@@ -64,10 +68,14 @@ class Statistics:
     """What the rows say of pairs of words. A word is its index in the vocabulary."""
 
     def __init__(self, settings: Settings, words: Sequence[str], counts: I64, cells: Cells) -> None:
-        self.evidence = Evidence(settings, words, cells)
         self.counts = counts
         self.tokens = int(counts.sum())
         self.min_count = min_phrase_count(self.tokens)
+        self.evidence = Evidence(settings, words, cells)
+        # Few cells are large enough to tell of a phrase. On their own, they stay in the cache.
+        self._large = copy.copy(self.evidence)
+        least = self.min_count * min(settings.weights[:MAX_DISTANCE])
+        self._large.cells = _cells_from(cells, least)
         self.is_function = function_words(words, counts)
         self.is_genitive = self.is_function & [word in GENITIVES for word in words]
         self.is_number = np.array([word[0].isdigit() and word[-1].isdigit() for word in words])
@@ -79,12 +87,10 @@ class Statistics:
 
         # All adjacent words that reach the minimum count, in the order of their keys.
         pairs = self.pairs_at(1, self._is_frequent, min_score=-1)
-        keys = self.pair_keys(pairs.words[:, 0], pairs.words[:, 1])
-        order = np.argsort(keys)
-        self.pairs = pairs[order]
-        # A last key above all others keeps every search inside the arrays.
-        self._keys = np.append(keys[order], len(counts) ** 2)
-        self._counts_of_keys = np.append(self.pairs.counts, 0)
+        self.pairs = pairs[np.argsort(self.pair_keys(*pairs.words.T))]
+        firsts, seconds = self.pairs.words.T
+        self._pair_starts = np.searchsorted(firsts, np.arange(len(counts) + 1))
+        self._seconds = seconds.astype(np.int32)
 
     def pair_keys(self, first: I64, second: I64) -> I64:
         """One number for each pair."""
@@ -92,17 +98,17 @@ class Statistics:
 
     def pair_count(self, first: I64, second: I64) -> F64:
         """How often two words are adjacent, or 0 if that is below the minimum count."""
-        keys, places = np.unique(self.pair_keys(first, second), return_inverse=True)
-        at = np.searchsorted(self._keys, keys)
-        counts = np.where(self._keys[at] == keys, self._counts_of_keys[at], 0)
-        return counts[places]
+        counts = np.zeros(len(first))
+        wanted = np.ascontiguousarray(first), np.ascontiguousarray(second)
+        _count_pairs(self._pair_starts, self._seconds, self.pairs.counts, *wanted, counts)
+        return counts
 
     def count_at(self, distance: int, first: I64, second: I64) -> F64:
-        """At most how often each second word stands so far after the first."""
-        # Chains have most of their pairs in common, so each is looked up once.
-        keys, places = np.unique(self.pair_keys(first, second), return_inverse=True)
-        distinct_first, distinct_second = np.divmod(keys, len(self.counts))
-        return self.evidence.count_at(distance, distinct_first, distinct_second)[places]
+        """At most how often each second word stands so far after the first.
+
+        Below the minimum count, it may be 0 instead.
+        """
+        return self._large.count_at(distance, first, second)
 
     def score(self, phrases: Counted) -> F64:
         """The association of each phrase's first word with its last."""
@@ -121,7 +127,7 @@ class Statistics:
         for found in self._candidates(right, weight, allowed & self._is_frequent):
             found = found[self.score(found) > min_score]
             # Words share columns, so the second word's row must have the first one too.
-            confirmed = self.evidence.cell(found.words[:, 1], left, found.words[:, 0]) / weight
+            confirmed = self._large.cell(found.words[:, 1], left, found.words[:, 0]) / weight
             found = Counted(found.words, np.floor(np.minimum(found.counts, confirmed)))
             is_frequent = found.counts >= self.min_count
             found = found[is_frequent & (self.score(found) > min_score)]
@@ -131,7 +137,7 @@ class Statistics:
 
     def _candidates(self, side: int, weight: int, allowed: NDArray[np.bool_]) -> Iterator[Counted]:
         """For each large cell, its row's word with each word that has that column."""
-        cells = self.evidence.cells
+        cells = self._large.cells
         contexts = np.flatnonzero(allowed)
         by_column = np.argsort(self.evidence.columns[side, contexts], kind="stable")
         contexts = contexts[by_column]
@@ -150,3 +156,27 @@ class Statistics:
             words = np.stack([rows[of_large], contexts[of_contexts]], axis=1)
             sums = cells.values[large[of_large]].astype(np.float64)
             yield Counted(words, sums / weight)
+
+
+def _cells_from(cells: Cells, least: int) -> Cells:
+    """The same rows, with only the cells of at least this value."""
+    parts = [np.empty(0, np.int64)]
+    for start in range(0, len(cells.values), CELLS_AT_ONCE):
+        parts.append(start + np.flatnonzero(cells.values[start : start + CELLS_AT_ONCE] >= least))
+    kept = np.concatenate(parts)
+    return Cells(np.searchsorted(kept, cells.starts), cells.columns[kept], cells.values[kept])
+
+
+@kernel
+def _count_pairs(starts: I64, seconds: I32, counts: F64, first: I64, second: I64, out: F64) -> None:
+    """A binary search for each second word, among the pairs that begin with its first."""
+    for at in range(len(out)):
+        low = get(starts, get(first, at))
+        size = get(starts, get(first, at) + 1) - low
+        while size > 1:
+            half = size >> 1
+            if get(seconds, low + half) <= get(second, at):
+                low += half
+            size -= half
+        if size and get(seconds, low) == get(second, at):
+            out[at] = counts[low]

@@ -1,18 +1,22 @@
 """Writes a snapshot's phrases: the listed ones, which have exact rows, and those that it finds."""
 
 import bisect
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from ri_stream.native.arrays import F32, I32, I64
+from ri_stream.native.arrays import F32
 from ri_stream.parallel import ordered_map
+from ri_stream.snapshot.builder.context import Build
 from ri_stream.snapshot.builder.phrase_finding import Collocation, find_collocations
 from ri_stream.snapshot.builder.phrase_rows import RowEstimator
 from ri_stream.snapshot.builder.phrase_statistics import npmi
+from ri_stream.snapshot.builder.reuse import PHRASE_COUNTS, is_worth_reusing, phrase_reuse
 from ri_stream.snapshot.builder.spool import Sums
+from ri_stream.snapshot.builder.words import WordsInfo
 from ri_stream.snapshot.format.files import save_array, write_array
 from ri_stream.snapshot.phrases import PHRASES_FILE
 from ri_stream.sums.cells import Cells
@@ -21,9 +25,6 @@ from ri_stream.sums.rows import Rows
 from ri_stream.sums.settings import Settings
 
 PHRASES_AT_ONCE = 64
-
-# From compressed rows of sums to unit vectors in the snapshot's space.
-Project = Callable[[I64, I32, F32], F32]
 
 
 class PhraseEntry(NamedTuple):
@@ -34,18 +35,39 @@ class PhraseEntry(NamedTuple):
 
 
 def write_phrases(
-    sums: Sums, listed: Sequence[Rows], settings: Settings, project: Project, folder: Path
-) -> int:
-    """Returns how many there are. `sums` has the cells as the index has them."""
+    sums: Sums, listed: Sequence[Rows], settings: Settings, folder: Path
+) -> list[PhraseEntry]:
+    """Writes all but their vectors, and returns them, the most frequent first."""
     by_phrase = {entry.phrase: entry for entry in _found(sums, settings)}
     for entry in _listed(sums, listed):
         by_phrase[entry.phrase] = entry
     entries = sorted(by_phrase.values(), key=lambda entry: (-entry.occurrences, entry.phrase))
     if entries:
         _write_entries(entries, folder)
-        estimator = RowEstimator(settings, sums.words, sums.counts, sums.matrix.cells)
-        _write_vectors(entries, estimator, project, folder)
-    return len(entries)
+    return entries
+
+
+def write_phrase_vectors(
+    entries: list[PhraseEntry], sums: Sums, words: WordsInfo, build: Build
+) -> None:
+    if not entries:
+        return
+    counts = np.array([entry.occurrences for entry in entries])
+    reuse = phrase_reuse([entry.phrase for entry in entries], counts, words.reused)
+    estimator = RowEstimator(build.settings, sums.words, sums.counts, sums.matrix.cells)
+
+    def vectors_of(span: slice) -> F32:
+        fresh = reuse.fresh[reuse.fresh_among(span)]
+        rows = _rows(estimator, [entries[at] for at in fresh.tolist()])
+        return reuse.merged(span, words.projection.place(*rows), "phrase_vectors")
+
+    # Each span has about as many fresh phrases.
+    cuts = [0, *reuse.fresh[PHRASES_AT_ONCE::PHRASES_AT_ONCE].tolist(), len(entries)]
+    blocks = ordered_map(vectors_of, itertools.starmap(slice, itertools.pairwise(cuts)))
+    shape = len(entries), words.projection.dimensions
+    write_array(build.folder / "phrase_vectors.npy", shape, np.float32, blocks)
+    if is_worth_reusing(sums, build):
+        save_array(build.folder / f"{PHRASE_COUNTS}.npy", reuse.vector_counts)
 
 
 def _found(sums: Sums, settings: Settings) -> Iterator[PhraseEntry]:
@@ -88,19 +110,6 @@ def _write_entries(entries: list[PhraseEntry], folder: Path) -> None:
     save_array(folder / "phrase_counts.npy", np.array(counts))
     save_array(folder / "phrase_scores.npy", np.array(scores, np.float32))
     save_array(folder / "phrase_exact.npy", np.array(is_exact))
-
-
-def _write_vectors(
-    entries: list[PhraseEntry], estimator: RowEstimator, project: Project, folder: Path
-) -> None:
-    def vectors_of(some: list[PhraseEntry]) -> F32:
-        rows = _rows(estimator, some)
-        return project(rows.starts, rows.columns, rows.values)
-
-    dimensions = vectors_of(entries[:1]).shape[1]
-    starts = range(0, len(entries), PHRASES_AT_ONCE)
-    blocks = ordered_map(vectors_of, (entries[at : at + PHRASES_AT_ONCE] for at in starts))
-    write_array(folder / "phrase_vectors.npy", (len(entries), dimensions), np.float32, blocks)
 
 
 def _rows(estimator: RowEstimator, entries: Sequence[PhraseEntry]) -> Cells:

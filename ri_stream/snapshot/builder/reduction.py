@@ -1,23 +1,22 @@
-"""From sums to short vectors: weighting, the SVD, and centring."""
+"""From weighted rows to short vectors: the projection, centring, and each word's own column."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ri_stream.native.arrays import F32, I32
+from ri_stream.native.arrays import F32, I8, I64
 from ri_stream.native.kernel import float_kernel
 from ri_stream.parallel import ordered_map
 from ri_stream.snapshot.builder.context import Build
 from ri_stream.snapshot.builder.spool import Sums
 from ri_stream.snapshot.builder.subspace import FoundSubspace
-from ri_stream.snapshot.contexts import compared_words
-from ri_stream.snapshot.format.files import save_array
+from ri_stream.snapshot.format.files import SnapshotFiles, save_array
 from ri_stream.snapshot.format.projection import Reduction
 from ri_stream.snapshot.linalg.dense import for_each, normalize, padded, scratch_zeros, spans
 from ri_stream.snapshot.linalg.products import Quantized, add_product
 from ri_stream.snapshot.linalg.svd import principal_axes
-from ri_stream.sums.cells import Cells
 from ri_stream.sums.settings import Settings
 from ri_stream.sums.vectors import index_vectors
 
@@ -25,110 +24,156 @@ EXPONENT = 0.35  # a word's vector is its row of U * S**EXPONENT
 OWN_COLUMN_WEIGHT = 0.4  # of a word's vector as a context, in its vector as a word
 USAGE_RANK = 100  # the directions that drift compares
 MAX_SPREAD = 20  # of the strongest direction over the weakest; in a large text it is about 10
+CELLS_AT_ONCE = 1 << 18
 
 
-def reduce_sums(sums: Sums, found: FoundSubspace, rank: int, build: Build) -> tuple[F32, Reduction]:
-    """Unit vectors in the SVD's own coordinates, padded with zeros. A small index has fewer."""
-    basis = found.subspace.basis
-    save_array(build.folder / "subspace_totals.npy", found.subspace.seen_totals)
+class Fit(NamedTuple):
+    """What all words decide together. With it, the vectors of a few words can be made alone."""
+
+    singular: F32  # the singular values
+    axes: F32  # from the basis to the singular vectors; empty if they are the same
+    mean: F32  # of the words' unit vectors
+    column_mean: F32  # of the unit vectors of their columns
+
+    @classmethod
+    def of(cls, files: SnapshotFiles) -> Self:
+        return cls(*(files.array(f"fit_{name}") for name in cls._fields))
+
+    def save(self, folder: Path) -> None:
+        for name, array in self._asdict().items():
+            save_array(folder / f"fit_{name}.npy", array)
+
+    def turned(self, rows: F32) -> F32:
+        """A copy of some rows, in the coordinates of the singular vectors."""
+        return rows @ self.axes if self.axes.size else rows.copy()
+
+    def factors(self, exponent: float) -> F32:
+        """A power of the singular values, padded with zeros."""
+        factors = np.zeros_like(self.mean)
+        factors[: len(self.singular)] = self.singular**exponent
+        return factors
+
+    def reduction(self, found: FoundSubspace, rotation: F32) -> Reduction:
+        """With the rotation in the axes, live words and phrases land in the same space."""
+        factors = self.factors(EXPONENT - 1)
+        axes = self.axes * factors if self.axes.size else np.diag(factors)
+        return Reduction(
+            found.weighting, found.subspace.basis, axes @ rotation, self.mean @ rotation
+        )
+
+
+class Reduced(NamedTuple):
+    vectors: F32  # of length 1, in the SVD's own coordinates, and padded with zeros
+    # The start of each frequent word's row of U * S, which drift compares. The steps that make
+    # good vectors stress fine directions and spelling, which hide a change.
+    usage: I8
+    fit: Fit
+
+
+def reduce_sums(
+    sums: Sums, found: FoundSubspace, rank: int, compared: I64, fit: Fit | None, build: Build
+) -> Reduced:
+    """`compared` are the rows whose usage is wanted. Without a fit, `sums` must have all words."""
     build.progress("Projecting", 0, None)
-    width = min(padded(rank), basis.width)
+    width = min(padded(rank), found.subspace.basis.width)
     vectors = scratch_zeros(build.scratch, len(sums.words), width)
-    singular = _project(found.weighted, basis, vectors)[:rank]
-    # The columns are those of U * S, except for a span, whose basis is that of all the text, and
-    # where the rounding of the basis lets strong directions show in much weaker ones.
-    axes = None
-    is_spread = singular.max(initial=0) >= MAX_SPREAD * singular.min(initial=np.inf)
-    if build.is_span or is_spread:
-        singular, axes = _turn_to_principal_axes(vectors, len(singular))
-    _write_usage(vectors[:, : len(singular)], sums, build.folder)
+    lengths = _project(sums, found, vectors)[:rank]
+    columns = _OwnColumns(sums, found, width, build.settings)
+    fit = fit or _fit(vectors, lengths, columns, sums, build)
 
-    padding = 0, width - len(singular)
-    factors = np.pad(singular ** (EXPONENT - 1), padding)
-    mean = _mean(lambda span: _unit(vectors[span], factors), vectors.shape, sums)
-    for_each(lambda span: _centre(vectors[span], mean), spans(*vectors.shape))
+    usage = np.empty((len(compared), min(USAGE_RANK, len(fit.singular))), np.int8)
+    for span in spans(len(compared), width):
+        leading = fit.turned(vectors[compared[span]])[:, : usage.shape[1]]
+        usage[span] = np.rint(127 * normalize(leading))
 
-    if not build.settings.signed and len(singular):
-        leading = Quantized(basis.cells[:, :width], basis.scales)
-        column_factors = np.pad(singular**EXPONENT, padding)
+    factors = fit.factors(EXPONENT - 1)
 
-        def column_vectors(columns: I32) -> F32:
-            rows = leading.rows(found.weighting.numbers[columns])
-            if axes is not None:
-                rows = rows @ axes
-            return _unit(rows, column_factors)
+    def finish(span: slice) -> None:
+        block = _unit(fit.turned(vectors[span]), factors)
+        _centre(block, fit.mean)
+        if columns.are_used:
+            columns.add_to(block, span, fit)
+        vectors[span] = block
 
-        _add_own_columns(vectors, column_vectors, sums, build.settings)
-
-    scaled_axes = np.diag(factors) if axes is None else axes * factors
-    return vectors, Reduction(found.weighting, basis, scaled_axes, mean)
+    for_each(finish, spans(*vectors.shape))
+    return Reduced(vectors, usage, fit)
 
 
-def _project(weighted: Iterable[Cells], basis: Quantized, out: F32) -> F32:
-    """Adds the matrix times the basis's first columns to zeros. Returns their column lengths."""
+def _project(sums: Sums, found: FoundSubspace, out: F32) -> F32:
+    """Adds the weighted rows times the basis's first columns to zeros. Returns their lengths."""
+    matrix = found.weighted or sums.matrix
 
-    def with_their_rows() -> Iterator[tuple[Cells, F32]]:
-        first = 0
-        for block in weighted:
-            end = first + len(block.starts) - 1
-            yield block, out[first:end]
-            first = end
-
-    def project_block(task: tuple[Cells, F32]) -> F32:
-        block, image = task
-        add_product(block, basis, image, out.shape[1])
+    def project(span: slice) -> F32:
+        block = matrix.part(span)
+        if found.weighted is None:
+            block = found.weighting.apply(block)
+        image = out[span]
+        add_product(block, found.subspace.basis, image, out.shape[1])
         squares: F32 = np.einsum("ij,ij->j", image, image)
         return squares
 
     total = np.zeros(out.shape[1])
-    for squares in ordered_map(project_block, with_their_rows()):
+    for squares in ordered_map(project, matrix.spans(CELLS_AT_ONCE)):
         total += squares
     return np.sqrt(total).astype(np.float32)
 
 
-def _turn_to_principal_axes(vectors: F32, rank: int) -> tuple[F32, F32]:
-    """Makes the first columns orthogonal, in place. Returns their lengths, and the axes."""
-    blocks = list(spans(*vectors.shape))
-    singular, kept = principal_axes((vectors[span, :rank] for span in blocks), rank, rank)
-    width = vectors.shape[1]
+class _OwnColumns:
+    """A word is also a context. Its column brings it nearer to the words that it stands beside."""
+
+    def __init__(self, sums: Sums, found: FoundSubspace, width: int, settings: Settings) -> None:
+        basis = found.subspace.basis
+        self.are_used = not settings.signed and width > 0
+        self._leading = Quantized(basis.cells[:, :width], basis.scales)
+        all_columns, _ = index_vectors(settings, sums.words)
+        columns = all_columns[:, 0]
+        self._basis_rows = found.weighting.numbers[columns]
+        # Words share columns, so each gets about as much of its column as is its own.
+        totals = sums.column_totals[columns]
+        added_by_each_use = 2.0 * sum(settings.weights[settings.directed :])
+        own_totals = np.minimum(added_by_each_use * sums.counts, totals)
+        own_shares = (own_totals / np.maximum(totals, 1)).astype(np.float32)
+        self._weights = OWN_COLUMN_WEIGHT * own_shares
+
+    def vectors(self, words: slice, fit: Fit) -> F32:
+        rows = self._leading.rows(self._basis_rows[words])
+        return _unit(fit.turned(rows), fit.factors(EXPONENT))
+
+    def add_to(self, vectors: F32, words: slice, fit: Fit) -> None:
+        as_contexts = self.vectors(words, fit)
+        _centre(as_contexts, fit.column_mean)
+        as_contexts *= self._weights[words, None]
+        vectors += as_contexts
+        _unit(vectors, np.ones_like(fit.mean))
+
+
+def _fit(image: F32, lengths: F32, columns: _OwnColumns, sums: Sums, build: Build) -> Fit:
+    """`image` has the projected rows of all words, and `lengths` are its first columns'."""
+    zeros = np.zeros(image.shape[1], np.float32)
+    fit = Fit(lengths, axes=np.empty(0, np.float32), mean=zeros, column_mean=zeros)
+    # The columns are those of U * S, except for a span, whose basis is that of all the text, and
+    # where the rounding of the basis lets strong directions show in much weaker ones.
+    is_spread = lengths.max(initial=0) >= MAX_SPREAD * lengths.min(initial=np.inf)
+    if build.is_span or is_spread:
+        singular, axes = _principal_axes(image, len(lengths))
+        fit = fit._replace(singular=singular, axes=axes)
+
+    factors = fit.factors(EXPONENT - 1)
+    mean = _mean(lambda span: _unit(fit.turned(image[span]), factors), image.shape, sums)
+    column_mean = zeros
+    if columns.are_used:
+        column_mean = _mean(lambda span: columns.vectors(span, fit), image.shape, sums)
+    return fit._replace(mean=mean, column_mean=column_mean)
+
+
+def _principal_axes(image: F32, rank: int) -> tuple[F32, F32]:
+    """The singular values of the first columns, and their axes in a square matrix."""
+    blocks = (image[span, :rank] for span in spans(*image.shape))
+    singular, kept = principal_axes(blocks, rank, rank)
+    width = image.shape[1]
     axes = np.zeros((width, width), np.float32)
     axes[:rank, : len(singular)] = kept
-    for span in blocks:
-        vectors[span] @= axes
     return singular, axes
-
-
-def _write_usage(image: F32, sums: Sums, folder: Path) -> None:
-    """The start of each frequent word's row of U * S, which drift compares.
-
-    The steps that make good vectors stress fine directions and spelling, which hide a change.
-    """
-    frequent = sums.order[: compared_words(sums.counts)]
-    usage = normalize(image[frequent, :USAGE_RANK])
-    save_array(folder / "usage.npy", np.rint(127 * usage).astype(np.int8))
-
-
-def _add_own_columns(
-    vectors: F32, vectors_of: Callable[[I32], F32], sums: Sums, settings: Settings
-) -> None:
-    """A word is also a context. Its column brings it nearer to the words that it stands beside."""
-    all_columns, _ = index_vectors(settings, sums.words)
-    columns = all_columns[:, 0]
-    # Words share columns, so each gets about as much of its column as is its own.
-    totals = sums.column_totals[columns]
-    added_by_each_use = 2.0 * sum(settings.weights[settings.directed :])
-    own_totals = np.minimum(added_by_each_use * sums.counts, totals)
-    own_shares = (own_totals / np.maximum(totals, 1)).astype(np.float32)
-    weights = OWN_COLUMN_WEIGHT * own_shares
-    mean = _mean(lambda span: vectors_of(columns[span]), vectors.shape, sums)
-
-    def add(span: slice) -> None:
-        as_contexts = vectors_of(columns[span])
-        _centre(as_contexts, mean)
-        vectors[span] += weights[span, None] * as_contexts
-        _unit(vectors[span], np.ones_like(mean))
-
-    for_each(add, spans(*vectors.shape))
 
 
 def _mean(rows: Callable[[slice], F32], shape: tuple[int, ...], sums: Sums) -> F32:

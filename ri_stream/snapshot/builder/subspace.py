@@ -1,7 +1,6 @@
 """Finds the subspace of the words' SVD, with as few passes as the change in the text allows."""
 
 import bisect
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +13,6 @@ from ri_stream.snapshot.builder.spool import Sums
 from ri_stream.snapshot.linalg import svd
 from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix
 from ri_stream.snapshot.weighting import Weighting
-from ri_stream.sums.cells import Cells
 from ri_stream.sums.vectors import hash_names
 
 # One pass for each of these shares that the changed text has reached. Even a pass over the same
@@ -38,7 +36,8 @@ MAX_NEW_IN_SPAN = 0.02
 class FoundSubspace:
     weighting: Weighting
     subspace: Subspace
-    weighted: Iterable[Cells]  # the matrix
+    is_inherited: bool  # whether the basis is that of the snapshot before, without a pass
+    weighted: SparseMatrix | None = None  # the matrix, if a pass has needed it
 
 
 @dataclass(frozen=True)
@@ -51,16 +50,16 @@ class _WarmPlan:
 def find_subspace(sums: Sums, rank: int, build: Build) -> FoundSubspace:
     totals = sums.capped_totals
     weighting = Weighting(totals, build.settings.signed)
-    weighted = ordered_map(weighting.apply, sums.matrix.blocks())
     plan = _warm_plan(sums, weighting, rank, build)
     if plan and plan.unrefined:
-        return FoundSubspace(weighting, plan.unrefined, weighted)
+        return FoundSubspace(weighting, plan.unrefined, is_inherited=True)
 
     build.progress("Weighting", 0, None)
+    weighted = ordered_map(weighting.apply, sums.matrix.blocks())
     matrix = SparseMatrix.spool(build.scratch, len(weighting.used_columns), weighted)
     basis = _basis(matrix, sums, weighting, rank, plan, build)
     subspace = Subspace(svd.singular_vectors(matrix, basis), totals, totals, staleness=0.0)
-    return FoundSubspace(weighting, subspace, matrix.blocks())
+    return FoundSubspace(weighting, subspace, is_inherited=False, weighted=matrix)
 
 
 def _basis(
@@ -117,7 +116,9 @@ def _warm_plan(sums: Sums, weighting: Weighting, rank: int, build: Build) -> _Wa
     if passes == 0:
         # Totals that were once higher would tell of the text that has been erased since.
         seen_totals = np.minimum(earlier.seen_totals, sums.capped_totals)
-        unrefined = Subspace(start.gathered(), sums.capped_totals, seen_totals, staleness)
+        has_same_columns = np.array_equal(was_used, after > 0)
+        basis = earlier.basis if has_same_columns else start.gathered()
+        unrefined = Subspace(basis, sums.capped_totals, seen_totals, staleness)
     return _WarmPlan(start, passes, unrefined)
 
 

@@ -20,7 +20,8 @@ from ri_stream.native.arrays import F32, I32, I64
 from ri_stream.native.kernel import float_kernel, inline
 from ri_stream.native.ops import get, put
 from ri_stream.snapshot.builder.grams import MULTIPLIER, find_grams
-from ri_stream.snapshot.linalg.dense import for_each, spans
+from ri_stream.snapshot.builder.spool import gathered, take_rows
+from ri_stream.snapshot.linalg.dense import for_each
 from ri_stream.snapshot.linalg.grouping import Groups
 from ri_stream.snapshot.linalg.products import LOOK_AHEAD, prefetch_row
 from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix, multiply, spool_quantized
@@ -54,40 +55,45 @@ SETS_AT_ONCE = 4096
 class WordSets:
     """Sets of words, each with a weight. Memory is bounded, since all of it is in scratch files."""
 
-    def __init__(self, blocks: Iterable[Cells], vectors: Quantized, scratch: Path) -> None:
+    def __init__(
+        self, blocks: Iterable[Cells], vectors: Quantized, chosen: I64, scratch: Path
+    ) -> None:
         self.members = SparseMatrix.spool(scratch, len(vectors.scales), blocks)
-        self.of_words = self.members.transposed(scratch)
+        self.of_words = take_rows(self.members.transposed(scratch), chosen, scratch)
         self._sums = spool_quantized(scratch, vectors.width, self.members.times(vectors))
 
     def sums(self, words: slice) -> F32:
-        """For each word, the weighted sum over its sets of their words' vectors."""
+        """For some of the chosen words, the weighted sum over its sets of their words' vectors."""
         return multiply(self.of_words.part(words), self._sums, self._sums.width)
 
 
 class GramSets:
-    """The words that share each n-gram, and what each word's n-grams weigh."""
+    """The words that share each n-gram of the chosen words, and what a word's n-grams weigh."""
 
-    def __init__(self, words: list[str], vectors: Quantized, scratch: Path) -> None:
+    def __init__(self, words: list[str], vectors: Quantized, chosen: I64, scratch: Path) -> None:
         self._vectors = vectors
+        self._chosen = chosen
+        self._is_chosen = np.zeros(len(words), bool)
+        self._is_chosen[chosen] = True
         self.own_weights = np.zeros(len(words), np.float32)  # of all a word's n-grams
         self.unshared_weights = np.zeros(len(words), np.float32)  # of those that only it has
-        self._share_parts: list[F32] = []
+        self._share_parts = [np.empty(0, np.float32)]
         blocks = (self._add(part) for part in find_grams(words, GRAM_LENGTHS, scratch))
-        self.sets = WordSets(blocks, vectors, scratch)
+        self.sets = WordSets(blocks, vectors, chosen, scratch)
         # For each set, what one of its words counts as a relative of another.
         self._shares = np.concatenate(self._share_parts)
 
     def relatives(self, words: slice) -> F32:
-        """For each word, the sum of its relatives' vectors, each by its share and its cosine."""
+        """For some of the chosen words, the sum of their relatives, each by share and cosine."""
         sets = self.sets.of_words.part(words)
         listed = Cells.allocate(len(sets.starts) - 1, len(sets.columns) * MAX_RELATIVES)
         places = np.zeros(len(self.own_weights), np.int32)
         _list_relatives(sets, self.sets.members.cells, self._shares, places, listed)
-        _weigh_by_cosine(words.start, self._vectors, listed)
+        _weigh_by_cosine(self._chosen[words], self._vectors, listed)
         return multiply(listed.trimmed(), self._vectors, self._vectors.width)
 
     def _add(self, grams: Groups) -> Cells:
-        """Takes note of the n-grams' weights, and returns the sets of more than one word."""
+        """Takes note of the n-grams' weights, and returns the shared sets of chosen words."""
         words = len(self.own_weights)
         sizes = np.diff(grams.starts)
         is_prefix = grams.keys & 1
@@ -97,13 +103,12 @@ class GramSets:
         only_words = grams.values[grams.starts[unshared]]
         self.unshared_weights += np.bincount(only_words, weights[unshared], words)
 
-        gram_of_set, set_of_gram = _distinct(grams)
-        is_shared = sizes[gram_of_set] > 1
-        gram_shares = np.where(sizes <= MAX_RELATIVES, 1 / sizes, 0)
-        set_shares = np.bincount(set_of_gram, gram_shares)
-        self._share_parts.append(set_shares[is_shared].astype(np.float32))
-        set_weights = np.bincount(set_of_gram, weights)
-        return _sets(grams, gram_of_set[is_shared], set_weights[is_shared])
+        has_chosen = np.logical_or.reduceat(self._is_chosen[grams.values], grams.starts[:-1])
+        needed = np.flatnonzero(has_chosen & (sizes > 1))
+        gram_of_set, set_of_gram = _distinct(grams, needed)
+        gram_shares = np.where(sizes[needed] <= MAX_RELATIVES, 1 / sizes[needed], 0)
+        self._share_parts.append(np.bincount(set_of_gram, gram_shares).astype(np.float32))
+        return _sets(grams, gram_of_set, np.bincount(set_of_gram, weights[needed]))
 
 
 class Spelling(NamedTuple):
@@ -116,22 +121,26 @@ class Spelling(NamedTuple):
     endings: F32
 
 
-def blend(words: list[str], counts: I64, vectors: F32, scratch: Path) -> None:
-    """Changes unit vectors of contexts alone in place. They no longer have length 1."""
-    width = vectors.shape[1]
-    before = spool_quantized(scratch, width, (vectors[span] for span in spans(*vectors.shape)))
-    grams = GramSets(words, before, scratch)
-    endings = WordSets(_ending_sets(words, scratch), before, scratch)
+def blend(
+    words: list[str], counts: I64, unblended: Quantized, chosen: I64, vectors: F32, scratch: Path
+) -> None:
+    """Blends the vectors of some words in place. They no longer have length 1.
+
+    `unblended` has every word's unit vector from contexts alone. `vectors` has the same, unrounded,
+    for the words at the ascending indexes `chosen`.
+    """
+    grams = GramSets(words, unblended, chosen, scratch)
+    endings = WordSets(_ending_sets(words, scratch), unblended, chosen, scratch)
 
     def mix(span: slice) -> None:
         spelling = Spelling(
             grams=grams.sets.sums(span),
-            own_weights=grams.own_weights[span],
-            unshared_weights=grams.unshared_weights[span],
+            own_weights=grams.own_weights[chosen[span]],
+            unshared_weights=grams.unshared_weights[chosen[span]],
             relatives=grams.relatives(span),
             endings=endings.sums(span),
         )
-        _mix(spelling, counts[span], vectors[span], width)
+        _mix(spelling, counts[chosen[span]], vectors[span], unblended.width)
 
     for_each(mix, grams.sets.of_words.spans(SETS_AT_ONCE))
 
@@ -143,30 +152,27 @@ def _ending_sets(words: list[str], scratch: Path) -> Iterator[Cells]:
         yield _sets(endings, common, ENDING_WEIGHT / sizes[common])
 
 
-def _distinct(grams: Groups) -> tuple[I64, I64]:
-    """An n-gram for each different set of words, and the number of each n-gram's set.
+def _distinct(grams: Groups, needed: I64) -> tuple[I64, I64]:
+    """Of the needed n-grams: one for each different set of words, and the number of each one's set.
 
     The n-grams of a stem are mostly in the same words, which then need only one visit.
     """
     mixed = (grams.values + 1) * MULTIPLIER
     word_hashes = mixed * ((mixed >> 29) | 1)
     set_hashes = np.add.reduceat(word_hashes, grams.starts[:-1])
-    distinct, numbers = np.unique(set_hashes, return_inverse=True)
-    chosen = np.empty(len(distinct), np.int64)
-    chosen[numbers] = np.arange(len(numbers))
-    return chosen, numbers
+    distinct, numbers = np.unique(set_hashes[needed], return_inverse=True)
+    examples = np.empty(len(distinct), np.int64)
+    examples[numbers] = needed
+    return examples, numbers
 
 
-def _sets(grams: Groups, chosen: I64, weights: NDArray[Any]) -> Cells:
-    """A row for each chosen n-gram, with a cell for each of its words.
+def _sets(grams: Groups, numbers: I64, weights: NDArray[Any]) -> Cells:
+    """A row for each of these n-grams, with a cell for each of its words.
 
     The cells are the roots of the weights, since each is applied twice.
     """
-    sizes = np.diff(grams.starts)[chosen]
-    starts = np.append(0, np.cumsum(sizes))
-    moves = grams.starts[chosen] - starts[:-1]
-    places = np.arange(starts[-1]) + np.repeat(moves, sizes)
-    values = np.repeat(np.sqrt(weights, dtype=np.float32), sizes)
+    starts, places = gathered(grams.starts, numbers)
+    values = np.repeat(np.sqrt(weights).astype(np.float32), np.diff(starts))
     return Cells(starts, grams.values[places].astype(np.int32), values)
 
 
@@ -197,8 +203,8 @@ def _list_relatives(sets: Cells, members: Cells, shares: F32, places: I32, out: 
 
 
 @float_kernel
-def _weigh_by_cosine(first: int, vectors: Quantized, relatives: Cells) -> None:
-    """Multiplies each share by its two words' cosine. Row 0 is that of the word `first`.
+def _weigh_by_cosine(words: I64, vectors: Quantized, relatives: Cells) -> None:
+    """Multiplies each share by its two words' cosine. `relatives` has a row for each word.
 
     It drops the word itself, and relatives whose cosine is not positive.
     """
@@ -208,7 +214,7 @@ def _weigh_by_cosine(first: int, vectors: Quantized, relatives: Cells) -> None:
     kept = 0
     start = 0
     for row in range(rows):
-        word = first + row
+        word = get(words, row)
         end = get(relatives.starts, row + 1)
         own_cells = vectors.cells[word * width :]
         for at in range(start, end):

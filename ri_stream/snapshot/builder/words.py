@@ -1,27 +1,23 @@
 """Writes a snapshot's word vectors, real-valued and thresholded, the most frequent word first."""
 
-import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ri_stream.native.arrays import F32, I64
 from ri_stream.parallel import ordered_map
-from ri_stream.snapshot.builder import subwords
 from ri_stream.snapshot.builder.alignment import (
     NamedVectors,
     TableReference,
     VectorTable,
-    align,
     median_cosine,
 )
 from ri_stream.snapshot.builder.context import Build
-from ri_stream.snapshot.builder.reduction import reduce_sums
-from ri_stream.snapshot.builder.reference import WORD_ANCHORS, write_anchors
 from ri_stream.snapshot.builder.spool import Sums
-from ri_stream.snapshot.builder.subspace import find_subspace
+from ri_stream.snapshot.builder.word_vectors import FreshVectors, raw_vectors, reduced_vectors
 from ri_stream.snapshot.format import ternary
-from ri_stream.snapshot.format.files import save_array, write_array
+from ri_stream.snapshot.format.files import SnapshotFiles, save_array, write_array
 from ri_stream.snapshot.format.projection import Projection
 from ri_stream.snapshot.linalg.dense import normalize, spans
 from ri_stream.snapshot.linalg.prefilter import Prefilter
@@ -33,22 +29,13 @@ REDUCED_DENSITY = 0.55
 @dataclass(frozen=True)
 class WordsInfo:
     projection: Projection
+    reused: SnapshotFiles | None  # the snapshot from which vectors were copied
     thresholded_dimensions: int
     density: float
     shared: int  # the frequent words of the snapshot before that this one has too
     median_cosine: float | None  # of those words with their earlier vectors
     why_incomparable: str | None
     staleness: float
-
-
-@dataclass(frozen=True)
-class _Vectors:
-    """The words' vectors in the coordinates of the space, and how they were made."""
-
-    table: VectorTable
-    projection: Projection
-    why_incomparable: str | None = None
-    staleness: float = 0.0
 
 
 def rare_anchor_words(state: State, sums: Sums, build: Build) -> set[str]:
@@ -60,36 +47,41 @@ def rare_anchor_words(state: State, sums: Sums, build: Build) -> set[str]:
     return {word for word, count in zip(missing, counts, strict=True) if count > 0}
 
 
-def write_word_vectors(sums: Sums, rare_words: set[str], build: Build) -> WordsInfo:
-    _write_vocabulary(sums, build)
-    rank = build.options.rank_for(build.settings)
-    if rank:
-        made = _reduced_vectors(sums, rare_words, rank, build)
-    else:
-        table = VectorTable(sums.words, sums.order, sums.matrix.dense)
-        made = _Vectors(table, Projection(build.settings.dimensions, None))
-
-    build.progress("Writing the vectors", 0, None)
-    _write_unit_vectors(made.table, made.projection.dimensions, build)
-    density = build.options.density or (REDUCED_DENSITY if rank else 1.0)
-    thresholded_dimensions = _write_compact_copies(rank, density, build)
-    earlier, shared_vectors = made.table.shared_with(_reference(build).latest)
-    return WordsInfo(
-        projection=made.projection,
-        thresholded_dimensions=thresholded_dimensions,
-        density=density,
-        shared=len(earlier.names),
-        median_cosine=median_cosine(shared_vectors, earlier.vectors),
-        why_incomparable=made.why_incomparable,
-        staleness=made.staleness,
-    )
-
-
-def _write_vocabulary(sums: Sums, build: Build) -> None:
+def write_word_vectors(
+    sums: Sums, rare_words: set[str], reusable: SnapshotFiles | None, build: Build
+) -> WordsInfo:
     words = [sums.words[at] for at in sums.order.tolist()]
     lines = "\n".join(words) + "\n"
     (build.folder / "words.txt").write_bytes(lines.encode())
     save_array(build.folder / "counts.npy", sums.counts[sums.order])
+
+    reference = _reference(build)
+    rank = build.options.rank_for(build.settings)
+    rotation = None
+    if rank:
+        fresh = reduced_vectors(sums, rank, reference, rare_words, reusable, build)
+        rotation = _thresholding_rotation(rank, build)
+        save_array(build.folder / "rotation.npy", rotation)
+    else:
+        fresh = raw_vectors(sums, build)
+
+    build.progress("Writing the vectors", 0, None)
+    density = build.options.density or (REDUCED_DENSITY if rank else 1.0)
+    stored = _write_vectors(fresh, sums.order, rotation, density, build)
+    Prefilter.of(stored).save(build.folder)
+
+    table = VectorTable(words, np.arange(len(words)), stored.__getitem__)
+    earlier, shared_vectors = table.shared_with(reference.latest)
+    return WordsInfo(
+        projection=fresh.projection,
+        reused=fresh.reuse.earlier,
+        thresholded_dimensions=(stored if rotation is None else rotation).shape[1],
+        density=density,
+        shared=len(earlier.names),
+        median_cosine=median_cosine(shared_vectors, earlier.vectors),
+        why_incomparable=fresh.why_incomparable,
+        staleness=fresh.staleness,
+    )
 
 
 def _reference(build: Build) -> TableReference:
@@ -102,67 +94,31 @@ def _reference(build: Build) -> TableReference:
     return reference
 
 
-def _reduced_vectors(sums: Sums, rare_words: set[str], rank: int, build: Build) -> _Vectors:
-    """Takes the SVD, blends in spelling, and rotates the result into the space."""
-    found = find_subspace(sums, rank, build)
-    staleness = found.subspace.staleness
-    padded, reduction = reduce_sums(sums, found, rank, build)
-    del found  # frees the weighted matrix's scratch files
-    settings = build.settings
-    if build.options.subwords and settings.has_spelling and not settings.signed:
-        build.progress("Blending subwords", 0, None)
-        subwords.blend(sums.words, sums.counts, padded, build.scratch)
+def _write_vectors(
+    fresh: FreshVectors, order: I64, rotation: F32 | None, density: float, build: Build
+) -> F32:
+    """Writes the unit vectors and their thresholded copies. Returns the former, mapped."""
+    reuse = fresh.reuse
 
-    unrotated = VectorTable(
-        sums.words, sums.order, lambda indexes: padded[indexes, :rank], rare_words
-    )
-    alignment = align(unrotated, _reference(build), rank, build.is_catching_up)
-    write_anchors(build.folder, WORD_ANCHORS, alignment.anchors)
-    rotation = np.zeros((padded.shape[1], rank), np.float32)
-    rotation[:rank] = alignment.rotation
-    # With the rotation in the axes, live words and phrases land in the same space.
-    axes = reduction.axes @ rotation
-    mean = reduction.mean @ rotation
-    reduction = dataclasses.replace(reduction, axes=axes, mean=mean)
-    reduction.save(build.folder)
+    def both_kinds(span: slice) -> tuple[F32, I64]:
+        words = order[span]
+        vectors = normalize(fresh.rows(reuse.fresh_among(words)))
+        planes = ternary.pack(vectors if rotation is None else vectors @ rotation, density)
+        return reuse.merged(words, vectors, "vectors"), reuse.merged(
+            words, planes, "thresholded", 2
+        )
 
-    table = unrotated
-    if alignment.is_fitted or padded.shape[1] < rank:
-        table = VectorTable(sums.words, sums.order, lambda indexes: padded[indexes] @ rotation)
-    projection = Projection(rank, reduction)
-    return _Vectors(table, projection, alignment.why_incomparable, staleness)
+    shape = len(order), fresh.projection.dimensions
+    all_planes = []
 
+    def unit_blocks() -> Iterator[F32]:
+        for vectors, planes in ordered_map(both_kinds, spans(*shape)):
+            all_planes.append(planes)
+            yield vectors
 
-def _write_unit_vectors(table: VectorTable, dimensions: int, build: Build) -> None:
-    def unit_rows(span: slice) -> F32:
-        return normalize(table.rows(table.order[span]))
-
-    shape = len(table.order), dimensions
-    blocks = ordered_map(unit_rows, spans(*shape))
-    write_array(build.folder / "vectors.npy", shape, np.float32, blocks)
-
-
-def _write_compact_copies(rank: int | None, density: float, build: Build) -> int:
-    """Writes the vectors at four and at two bits a cell. Returns the width of the latter."""
-    stored = np.load(build.folder / "vectors.npy", mmap_mode="r")
-    Prefilter.of(stored).save(build.folder)
-
-    rotation = None
-    if rank:
-        rotation = _thresholding_rotation(rank, build)
-        save_array(build.folder / "rotation.npy", rotation)
-
-    def thresholded(span: slice) -> I64:
-        block = np.asarray(stored[span])
-        if rotation is not None:
-            block = block @ rotation
-        return ternary.pack(block, density)
-
-    planes = list(ordered_map(thresholded, spans(*stored.shape)))
-    save_array(build.folder / "thresholded.npy", np.concatenate(planes, axis=2))
-    if rotation is None:
-        return int(stored.shape[1])
-    return int(rotation.shape[1])
+    write_array(build.folder / "vectors.npy", shape, np.float32, unit_blocks())
+    save_array(build.folder / "thresholded.npy", np.concatenate(all_planes, axis=2))
+    return np.asarray(np.load(build.folder / "vectors.npy", mmap_mode="r"))
 
 
 def _thresholding_rotation(rank: int, build: Build) -> F32:

@@ -87,17 +87,19 @@ class SnapshotFiles:
         self.info = read_info(path)
         self._unchecked = set(self.info.files)
         self._contents = {name: self._open(name) for name in self.info.files}
+        self._arrays: dict[str, NDArray[Any]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the files' bytes, so that it outlives the folder."""
         contents = {name: bytes(content) for name, content in self._contents.items()}
-        return {**vars(self), "_contents": contents}
+        return {**vars(self), "_contents": contents, "_arrays": {}}
 
     def subset(self, names: Iterable[str]) -> Self:
         """The same snapshot with only some of its files."""
         other = object.__new__(type(self))
         vars(other).update(vars(self))
         other._contents = {name: self._contents[name] for name in names}
+        other._arrays = {}
         return other
 
     def has(self, name: str) -> bool:
@@ -111,8 +113,16 @@ class SnapshotFiles:
             self._unchecked.discard(name)
         return memoryview(content)
 
+    def lines(self, name: str) -> list[str]:
+        return str(self.content(name), "utf-8").split("\n")[:-1]
+
     def array(self, name: str) -> NDArray[Any]:
         """The file `name`.npy, read-only and without a copy."""
+        if name not in self._arrays:
+            self._arrays[name] = self._parsed(name)
+        return self._arrays[name]
+
+    def _parsed(self, name: str) -> NDArray[Any]:
         content = self.content(f"{name}.npy")
         header = io.BytesIO(content[:MAX_HEADER_BYTES])
         npy.read_magic(header)

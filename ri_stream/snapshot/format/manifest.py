@@ -69,6 +69,7 @@ class Manifest:
     positions: dict[str, int]  # how far each stream had been read
     samples: int
     tokens: int
+    samples_lost: int = 0  # all that the index has ever replaced, deleted or let expire
     span: SpanInfo | None = None
     text_until: str | None = None  # the end of its latest period, in ISO 8601
     space: str  # its id
