@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from ri_stream.delivery.location import Location, parse_location
 from ri_stream.index.base import IndexBase, PathLike
-from ri_stream.index.writing import Time
 from ri_stream.progress import Progress, silent
 from ri_stream.sources.kafka.options import Kafka
-from ri_stream.sources.objects import plain
 
 if TYPE_CHECKING:
+    from ri_stream.index.writing import Time
     from ri_stream.query.view import View
     from ri_stream.snapshot.reader import Snapshot
     from ri_stream.snapshot.store import KeptSnapshot, SnapshotStore
@@ -24,8 +23,8 @@ class Snapshots(IndexBase):
         self,
         out: PathLike | None = None,
         *,
-        since: Time | None = None,
-        until: Time | None = None,
+        since: "Time | None" = None,
+        until: "Time | None" = None,
         align_to: "Snapshot | PathLike | None" = None,
         new_space: bool = False,
         reset_options: bool = False,
@@ -66,6 +65,7 @@ class Snapshots(IndexBase):
         from ri_stream.index.take import take_and_publish
         from ri_stream.snapshot.reader import Snapshot
         from ri_stream.snapshot.request import SnapshotRequest
+        from ri_stream.sources.objects import plain
 
         request = SnapshotRequest(
             options=options,

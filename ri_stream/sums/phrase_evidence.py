@@ -12,7 +12,7 @@ import numpy as np
 
 from ri_stream.native.arrays import F64, I32, I64
 from ri_stream.native.kernel import inline, kernel
-from ri_stream.native.ops import get, put
+from ri_stream.native.ops import get, prefetch, put
 from ri_stream.sums.cells import Cells
 from ri_stream.sums.settings import Settings
 from ri_stream.sums.vectors import EITHER, LEFT, RIGHT, columns_of, hash_names
@@ -21,6 +21,7 @@ from ri_stream.sums.vectors import EITHER, LEFT, RIGHT, columns_of, hash_names
 MIN_WIDTH = 16_384
 # An intersection skips through the longer row by so many cells at a time.
 SKIP = 16
+LOOK_AHEAD = 8  # how many look-ups ahead memory is asked for
 
 
 def can_estimate(settings: Settings) -> bool:
@@ -56,9 +57,11 @@ class Evidence:
     def count_at(self, distance: int, first: I64, second: I64) -> F64:
         """At most how often each second word stands so far after the first."""
         is_directed = distance == 1
-        seen_from_first = self.cell(first, RIGHT if is_directed else EITHER, second)
-        seen_from_second = self.cell(second, LEFT if is_directed else EITHER, first)
-        return np.minimum(seen_from_first, seen_from_second) / self.weights[distance - 1]
+        sums = self.cell(first, RIGHT if is_directed else EITHER, second)
+        seen = np.flatnonzero(sums)
+        seen_from_second = self.cell(second[seen], LEFT if is_directed else EITHER, first[seen])
+        sums[seen] = np.minimum(sums[seen], seen_from_second)
+        return sums / self.weights[distance - 1]
 
     def count(self, phrases: I64) -> F64:
         """At most how often each phrase occurs. A line of `phrases` has its words."""
@@ -83,6 +86,12 @@ def minimum_rows(cells: Cells, phrases: Sequence[Sequence[int]]) -> Cells:
 
 
 @inline
+def _likely_place(cells: Cells, row: int, column: int, width: int) -> int:
+    start = get(cells.starts, row)
+    return start + (get(cells.starts, row + 1) - start) * column // width
+
+
+@inline
 def value_at(cells: Cells, row: int, column: int, width: int) -> float:
     """An interpolation search. Columns are hashes, so a row's cells are spaced almost evenly."""
     start = get(cells.starts, row)
@@ -90,7 +99,7 @@ def value_at(cells: Cells, row: int, column: int, width: int) -> float:
     if start == end:
         return 0.0
     cells_per_column = (end - start) / width
-    at = start + (end - start) * column // width
+    at = _likely_place(cells, row, column, width)
     for _ in range(2):
         miss = column - get(cells.columns, at)
         at += int(cells_per_column * miss)
@@ -108,6 +117,10 @@ def value_at(cells: Cells, row: int, column: int, width: int) -> float:
 @kernel
 def _look_up_cells(cells: Cells, rows: I64, columns: I32, width: int, values: F64) -> None:
     for at in range(len(rows)):
+        coming = min(at + LOOK_AHEAD, len(rows) - 1)
+        likely = _likely_place(cells, get(rows, coming), get(columns, coming), width)
+        prefetch(cells.columns, likely)
+        prefetch(cells.values, likely)
         values[at] = value_at(cells, get(rows, at), get(columns, at), width)
 
 

@@ -144,7 +144,8 @@ def test_an_estimate_has_the_direct_neighbours_that_both_ends_saw():
         np.array([column for row in rows for column in row], np.int32),
         np.array([value for row in rows for value in row.values()], np.float32),
     )
-    estimator = RowEstimator(settings, words, np.array([exact[w][0] for w in words]), cells)
+    counts = np.array([exact[word][0] for word in words])
+    estimator = RowEstimator(settings, words, counts, np.argsort(-counts), cells)
     row = estimator.rows([Collocation((words.index("black"), words.index("hole")), 16, 1.0)])
     found = dict(zip(row.columns.tolist(), row.values.tolist(), strict=True))
     assert found == pytest.approx(exact[" black hole"][1], rel=0.2)

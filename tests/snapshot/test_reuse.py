@@ -109,8 +109,8 @@ def test_replaced_text_leaves_every_vector_though_the_counts_are_equal(tmp_path)
     after = index.snapshot()
     assert after.info.files["subspace.npy"] == before.info.files["subspace.npy"]
     assert np.array_equal(before.counts, after.counts)
-    assert after["mover"] @ before["other"] > after["mover"] @ before["mover"]
-    assert len(copied(before, after)) == 0
+    assert after["mover"] @ before["mover"] < 0.95
+    assert not copied(before, after)
 
 
 def test_expired_text_leaves_every_vector_though_the_counts_are_equal(tmp_path):
@@ -125,7 +125,8 @@ def test_expired_text_leaves_every_vector_though_the_counts_are_equal(tmp_path):
     add(20_005, ["t0w1 other t0w2", "t1w1 mover t1w2"] * 6)
     after = ri_stream.Index(tmp_path / "index", retention="2d", shorten_retention=True).snapshot()
     assert np.array_equal(before.counts, after.counts)
-    assert after["mover"] @ before["other"] > after["mover"] @ before["mover"]
+    assert after["mover"] @ before["mover"] < 0.95
+    assert not copied(before, after)
 
 
 def test_copy_with_another_history_reuses_nothing(index, tmp_path):

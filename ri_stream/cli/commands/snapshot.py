@@ -10,7 +10,7 @@ from ri_stream.cli.options.snapshot import snapshot_option_group
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.output import print_json, print_table, progress_bar
 from ri_stream.errors import UsageError
-from ri_stream.index.index import Index
+from ri_stream.index.snapshots import Snapshots
 from ri_stream.snapshot.store import KeptSnapshot, SnapshotStore
 from ri_stream.sources.kafka.options import Kafka
 
@@ -56,7 +56,8 @@ def main(
     actions = [out is not None, listing, pin is not None, unpin is not None]
     if actions.count(True) > 1:
         raise UsageError("--out, --list, --pin and --unpin exclude each other.", "Give one.")
-    index = Index.open(target.path)
+    # The rest of `Index` would import every source.
+    index = Snapshots.open(target.path)
     if listing:
         _print_list(index.snapshots(), as_json)
         return

@@ -7,10 +7,13 @@ So one sort groups them, and it runs in place, in a scratch file.
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import NamedTuple
 
 import numpy as np
 
-from ri_stream.native.arrays import I64
+from ri_stream.native.arrays import I32, I64
+from ri_stream.native.kernel import kernel
+from ri_stream.native.ops import get, put
 from ri_stream.snapshot.linalg.dense import mapped
 from ri_stream.snapshot.linalg.grouping import Groups
 
@@ -20,13 +23,20 @@ BLOCK_WORDS = 4096
 PART_ENTRIES = 1 << 21
 
 
+class _Wanted(NamedTuple):
+    shortest: int
+    longest: int
+    only_last: int  # whether an n-gram must end its word
+    word_bits: int  # of an entry
+
+
 def find_grams(
     words: Sequence[str], lengths: range, scratch: Path, only_last: bool = False
 ) -> Iterator[Groups]:
     """In parts of bounded size. A key is odd if its n-gram begins a word."""
     word_bits = len(words).bit_length()
     with TemporaryFile(dir=scratch) as file:
-        for block in _entries(words, word_bits, lengths, only_last):
+        for block in _entries(words, lengths, only_last):
             file.write(block.data)
         entries = mapped(file, np.int64, "r+")
     entries.sort()
@@ -44,27 +54,37 @@ def find_grams(
         start = end
 
 
-def _entries(
-    words: Sequence[str], word_bits: int, lengths: range, only_last: bool
-) -> Iterator[I64]:
-    hash_mask = -1 << (word_bits + 1)
+def _entries(words: Sequence[str], lengths: range, only_last: bool) -> Iterator[I64]:
+    wanted = _Wanted(lengths[0], lengths[-1], int(only_last), len(words).bit_length())
     for first in range(0, len(words), BLOCK_WORDS):
-        block = words[first : first + BLOCK_WORDS]
-        sizes = np.fromiter(map(len, block), np.int64, len(block)) + 2
-        text = BOUNDARY + (2 * BOUNDARY).join(block) + BOUNDARY
+        text = BOUNDARY + BOUNDARY.join(words[first : first + BLOCK_WORDS]) + BOUNDARY
         characters = np.frombuffer(text.encode("utf-32-le"), np.int32)
-        word_ends = np.repeat(np.cumsum(sizes), sizes)
-        remaining = word_ends - np.arange(len(characters))
-        low_bits = np.repeat(np.arange(first, first + len(block)), sizes)
-        low_bits[characters == ord(BOUNDARY)] |= 1 << word_bits
-        # For each place, the hash of the n-gram that starts there. It grows a character a time.
-        hashes = np.zeros(len(characters), np.int64)
-        for length in range(1, lengths.stop):
-            hashes += np.roll(characters, 1 - length) + 1
-            hashes *= MULTIPLIER
-            if length in lengths:
-                kept = np.flatnonzero(remaining == length if only_last else remaining >= length)
-                yield (hashes[kept] & hash_mask) | low_bits[kept]
+        boundaries = np.flatnonzero(characters == ord(BOUNDARY))
+        entries = np.empty(2 * len(characters) * len(lengths), np.int64)
+        yield entries[: _list_entries(characters, boundaries, first, wanted, entries)]
+
+
+@kernel
+def _list_entries(characters: I32, boundaries: I64, first: int, wanted: _Wanted, out: I64) -> int:
+    """Each word lies between two boundaries, and their numbers start at `first`."""
+    hash_mask = -1 << (wanted.word_bits + 1)
+    size = 0
+    for word in range(len(boundaries) - 1):
+        start = get(boundaries, word)
+        end = get(boundaries, word + 1) + 1
+        earliest = max(start, end - wanted.longest) if wanted.only_last else start
+        for at in range(earliest, end - wanted.shortest + 1):
+            low_bits = first + word
+            if at == start:
+                low_bits |= 1 << wanted.word_bits
+            hashed = 0
+            for last in range(at, min(at + wanted.longest, end)):
+                hashed = (hashed + get(characters, last) + 1) * MULTIPLIER
+                is_long_enough = last - at + 1 >= wanted.shortest
+                if is_long_enough and (last == end - 1 or not wanted.only_last):
+                    put(out, size, (hashed & hash_mask) | low_bits)
+                    size += 1
+    return size
 
 
 def _first_of_equals(ordered: I64) -> I64:

@@ -6,6 +6,7 @@ and other words in between, so it is shared out among the chains that could expl
 logistic model decides whether what is left is a phrase.
 """
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -115,16 +116,16 @@ def _neighbours(words: I64, pairs: I64, counts: F64) -> tuple[I64, I64]:
 def _bounded(statistics: Statistics, words: I64) -> _Bounded:
     """A chain is no more frequent than any two of its words at their distance."""
     length = words.shape[1]
-    links = [statistics.pair_count(words[:, at], words[:, at + 1]) for at in range(length - 1)]
-    bounds = list(links)
+    phrases = Counted(words, np.full(len(words), np.inf))
     for distance in range(2, length):
         for at in range(length - distance):
-            bounds.append(statistics.count_at(distance, words[:, at], words[:, at + distance]))
-    counts = np.floor(np.min(bounds, axis=0))
+            first, last = phrases.words[:, [at, at + distance]].T
+            counts = np.minimum(phrases.counts, statistics.count_at(distance, first, last))
+            phrases = Counted(phrases.words, np.floor(counts))[counts >= statistics.min_count]
 
-    is_frequent = counts >= statistics.min_count
-    phrases = Counted(words, counts)[is_frequent]
-    links = [link[is_frequent] for link in links]
+    columns = phrases.words.T
+    links = [statistics.pair_count(*pair) for pair in itertools.pairwise(columns)]
+    phrases = Counted(phrases.words, np.min([phrases.counts, *links], axis=0))
     inner_counts = statistics.counts[phrases.words[:, 1:-1]]
     expected = np.prod(links, axis=0) / inner_counts.prod(axis=1, dtype=float)
     return _Bounded(phrases, links, expected)
@@ -149,8 +150,7 @@ def _features(statistics: Statistics, group: _Bounded, scores: F64, shares: F64)
     bound = group.phrases.counts
     first = words[:, 0]
     last = words[:, -1]
-    evidence = statistics.evidence
-    adjacent = evidence.count_at(1, first, last) + evidence.count_at(1, last, first)
+    adjacent = statistics.times_adjacent(first, last)
     features = [
         np.log(np.minimum(bound / statistics.min_count, 3)),
         np.log(shares),

@@ -34,20 +34,23 @@ class Side(NamedTuple):
 
 
 class RowEstimator:
-    def __init__(self, settings: Settings, words: Sequence[str], counts: I64, cells: Cells) -> None:
+    def __init__(
+        self, settings: Settings, words: Sequence[str], counts: I64, order: I64, cells: Cells
+    ) -> None:
+        """`order` lists the words, the most frequent first."""
         self._cells = cells
         self._counts = counts
         self._weights = settings.weights
         self._sizes = np.diff(cells.starts)
         self._width = settings.dimensions
-        by_frequency = np.argsort(-counts, kind="stable")
-        columns = context_columns(settings, words)[:, by_frequency]
+        columns = context_columns(settings, words)[:, order]
         self._undirected = {}
         for side in (LEFT, RIGHT):
             # Of the words that share a column, the most frequent one has most of it.
-            directed, first = np.unique(columns[side], return_index=True)
-            self._undirected[side] = np.full(self._width, self._width, np.int32)
-            self._undirected[side][directed] = columns[EITHER, first]
+            first = np.full(self._width, len(order))
+            np.minimum.at(first, columns[side], np.arange(len(order)))
+            undirected = np.append(columns[EITHER], np.int32(self._width))
+            self._undirected[side] = undirected[first]
 
     def rows(self, phrases: Sequence[Collocation]) -> Cells:
         """The columns of a row are in no order."""

@@ -1,8 +1,9 @@
 """The frequent pairs of a text, read from its words' rows."""
 
 import copy
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,7 +35,9 @@ class Counted:
         return len(self.counts)
 
     def __getitem__(self, chosen: NDArray[np.bool_] | np.bool_ | I64) -> "Counted":
-        return Counted(self.words[chosen], self.counts[chosen])
+        # `take` is several times as fast as an index on lines of a few words.
+        places = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        return Counted(self.words.take(places, axis=0), self.counts.take(places))
 
 
 def min_phrase_count(tokens: int) -> int:
@@ -77,13 +80,13 @@ class Statistics:
         least = self.min_count * min(settings.weights[:MAX_DISTANCE])
         self._large.cells = _cells_from(cells, least)
         self.is_function = function_words(words, counts)
-        self.is_genitive = self.is_function & [word in GENITIVES for word in words]
-        self.is_number = np.array([word[0].isdigit() and word[-1].isdigit() for word in words])
+        self.is_genitive = _among(self.is_function, words, GENITIVES.__contains__)
 
+        self._is_frequent = counts >= self.min_count
         limit = MAX_WORDS_PER_COLUMN * settings.dimensions
-        frequent = np.argsort(-counts, kind="stable")[:limit]
-        self._is_frequent = np.zeros(len(counts), bool)
-        self._is_frequent[frequent] = counts[frequent] >= self.min_count
+        if np.count_nonzero(self._is_frequent) > limit:
+            self._is_frequent[np.argsort(-counts, kind="stable")[limit:]] = False
+        self.is_number = _among(self._is_frequent, words, _is_number)
 
         # All adjacent words that reach the minimum count, in the order of their keys.
         pairs = self.pairs_at(1, self._is_frequent, min_score=-1)
@@ -109,6 +112,14 @@ class Statistics:
         Below the minimum count, it may be 0 instead.
         """
         return self._large.count_at(distance, first, second)
+
+    def times_adjacent(self, one: I64, other: I64) -> F64:
+        """At most how often two words stand side by side, in either order, however seldom."""
+        # Many chains have the same ends, and each look-up in the whole rows waits for memory.
+        keys, places = np.unique(self.pair_keys(one, other), return_inverse=True)
+        one, other = np.divmod(keys, len(self.counts))
+        times = self.evidence.count_at(1, one, other) + self.evidence.count_at(1, other, one)
+        return times[places]
 
     def score(self, phrases: Counted) -> F64:
         """The association of each phrase's first word with its last."""
@@ -156,6 +167,19 @@ class Statistics:
             words = np.stack([rows[of_large], contexts[of_contexts]], axis=1)
             sums = cells.values[large[of_large]].astype(np.float64)
             yield Counted(words, sums / weight)
+
+
+def _among(
+    asked: NDArray[np.bool_], words: Sequence[str], test: Callable[[str], bool]
+) -> NDArray[np.bool_]:
+    """Whether each word is asked about, and passes a test."""
+    passes = np.zeros(len(words), bool)
+    passes[asked] = [test(word) for word in itertools.compress(words, asked.tolist())]
+    return passes
+
+
+def _is_number(word: str) -> bool:
+    return word[0].isdigit() and word[-1].isdigit()
 
 
 def _cells_from(cells: Cells, least: int) -> Cells:

@@ -54,7 +54,7 @@ def write_phrase_vectors(
         return
     counts = np.array([entry.occurrences for entry in entries])
     reuse = phrase_reuse([entry.phrase for entry in entries], counts, words.reused)
-    estimator = RowEstimator(build.settings, sums.words, sums.counts, sums.matrix.cells)
+    estimator = RowEstimator(build.settings, sums.words, sums.counts, sums.order, sums.matrix.cells)
 
     def vectors_of(span: slice) -> F32:
         fresh = reuse.fresh[reuse.fresh_among(span)]
