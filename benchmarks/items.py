@@ -21,6 +21,7 @@ import ri_stream
 from ri_stream.shortcuts import neighbours
 
 QUERIES = 2_000
+MIN_COUNT = 5
 
 
 def report(name, nearest, pairs, labels):
@@ -40,9 +41,11 @@ def main():
     arguments = parser.parse_args()
     sessions = [json.loads(line)["items"] for line in arguments.sessions.read_bytes().splitlines()]
     labels = json.loads(arguments.labels.read_bytes()) if arguments.labels else {}
-    held_out, sessions = sessions[: len(sessions) // 10], sessions[len(sessions) // 10 :]
+    held_out = sessions[: len(sessions) // 10]
+    sessions = sessions[len(held_out) :]
     counts = Counter(item for session in sessions for item in session)
-    pairs = [p for each in held_out for p in pairwise(each) if min(map(counts.__getitem__, p)) >= 5]
+    pairs = [pair for session in held_out for pair in pairwise(session)]
+    pairs = [pair for pair in pairs if all(counts[item] >= MIN_COUNT for item in pair)]
     pairs = random.Random(0).sample(pairs, min(QUERIES, len(pairs)))
 
     popular = [item for item, _ in counts.most_common(10)]

@@ -37,7 +37,8 @@ FLOORS = (2, 4)
 
 class Experiment:
     def __init__(self, texts: list[bytes], test: Synonyms) -> None:
-        self.texts, self.test = texts, test
+        self.texts = texts
+        self.test = test
         self.asked = {token for row in test.questions for token in TOKENIZER.words(" ".join(row))}
         self.results: dict[tuple[str, str], list[float]] = defaultdict(list)
         self.covered: set[int] = set()
@@ -86,7 +87,8 @@ class Experiment:
         cells = tokens.ids[is_word] - 1, np.cumsum(~is_word)[is_word]
         counts = sparse.csr_array((np.ones(len(tokens), np.float32), cells))
         kept = np.flatnonzero(counts.sum(axis=1) >= MIN_COUNT)
-        counts, words = counts[kept], np.array(tokens.words())[kept]
+        counts = counts[kept]
+        words = np.array(tokens.words())[kept]
         shares = sparse.csr_array(counts / counts.sum(axis=1)[:, None])
         shares.data *= np.log(shares.data)
         weights = 1 + shares.sum(axis=1) / np.log(len(self.texts))

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TypeAlias
 
+from ri_stream.errors import UsageError
 from ri_stream.evaluation.labelled import LabelledTexts
 from ri_stream.evaluation.labelled_files import is_labelled, read_labelled
 from ri_stream.evaluation.retrieval import Retrieval, read_retrieval
@@ -11,9 +12,11 @@ from ri_stream.evaluation.word_files import read_word_test
 from ri_stream.evaluation.word_tests import Analogies, SimilarityTest, Synonyms
 from ri_stream.snapshot.vectors import WordVectors
 
-__all__ = ["EvaluationScore", "TestSet", "evaluate", "load"]
+__all__ = ["KINDS", "EvaluationScore", "TestSet", "evaluate", "load"]
 
 TestSet: TypeAlias = Synonyms | SimilarityTest | Analogies | Retrieval | LabelledTexts
+# Those of a file. A folder is always a test of retrieval.
+KINDS = (Synonyms.kind, SimilarityTest.kind, Analogies.kind, LabelledTexts.kind)
 
 
 def load(path: Path | str, kind: str | None = None) -> TestSet:
@@ -21,6 +24,8 @@ def load(path: Path | str, kind: str | None = None) -> TestSet:
     path = Path(path)
     if path.is_dir():
         return read_retrieval(path)
+    if kind is not None and kind not in KINDS:
+        raise UsageError(f"There is no kind of test {kind!r}.", f"Use one of {', '.join(KINDS)}.")
     if kind == LabelledTexts.kind or (kind is None and path.is_file() and is_labelled(path)):
         return read_labelled(path)
     return read_word_test(path, kind)

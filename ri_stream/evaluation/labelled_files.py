@@ -25,7 +25,8 @@ Record = tuple[str, object]  # where it is in its file, and its value
 
 def is_labelled(path: Path) -> bool:
     """Whether a file is JSON, or has a header that names a text and a label."""
-    head = _decoded(_read(path, HEAD_BYTES)).lstrip()
+    data = _read(path, HEAD_BYTES)
+    head = data.decode(json.detect_encoding(data), "replace").lstrip()
     return head.startswith(("{", "[")) or _separator(head) is not None
 
 
@@ -33,10 +34,11 @@ def read_labelled(path: Path) -> LabelledTexts:
     data = _read(path, MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"{path} is over {MAX_FILE_BYTES >> 20} MiB.", "Give a sample of it.")
-    content = _decoded(data).lstrip("\r\n ")
-    if "\ufffd" in content and not _is_unicode(data):
-        raise InputError(f"{path} is not text in UTF-8.", "Save it as UTF-8.")
-    read_records = _json_records if content.startswith(("{", "[")) else _table_records
+    try:
+        content = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not text in UTF-8.", "Save it as UTF-8.") from None
+    read_records = _json_records if content.lstrip().startswith(("{", "[")) else _table_records
     texts = []
     labels = []
     for place, record in read_records(path, content):
@@ -66,20 +68,8 @@ def _read(path: Path, limit: int) -> bytes:
             raise InputError(f"Cannot read {path}: {error}.", "Copy it again.") from None
 
 
-def _decoded(data: bytes) -> str:
-    return data.decode(json.detect_encoding(data), "replace")
-
-
-def _is_unicode(data: bytes) -> bool:
-    try:
-        data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
-        return False
-    return True
-
-
 def _json_records(path: Path, content: str) -> Iterator[Record]:
-    if content.startswith("["):
+    if content.lstrip().startswith("["):
         items = _parsed(path, "its list", content)
         assert isinstance(items, list)
         yield from ((f"item {number}", item) for number, item in enumerate(items, 1))
@@ -97,22 +87,25 @@ def _parsed(path: Path, place: str, text: str) -> object:
 
 
 def _table_records(path: Path, content: str) -> Iterator[Record]:
-    separator = _separator(content)
+    table = content.lstrip("\r\n ")
+    blank_lines = content.count("\n", 0, len(content) - len(table))
+    separator = _separator(table)
     if separator is None:
         raise InputError(
             f"{path} has no header that names a text and a label.",
             "Add a first line such as text,label.",
         )
-    rows = csv.DictReader(io.StringIO(content, newline=""), delimiter=separator, strict=True)
+    rows = csv.DictReader(io.StringIO(table, newline=""), delimiter=separator, strict=True)
     try:
         for row in rows:
             if None in row:
                 raise csv.Error("it has more cells than the header")
             if any(row.values()):
-                yield f"line {rows.line_num}", row
+                yield f"line {blank_lines + rows.line_num}", row
     except csv.Error as error:
+        line = blank_lines + rows.line_num
         raise InputError(
-            f"{path}, near line {rows.line_num}, is not a row of the table: {error}.",
+            f"{path}, near line {line}, is not a row of the table: {error}.",
             "Put a text that holds a separator or a quote in quotes, or save it as JSON lines.",
         ) from None
 

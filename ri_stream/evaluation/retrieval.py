@@ -1,7 +1,7 @@
 """Mean average precision of document search, on a folder in BEIR's layout."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -59,12 +59,19 @@ def read_retrieval(folder: Path) -> Retrieval:
             "Give a retrieval test's folder, or name the test files in it.",
         )
     texts = _queries(folder / "queries.jsonl")
-    relevant: dict[str, set[str]] = {}
+    relevant = _relevant_ids(judgments, texts)
+    return Retrieval(folder.resolve().name, [(texts[id], ids) for id, ids in relevant.items()])
+
+
+def _relevant_ids(judgments: Path, queries: Container[str]) -> dict[str, set[str]]:
+    """For each query's id, those of its relevant documents."""
     rows = read_rows(judgments)
     named = [column for pattern in HEADINGS for column in rows[0].columns_named(pattern)[:1]]
     has_header = len(named) == 3
     query, document, grade = named if has_header else range(3)
-    for row in rows[has_header:]:
+    body = rows[1:] if has_header else rows
+    relevant: dict[str, set[str]] = {}
+    for row in body:
         value = row.number(grade)
         is_whole = row.cell(query) and row.cell(document) and (has_header or len(row.cells) == 3)
         if value is None or not is_whole:
@@ -72,7 +79,7 @@ def read_retrieval(folder: Path) -> Retrieval:
                 "is not a query's id, a document's id and a grade",
                 "Correct it. A header names the columns query-id, corpus-id and score.",
             )
-        if row.cell(query) not in texts:
+        if row.cell(query) not in queries:
             raise row.error(
                 f"has the id {row.cell(query)[:40]!r}, which queries.jsonl lacks",
                 "Correct it, or add the query.",
@@ -81,7 +88,7 @@ def read_retrieval(folder: Path) -> Retrieval:
             relevant.setdefault(row.cell(query), set()).add(row.cell(document))
     if not relevant:
         raise InputError(f"{judgments} has no relevant document.", "Give some a grade above 0.")
-    return Retrieval(folder.resolve().name, [(texts[id], ids) for id, ids in relevant.items()])
+    return relevant
 
 
 def _queries(path: Path) -> dict[str, str]:
@@ -90,7 +97,8 @@ def _queries(path: Path) -> dict[str, str]:
         row = Row(path, number, [])
         try:
             record = json.loads(line)
-            id, text = record["_id"], record["text"]
+            id = record["_id"]
+            text = record["text"]
         except (ValueError, KeyError, TypeError, RecursionError):
             id = text = None
         if type(id) not in (str, int) or not isinstance(text, str):

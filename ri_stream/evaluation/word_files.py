@@ -4,11 +4,9 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from ri_stream.errors import InputError, UsageError
+from ri_stream.errors import InputError
 from ri_stream.evaluation.table import Row, read_rows
 from ri_stream.evaluation.word_tests import Analogies, SimilarityTest, Synonyms
-
-KINDS = (Synonyms.kind, SimilarityTest.kind, Analogies.kind)
 
 # Patterns for the headings of columns, of which only the letters count.
 RATING = r"(mean|gold|human|average)?(score|sim|similarity|relatedness|rating)|simlex|humanmean"
@@ -20,9 +18,7 @@ SECTION = r"section|category|type|relation"
 OR_COMMENT = "Correct the line, or start it with '# ' to leave it out."
 
 
-def read_word_test(path: Path, kind: str | None = None) -> Synonyms | SimilarityTest | Analogies:
-    if kind is not None and kind not in KINDS:
-        raise UsageError(f"There is no kind of test {kind!r}.", f"Use one of {', '.join(KINDS)}.")
+def read_word_test(path: Path, kind: str | None) -> Synonyms | SimilarityTest | Analogies:
     rows = read_rows(path)
     if rows[0].cells[0].startswith(("{", "[")):
         raise InputError(f"{path} is JSON, not a table.", "For retrieval, give the folder.")

@@ -4,11 +4,8 @@ from ri_stream.cli.options.core import command, json_option, option
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.options.vectors import thresholded_option
 from ri_stream.cli.output import print_json, print_table, progress_bar
-from ri_stream.evaluation import EvaluationScore, word_files
-from ri_stream.evaluation.labelled import LabelledTexts
+from ri_stream.evaluation import KINDS, EvaluationScore
 from ri_stream.library.evaluating import evaluate
-
-KINDS = (*word_files.KINDS, LabelledTexts.kind)
 HEADER = ("Test", "Kind", "Score", "95% interval", "Covered", "Over all items")
 
 
