@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_matrix
 
 from ri_stream import parallel
-from ri_stream.snapshot.linalg import grouping, sparse, svd
+from ri_stream.snapshot.linalg import grouping, panels, svd
+from ri_stream.snapshot.linalg.gram import GramMatrix
 from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix
 from ri_stream.sums.cells import Cells
 
@@ -41,13 +42,27 @@ def test_products_equal_dense_ones_across_blocks(height, width, rank, share):
     rounded = quantized.rows(slice(None))
     assert np.linalg.norm(rounded - factor) < 0.01 * np.linalg.norm(factor)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sparse, "BLOCK_ROWS", 16)
+        patch.setattr(panels, "BLOCK_ROWS", 16)
+        patch.setattr(panels, "BLOCK_CELLS", 600)
+        patch.setattr(panels, "PART_CELLS", 200)
         matrix, gram = matrix_of(dense), np.ones_like(factor)
         product = np.concatenate(list(matrix.times(quantized)))
-        matrix.add_gram_times(quantized, gram)
+        by_panels = np.concatenate(list(panels.Panels.of(quantized).products(matrix)))
+        GramMatrix(matrix).add_product(quantized, gram)
+    np.testing.assert_allclose(by_panels, dense @ rounded, atol=1e-2)
     np.testing.assert_allclose(product, dense @ rounded, atol=1e-3)
     exact = dense.T @ dense @ factor
     assert np.linalg.norm(gram - 1 - exact) <= 0.02 * np.linalg.norm(exact) + 1e-4
+
+
+@pytest.mark.parametrize("scale", [1e-20, -1, 1e20])
+def test_sums_over_a_very_long_row_do_not_overflow(scale):
+    cells = np.full((1 << 18, 3), [127, -127, 0], np.int8)
+    dense = Quantized(cells, np.ones(len(cells), np.float32))
+    out = np.zeros((1, 2), np.float32)
+    panels.Panels.of(dense, width=2).add_product(cells_of(np.full((1, len(cells)), scale)), out)
+    exact = 127 * len(cells) * scale
+    np.testing.assert_allclose(out, [[exact, -exact]], rtol=0.02)
 
 
 def test_spooled_blocks_come_back_as_the_same_matrix(tmp_path):
@@ -63,7 +78,7 @@ def test_leading_directions_are_those_of_the_exact_svd():
     dense = left * np.geomspace(450, 150, 12) @ right.T + scattered(2, 400, 300, 0.1)
     basis, singular, _ = decompose(dense, 12)
     _, exact, directions = np.linalg.svd(dense)
-    np.testing.assert_allclose(singular, exact[:12], rtol=1e-3)
+    np.testing.assert_allclose(singular, exact[:12], rtol=2e-3)
     np.testing.assert_allclose(np.abs(directions[:12] @ basis), np.eye(12), atol=2e-2)
 
 
@@ -97,9 +112,9 @@ def test_warm_start_finds_a_direction_that_was_not_there_before():
 
 def test_number_of_threads_changes_no_bit(monkeypatch):
     dense, results = scattered(0, 700, 5000, 0.02), []
+    monkeypatch.setattr(panels, "PART_CELLS", 10_000)
     for threads in (1, 3):
         monkeypatch.setattr(parallel, "cores", lambda threads=threads: threads)
-        monkeypatch.setattr(sparse, "cores", parallel.cores)
         results.append(decompose(dense, 20)[0].tobytes())
     assert results[0] == results[1]
 

@@ -6,6 +6,7 @@ from ri_stream.cli.options.vectors import thresholded_option
 from ri_stream.cli.output import print_json, print_table, progress_bar
 from ri_stream.evaluation import KINDS, EvaluationScore
 from ri_stream.library.evaluating import evaluate
+
 HEADER = ("Test", "Kind", "Score", "95% interval", "Covered", "Over all items")
 
 

@@ -14,6 +14,7 @@ from ri_stream.parallel import ordered_map
 Item = TypeVar("Item")
 
 BLOCK_CELLS = 1 << 18
+TALL_BLOCK_ROWS = 2048
 CACHE_LINE = 64
 MAX_CELLS_IN_MEMORY = 24 << 20
 
@@ -74,6 +75,12 @@ def spans(rows: int, width: int) -> Iterator[slice]:
     step = max(1, BLOCK_CELLS // max(1, width))
     for start in range(0, rows, step):
         yield slice(start, min(start + step, rows))
+
+
+def tall_blocks(tall: F32) -> Iterator[F32]:
+    """Blocks of rows that are large enough for a dense product to reach its full speed."""
+    for start in range(0, len(tall), TALL_BLOCK_ROWS):
+        yield tall[start : start + TALL_BLOCK_ROWS]
 
 
 def for_each(work: Callable[[Item], None], items: Iterable[Item]) -> None:

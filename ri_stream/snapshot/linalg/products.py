@@ -1,4 +1,4 @@
-"""The kernels behind the SVD: a sparse matrix times a dense one, and a transpose."""
+"""A dense matrix in bytes, its product with a few sparse rows, and a sparse transpose."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, Self
@@ -129,16 +129,25 @@ def prefetch_row(dense: Quantized, row: int, stride: int) -> None:
         prefetch(dense.cells, row * stride + line * CACHE_LINE)
 
 
+@inline
+def count_columns(sparse: Cells, starts: I64) -> None:
+    """Begins a counting sort by column. `starts` has zeros, two more than there are columns.
+
+    Then starts[c + 1] is where column c's next cell goes. The sort leaves it at the start of c + 1.
+    """
+    for at in range(get(sparse.starts, 0), get(sparse.starts, len(sparse.starts) - 1)):
+        place = get(sparse.columns, at) + 2
+        put(starts, place, get(starts, place) + 1)
+    for column in range(2, len(starts)):
+        starts[column] += starts[column - 1]
+
+
 @kernel
 def transpose(sparse: Cells, out: Cells) -> None:
-    """A counting sort by column. `out.starts` begins as zeros, two more than there are columns."""
+    """`out.starts` is as for `count_columns`."""
+    count_columns(sparse, out.starts)
     starts = sparse.starts
     columns = sparse.columns
-    for at in range(get(starts, 0), get(starts, len(starts) - 1)):
-        out.starts[get(columns, at) + 2] += 1
-    for column in range(2, len(out.starts)):
-        out.starts[column] += out.starts[column - 1]
-    # Now out.starts[c + 1] is where column c's next cell goes. It ends as the start of c + 1.
     for row in range(len(starts) - 1):
         for at in range(get(starts, row), get(starts, row + 1)):
             coming = get(columns, min(at + LOOK_AHEAD, len(columns) - 1))

@@ -3,35 +3,29 @@
 Every sum is added up in one fixed order, so the number of threads changes no bit.
 """
 
-import functools
-import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Self
 
 import numpy as np
 
-from ri_stream.native.arrays import F32, I32, I64
-from ri_stream.parallel import cores, ordered_map
+from ri_stream.native.arrays import F32, I64
+from ri_stream.parallel import ordered_map
 from ri_stream.snapshot.linalg import products
-from ri_stream.snapshot.linalg.dense import aligned_zeros, file_zeros, for_each, mapped
+from ri_stream.snapshot.linalg.dense import aligned_zeros, file_zeros, mapped
 from ri_stream.snapshot.linalg.products import Quantized
 from ri_stream.sums.cells import Cells
 
 __all__ = ["Quantized", "SparseMatrix", "multiply", "spool_quantized"]
 
-# The limits of a block of `add_gram_times`, whose product should stay in the cache.
-BLOCK_ROWS = 8192
-BLOCK_CELLS = 1 << 23
-PARTS_PER_CORE = 4
-
 
 class SparseMatrix:
-    def __init__(self, cells: Cells, width: int) -> None:
+    def __init__(self, cells: Cells, width: int, scratch: Path | None = None) -> None:
         self.cells = cells
         self.height = len(cells.starts) - 1
         self.width = width
+        self.scratch = scratch  # the folder of its files, if it has any
 
     @classmethod
     def spool(cls, scratch: Path, width: int, blocks: Iterable[Cells]) -> Self:
@@ -51,7 +45,7 @@ class SparseMatrix:
             cells = Cells(
                 mapped(starts, np.int64), mapped(columns, np.int32), mapped(values, np.float32)
             )
-            return cls(cells, width)
+            return cls(cells, width, scratch)
 
     def spans(self, cells: int, rows: int = 2048) -> Iterator[slice]:
         """Cuts the matrix into parts of about so many cells, and at most so many rows."""
@@ -73,9 +67,13 @@ class SparseMatrix:
 
     def transposed(self, scratch: Path) -> "SparseMatrix":
         size = len(self.cells.columns)
-        columns = file_zeros(scratch, size, np.int32)
-        values = file_zeros(scratch, size, np.float32)
-        return SparseMatrix(_transposed(self.cells, self.width, columns, values), self.height)
+        out = Cells(
+            starts=np.zeros(self.width + 2, np.int64),
+            columns=file_zeros(scratch, size, np.int32),
+            values=file_zeros(scratch, size, np.float32),
+        )
+        products.transpose(self.cells, out)
+        return SparseMatrix(out._replace(starts=out.starts[:-1]), self.height, scratch)
 
     def dense(self, rows: I64) -> F32:
         """These rows, with their zeros."""
@@ -86,20 +84,8 @@ class SparseMatrix:
         return out
 
     def times(self, dense: Quantized) -> Iterator[F32]:
-        """A @ dense, in consecutive blocks of rows."""
+        """A @ dense, in consecutive blocks of rows. It makes no copy of `dense`, as `Panels` do."""
         return ordered_map(lambda block: multiply(block, dense, dense.width), self.blocks())
-
-    def add_gram_times(self, dense: Quantized, out: F32) -> None:
-        """out += A.T @ A @ dense, without ever holding A @ dense."""
-        for rows in self.spans(BLOCK_CELLS, BLOCK_ROWS):
-            block = self.part(rows)
-            image = aligned_zeros(len(block.starts) - 1, dense.width)
-            # Reading scattered rows is twice as fast as adding to them, which pays for the sort.
-            flipped = Cells.allocate(self.width + 1, len(block.columns))
-            transposing = functools.partial(products.transpose, block, flipped)
-            _run_all([transposing, *_product_tasks(block, dense, image)])
-            flipped = flipped._replace(starts=flipped.starts[:-1])
-            _run_all(_product_tasks(flipped, Quantized.of(image), out))
 
 
 def multiply(block: Cells, dense: Quantized, width: int) -> F32:
@@ -118,25 +104,3 @@ def spool_quantized(scratch: Path, width: int, blocks: Iterable[F32]) -> Quantiz
         row_scales = mapped(scales, np.float32)
         rows = mapped(cells, np.int8).reshape(len(row_scales), width)
         return Quantized(rows, row_scales)
-
-
-def _transposed(block: Cells, width: int, columns: I32, values: F32) -> Cells:
-    out = Cells(np.zeros(width + 2, np.int64), columns, values)
-    products.transpose(block, out)
-    return out._replace(starts=out.starts[:-1])
-
-
-def _product_tasks(block: Cells, dense: Quantized, out: F32) -> list[Callable[[], None]]:
-    """Cuts out += block @ dense into rows with equal shares of the cells."""
-    shares = np.linspace(0, block.starts[-1], PARTS_PER_CORE * cores() + 1)
-    cuts = np.searchsorted(block.starts, shares)
-    tasks: list[Callable[[], None]] = []
-    for first, end in itertools.pairwise(cuts):
-        part = block._replace(starts=block.starts[first : end + 1])
-        rows = out[first:end]
-        tasks.append(functools.partial(products.add_product, part, dense, rows, dense.width))
-    return tasks
-
-
-def _run_all(tasks: list[Callable[[], None]]) -> None:
-    for_each(lambda task: task(), tasks)

@@ -8,7 +8,7 @@
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,9 @@ from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import get, prefetch, shift_right
 from ri_stream.parallel import ordered_map
 from ri_stream.progress import Progress, silent
-from ri_stream.snapshot.linalg.dense import aligned_zeros, for_each, padded, spans
+from ri_stream.snapshot.linalg.dense import aligned_zeros, for_each, padded, spans, tall_blocks
+from ri_stream.snapshot.linalg.gram import GramMatrix
+from ri_stream.snapshot.linalg.panels import Panels
 from ri_stream.snapshot.linalg.products import LOOK_AHEAD
 from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix
 from ri_stream.sums.cells import Cells
@@ -45,7 +47,6 @@ MIN_SKETCH_ROWS = 8
 SAFE_SHIFT = 0.5  # for any number of passes
 # Like the roots of a Chebyshev polynomial, these spread over the unwanted eigenvalues.
 SKETCH_SHIFTS = (0.0, 0.7, 0.75)
-BLOCK_ROWS = 2048  # enough for a dense product to outweigh reading its other factor
 # SplitMix64's constants, as signed integers.
 GOLDEN = 0x9E3779B97F4A7C15 - 2**64
 MIXER = 0xBF58476D1CE4E5B9 - 2**64
@@ -143,7 +144,7 @@ def singular_vectors(matrix: SparseMatrix, basis: Quantized) -> Quantized:
 
     The last pass gives about these for free, but the next pass then moves far more words.
     """
-    _, axes = principal_axes(matrix.times(basis), basis.width, basis.width)
+    _, axes = principal_axes(Panels.of(basis).products(matrix), basis.width, basis.width)
     return Quantized.of_rows(lambda span: basis.rows(span) @ axes, matrix.width, axes.shape[1])
 
 
@@ -152,13 +153,14 @@ def _iterate(
 ) -> Quantized:
     """Makes a pass for each shift. It uses the memory of `subspace` for each pass's product."""
     basis = Quantized.of_rows(subspace.__getitem__, *subspace.shape)
+    gram = GramMatrix(matrix)
     least_eigenvalue = 0.0
     for done, share in enumerate(shifts):
         progress("Finding the main directions", done, len(shifts))
         shift = share * least_eigenvalue
         image = _narrowed(subspace, basis.width)
         basis.scale_into(-shift, image)
-        matrix.add_gram_times(basis, image)
+        gram.add_product(basis, image)
         basis, weakest = _orthonormalize(image, is_last=done == len(shifts) - 1)
         least_eigenvalue = weakest + shift
     return basis
@@ -170,7 +172,7 @@ def _orthonormalize(tall: F32, is_last: bool) -> tuple[Quantized, float]:
     It may overwrite `tall`.
     """
     width = tall.shape[1]
-    lengths, axes = _gram_svd(_blocks(tall), width, 1 / MAX_CONDITION, np.float32)
+    lengths, axes = _gram_svd(tall_blocks(tall), width, 1 / MAX_CONDITION, np.float32)
     has_full_rank = width > 0 and len(lengths) == width
     # The last basis is the result, so it needs a margin.
     needs_margin = is_last and len(tall) < MIN_ROWS_TO_AVERAGE
@@ -178,13 +180,13 @@ def _orthonormalize(tall: F32, is_last: bool) -> tuple[Quantized, float]:
         return _whitened(tall, lengths, axes), float(lengths[-1])
 
     # Directions so unequal need float64, and a second step to become orthogonal.
-    lengths, axes = _gram_svd(_blocks(tall), width, ROUNDING_ERROR)
+    lengths, axes = _gram_svd(tall_blocks(tall), width, ROUNDING_ERROR)
     kept = len(lengths)
     factor = (axes / lengths).astype(np.float32)
-    for block in _blocks(tall):
+    for block in tall_blocks(tall):
         block[:, :kept] = block @ factor
     tall = tall[:, :kept]
-    again, axes = _gram_svd(_blocks(tall), kept, ROUNDING_ERROR)
+    again, axes = _gram_svd(tall_blocks(tall), kept, ROUNDING_ERROR)
     weakest = float(lengths[-1]) if kept else 0.0
     return _whitened(tall, again, axes), weakest
 
@@ -218,11 +220,6 @@ def _gram_svd(
     is_negative = axes.max(axis=0, initial=0) + axes.min(axis=0, initial=0) < 0
     axes[:, is_negative] *= -1
     return np.sqrt(squares[largest_first]), axes
-
-
-def _blocks(tall: F32) -> Iterator[F32]:
-    for start in range(0, len(tall), BLOCK_ROWS):
-        yield tall[start : start + BLOCK_ROWS]
 
 
 def _narrowed(buffer: F32, width: int) -> F32:
