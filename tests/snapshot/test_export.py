@@ -8,7 +8,7 @@ from gensim.models import KeyedVectors
 from ri_stream.errors import UsageError
 from ri_stream.index.index import Index
 from ri_stream.query.documents import Documents
-from ri_stream.snapshot.interchange.export import export, word_table
+from ri_stream.snapshot.interchange.export import ExportTable, export, word_table
 from ri_stream.snapshot.interchange.word2vec import read_word2vec
 from ri_stream.snapshot.reader import Snapshot
 from tests.planted import snapshot_of, topical
@@ -46,6 +46,16 @@ def test_thresholded_vectors_are_written_as_they_are(snapshot, tmp_path):
     theirs = KeyedVectors.load_word2vec_format(tmp_path / "out")
     assert np.array_equal(theirs.vectors, thresholded.vectors)
     assert set(theirs.vectors.ravel()) == {-1, 0, 1}
+
+
+def test_decimals_are_short_and_give_every_float32_back(tmp_path):
+    bits = np.random.default_rng(0).integers(0, 1 << 32, (200, 50), np.uint32)
+    vectors = np.nan_to_num(bits.view(np.float32))
+    vectors[0, :6] = [0, -1, 0.1, 10, 1e-5, 0.99999994]
+    table = ExportTable("word", [*map(str, range(200))], 50, lambda: [vectors])
+    export(table, tmp_path / "out", "word2vec")
+    assert np.array_equal(read_word2vec(tmp_path / "out").vectors, vectors)
+    assert "\n0 0 -1 0.100000001 10 " in (tmp_path / "out").read_text()
 
 
 def test_npz_loads_without_pickle_under_the_given_name(snapshot, tmp_path):

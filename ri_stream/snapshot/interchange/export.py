@@ -11,17 +11,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+import msgspec
 import numpy as np
 
 from ri_stream.durable import atomic_file
 from ri_stream.errors import UsageError
-from ri_stream.native.arrays import F32
+from ri_stream.native.arrays import F32, F64
 from ri_stream.progress import Progress, silent
 from ri_stream.snapshot.linalg.dense import spans
 from ri_stream.snapshot.reader import Snapshot
 
 log = logging.getLogger(__name__)
 
+DIGITS = 9  # these give a float32 back exactly
 PROJECTOR_CONFIG = b"""embeddings {
   tensor_name: "ri-stream"
   tensor_path: "vectors.tsv"
@@ -39,12 +41,24 @@ class ExportTable:
     width: int
     blocks: Callable[[], Iterable[F32]]  # of consecutive rows
 
-    def entries(self, progress: Progress) -> Iterator[F32]:
+    def rows(self, progress: Progress) -> Iterator[F32]:
+        for block in self._reported_blocks(progress):
+            yield from block
+
+    def decimal_rows(self, separator: bytes, progress: Progress) -> Iterator[bytes]:
+        """A JSON encoder writes numbers several times as fast as a format string does."""
+        for block in self._reported_blocks(progress):
+            for row in _rounded(block):
+                listed = msgspec.json.encode(row.tolist())[1:-1] + b","
+                numbers = listed.replace(b".0,", b",").removesuffix(b",")
+                yield numbers.replace(b",", separator)
+
+    def _reported_blocks(self, progress: Progress) -> Iterator[F32]:
         done = 0
         for block in self.blocks():
             progress("Writing", done, len(self.keys))
             done += len(block)
-            yield from block
+            yield block
 
 
 VectorTable = ExportTable
@@ -92,10 +106,14 @@ def output_file(path: Path) -> Iterator[BinaryIO]:
 
 
 def _word2vec(table: ExportTable, out: Path, progress: Progress, binary: bool = False) -> None:
+    rows: Iterator[bytes]
+    if binary:
+        rows = (row.astype("<f4").tobytes() for row in table.rows(progress))
+    else:
+        rows = table.decimal_rows(b" ", progress)
     with output_file(out) as file:
         file.write(b"%d %d\n" % (len(table.keys), table.width))
-        for key, row in zip(_without_spaces(table.keys), table.entries(progress), strict=True):
-            numbers = row.astype("<f4").tobytes() if binary else _decimals(row, b" ")
+        for key, numbers in zip(_without_spaces(table.keys), rows, strict=True):
             file.write(b"%b %b\n" % (key.encode(), numbers))
 
 
@@ -103,15 +121,15 @@ def _projector(table: ExportTable, out: Path, progress: Progress) -> None:
     out.mkdir(exist_ok=True)
     with output_file(out / "vectors.tsv") as numbers, output_file(out / "metadata.tsv") as labels:
         # The projector expects no header above a single column.
-        for key, row in zip(table.keys, table.entries(progress), strict=True):
-            numbers.write(_decimals(row, b"\t") + b"\n")
+        for key, row in zip(table.keys, table.decimal_rows(b"\t", progress), strict=True):
+            numbers.write(row + b"\n")
             labels.write(_as_cell(key).encode() + b"\n")
     with output_file(out / "projector_config.pbtxt") as config:
         config.write(PROJECTOR_CONFIG)
 
 
 def _npz(table: ExportTable, out: Path, progress: Progress) -> None:
-    vectors = np.fromiter(table.entries(progress), (np.float32, table.width), len(table.keys))
+    vectors = np.fromiter(table.rows(progress), (np.float32, table.width), len(table.keys))
     with output_file(out) as file:
         keys = np.array(table.keys, str)
         if table.key_name == "word":
@@ -121,11 +139,10 @@ def _npz(table: ExportTable, out: Path, progress: Progress) -> None:
 
 
 def _jsonl(table: ExportTable, out: Path, progress: Progress) -> None:
+    name = table.key_name.encode()
     with output_file(out) as file:
-        for key, row in zip(table.keys, table.entries(progress), strict=True):
-            name = table.key_name.encode()
+        for key, numbers in zip(table.keys, table.decimal_rows(b", ", progress), strict=True):
             quoted = json.dumps(key).encode()
-            numbers = _decimals(row, b", ")
             file.write(b'{"%b": %b, "vector": [%b]}\n' % (name, quoted, numbers))
 
 
@@ -153,10 +170,14 @@ def _as_cell(key: str) -> str:
     return key
 
 
-def _decimals(row: F32, separator: bytes) -> bytes:
-    """Nine digits give a float32 back exactly."""
-    template = separator.join([b"%.9g"] * len(row))
-    return template % tuple(row.tolist())
+def _rounded(block: F32) -> F64:
+    """Each number at DIGITS significant digits, so that it prints no longer than that."""
+    exact = block.astype(np.float64)
+    magnitudes = np.where(exact == 0, 1, np.abs(exact))
+    places = DIGITS - 1 - np.floor(np.log10(magnitudes))
+    scales = np.power(10.0, places)
+    rounded: F64 = np.rint(exact * scales) / scales
+    return rounded
 
 
 FORMATS: dict[str, Callable[[ExportTable, Path, Progress], None]] = {
