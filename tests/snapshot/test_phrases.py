@@ -83,7 +83,7 @@ def test_planted_phrases_are_found_without_fragments_or_invented_chains(found):
 
 
 def test_the_result_does_not_depend_on_how_cells_are_batched(found, tmp_path, monkeypatch):
-    monkeypatch.setattr(phrase_statistics, "CELLS_AT_ONCE", 333)
+    monkeypatch.setattr(phrase_statistics, "LARGE_CELLS_AT_ONCE", 333)
     assert top_phrases(snapshot_of(tmp_path)) == top_phrases(found)
 
 

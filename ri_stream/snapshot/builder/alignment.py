@@ -166,7 +166,7 @@ def median_cosine(new: F32, old: F32) -> float | None:
 def positions(wanted: Sequence[str], among: Sequence[str]) -> I64:
     """Where each wanted string is among the others, or -1."""
     index_of = dict(zip(among, itertools.count()))
-    return np.array([index_of.get(name, -1) for name in wanted], np.int64)
+    return np.fromiter(map(index_of.get, wanted, itertools.repeat(-1)), np.int64, len(wanted))
 
 
 def _frequent_count(dimensions: int) -> float:

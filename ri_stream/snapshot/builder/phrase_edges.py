@@ -80,7 +80,8 @@ def _listed_words(words: Sequence[str]) -> list[I64]:
     """For each language, the indexes of those of its function words that the vocabulary has."""
     lists = [text.split() for text in FUNCTION_WORDS.values()]
     listed = set().union(*lists)
-    index_of = {word: at for at, word in enumerate(words) if word in listed}
+    is_listed = np.fromiter(map(listed.__contains__, words), bool, len(words))
+    index_of = {words[at]: at for at in np.flatnonzero(is_listed).tolist()}
     languages = []
     for language in lists:
         indexes = [index_of[word] for word in language if word in index_of]

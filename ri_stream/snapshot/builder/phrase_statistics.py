@@ -13,12 +13,13 @@ from ri_stream.native.arrays import F64, I32, I64
 from ri_stream.native.kernel import kernel
 from ri_stream.native.ops import get
 from ri_stream.snapshot.builder.phrase_edges import GENITIVES, function_words
+from ri_stream.snapshot.linalg.sparse import SparseMatrix
 from ri_stream.sums.cells import Cells
 from ri_stream.sums.phrase_evidence import Evidence
 from ri_stream.sums.settings import Settings
 from ri_stream.sums.vectors import EITHER, LEFT, RIGHT
 
-CELLS_AT_ONCE = 1 << 20
+LARGE_CELLS_AT_ONCE = 1 << 15
 MAX_DISTANCE = 3  # from a phrase's first word to its last
 # Only so many words, the most frequent, can be in a phrase. Each adds work to its column's cells.
 MAX_WORDS_PER_COLUMN = 3
@@ -78,7 +79,7 @@ class Statistics:
         # Few cells are large enough to tell of a phrase. On their own, they stay in the cache.
         self._large = copy.copy(self.evidence)
         least = self.min_count * min(settings.weights[:MAX_DISTANCE])
-        self._large.cells = _cells_from(cells, least)
+        self._large.cells = _cells_from(SparseMatrix(cells, settings.dimensions), least)
         self.is_function = function_words(words, counts)
         self.is_genitive = _among(self.is_function, words, GENITIVES.__contains__)
 
@@ -155,8 +156,8 @@ class Statistics:
         columns = self.evidence.columns[side, contexts]
         is_used = np.zeros(self.evidence.width, bool)
         is_used[columns] = True
-        for start in range(0, len(cells.values), CELLS_AT_ONCE):
-            values = cells.values[start : start + CELLS_AT_ONCE]
+        for start in range(0, len(cells.values), LARGE_CELLS_AT_ONCE):
+            values = cells.values[start : start + LARGE_CELLS_AT_ONCE]
             large = start + np.flatnonzero(values >= weight * self.min_count)
             large = large[is_used[cells.columns[large]]]
             rows = np.searchsorted(cells.starts, large, "right") - 1
@@ -182,13 +183,18 @@ def _is_number(word: str) -> bool:
     return word[0].isdigit() and word[-1].isdigit()
 
 
-def _cells_from(cells: Cells, least: int) -> Cells:
+def _cells_from(matrix: SparseMatrix, least: int) -> Cells:
     """The same rows, with only the cells of at least this value."""
-    parts = [np.empty(0, np.int64)]
-    for start in range(0, len(cells.values), CELLS_AT_ONCE):
-        parts.append(start + np.flatnonzero(cells.values[start : start + CELLS_AT_ONCE] >= least))
-    kept = np.concatenate(parts)
-    return Cells(np.searchsorted(kept, cells.starts), cells.columns[kept], cells.values[kept])
+    sizes = [np.zeros(1, np.int64)]
+    columns = [np.empty(0, np.int32)]
+    values = [np.empty(0, np.float32)]
+    for block in matrix.blocks():
+        kept = np.flatnonzero(block.values >= least)
+        sizes.append(np.diff(np.searchsorted(kept, block.starts)))
+        columns.append(block.columns[kept])
+        values.append(block.values[kept])
+    starts = np.cumsum(np.concatenate(sizes))
+    return Cells(starts, np.concatenate(columns), np.concatenate(values))
 
 
 @kernel

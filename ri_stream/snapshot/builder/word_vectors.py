@@ -10,7 +10,7 @@ import numpy as np
 from ri_stream.native.arrays import F32, I8, I64
 from ri_stream.parallel import ordered_map
 from ri_stream.snapshot.builder import subwords
-from ri_stream.snapshot.builder.alignment import TableReference, VectorTable, align
+from ri_stream.snapshot.builder.alignment import Alignment, TableReference, VectorTable, align
 from ri_stream.snapshot.builder.context import Build
 from ri_stream.snapshot.builder.reduction import Fit, reduce_sums
 from ri_stream.snapshot.builder.reference import WORD_ANCHORS, write_anchors
@@ -71,33 +71,37 @@ def reduced_vectors(
         unblended = _write_unblended(vectors, reuse, reuse_folder)
         subwords.blend(sums.words, sums.counts, unblended, reuse.fresh, vectors, build.scratch)
 
-    why_incomparable = None
     if earlier:
-        rotation = earlier.array("fit_rotation")
-        anchors = reference.anchors
+        alignment = Alignment(
+            rotation=earlier.array("fit_rotation")[:rank],
+            is_fitted=True,
+            anchors=reference.anchors,
+            why_incomparable=None,
+        )
     else:
         table = VectorTable(sums.words, sums.order, lambda at: vectors[at, :rank], rare_words)
         alignment = align(table, reference, rank, build.is_catching_up)
-        rotation = np.zeros((vectors.shape[1], rank), np.float32)
-        rotation[:rank] = alignment.rotation
-        anchors = alignment.anchors
-        why_incomparable = alignment.why_incomparable
+    # The vectors are padded with zeros.
+    rotation = np.zeros((vectors.shape[1], rank), np.float32)
+    rotation[:rank] = alignment.rotation
 
     reduction = fit.reduction(found, rotation)
     reduction.save(build.folder)
-    write_anchors(build.folder, WORD_ANCHORS, anchors)
+    write_anchors(build.folder, WORD_ANCHORS, alignment.anchors)
     save_array(build.folder / "subspace_totals.npy", found.subspace.seen_totals)
     fit.save(reuse_folder)
     save_array(reuse_folder / "fit_rotation.npy", rotation)
     save_array(reuse_folder / f"{WORD_COUNTS}.npy", reuse.vector_counts[sums.order])
 
-    is_identity = np.array_equal(rotation, np.eye(max(len(rotation), rank), rank))
+    # A first snapshot has nothing to be fitted to, and saves the product.
+    is_identity = not alignment.is_fitted and len(rotation) >= rank
 
     def rows(places: I64) -> F32:
         return vectors[places, :rank] if is_identity else vectors[places] @ rotation
 
     projection = Projection(rank, reduction)
-    return FreshVectors(reuse, rows, projection, why_incomparable, found.subspace.staleness)
+    staleness = found.subspace.staleness
+    return FreshVectors(reuse, rows, projection, alignment.why_incomparable, staleness)
 
 
 def _write_unblended(fresh: F32, reuse: Reuse, folder: Path) -> Quantized:

@@ -70,7 +70,7 @@ def write_word_vectors(
     stored = _write_vectors(fresh, sums.order, rotation, density, build)
     Prefilter.of(stored).save(build.folder)
 
-    table = VectorTable(words, np.arange(len(words)), stored.__getitem__)
+    table = VectorTable(words, np.arange(len(words)), lambda rows: stored[rows])
     earlier, shared_vectors = table.shared_with(reference.latest)
     return WordsInfo(
         projection=fresh.projection,
