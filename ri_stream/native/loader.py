@@ -31,10 +31,6 @@ class _MethodDefinition(ctypes.Structure):
     )
 
 
-# A built-in function points to its definition, and does not keep it alive.
-_definitions: list[_MethodDefinition] = []
-
-
 def cache_folder() -> Path:
     chosen = os.environ.get("RI_STREAM_CACHE_DIR")
     if chosen:
@@ -46,7 +42,8 @@ def cache_folder() -> Path:
 def load(kernel: Definition) -> Callable[[tuple[Any, ...]], Any]:
     """The kernel as a built-in function, which takes a tuple of its arguments."""
     definition = _MethodDefinition(kernel.function.__name__.encode(), address_of(kernel), METH_O)
-    _definitions.append(definition)
+    # The function reads its definition even while Python shuts down, so that is never freed.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))
     prototype = ctypes.PYFUNCTYPE(
         ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
     )
