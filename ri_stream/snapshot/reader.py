@@ -19,6 +19,7 @@ from ri_stream.snapshot.nearest import NearestRows
 from ri_stream.snapshot.phrases import Phrases
 from ri_stream.snapshot.store import open_snapshot
 from ri_stream.snapshot.texts.inputs import as_utf8
+from ri_stream.snapshot.texts.weights import composing_weights
 from ri_stream.snapshot.vectors import Indexes, UnknownWord, WordVectors
 from ri_stream.sums.settings import Settings
 from ri_stream.text.tokens import Tokenizer
@@ -29,8 +30,6 @@ if TYPE_CHECKING:
     from ri_stream.snapshot.texts.table import TextTable
     from ri_stream.sums.rows import Rows
 
-# A word with this share of all tokens counts half in a composed vector.
-HALF_WEIGHT_SHARE = 1e-3
 # How the names of the files begin that encoding a text needs.
 FILES_FOR_TEXTS = ("words.txt", "counts.npy", "vectors.npy", "text_")
 
@@ -275,9 +274,8 @@ class Snapshot(WordVectors):
         other.__setstate__((self.files.subset(names), self.name, False))
         return other
 
-    @property
+    @functools.cached_property
     def text_encoder(self) -> "TextEncoder":
-        """It refers to the snapshot, so caching it would make a cycle that keeps files mapped."""
         from ri_stream.snapshot.texts.encoders import text_encoder
 
         return text_encoder(self)
@@ -294,12 +292,8 @@ class Snapshot(WordVectors):
         indexes = map(self.key_to_index.get, tokens)
         found = [at for at in indexes if at is not None]
         known, times = np.unique(np.array(found, np.int64), return_counts=True)
-        weights = times * self.composing_weights(self.counts[known])
+        weights = times * composing_weights(self.counts[known], self.info.tokens)
         return normalize(weights @ self.unit_rows(known))
-
-    def composing_weights(self, counts: I64) -> F32:
-        shares = counts / self.info.tokens
-        return (1 / (shares + HALF_WEIGHT_SHARE)).astype(np.float32)
 
     def _as_stored(self, vectors: F32) -> F32:
         """Real vectors at length 1, or thresholded, as the snapshot's own are."""
