@@ -40,7 +40,9 @@ def fill(folder, lines, count):
 @contextlib.contextmanager
 def following(index, folder):
     """Yields the seconds of each commit with text, and an event that each sets."""
-    commits, committed, stop = [], threading.Event(), threading.Event()
+    commits = []
+    committed = threading.Event()
+    stop = threading.Event()
 
     def note(iteration):
         if any(batch.texts for batch in iteration.batches):
@@ -52,7 +54,8 @@ def following(index, folder):
         contextlib.closing(FileSource([folder], {}, writer.store, follow=True)) as source,
     ):
         arguments = {"args": (source, writer, stop), "kwargs": {"on_iteration": note}}
-        (loop := threading.Thread(target=ingest, **arguments)).start()
+        loop = threading.Thread(target=ingest, **arguments)
+        loop.start()
         try:
             yield commits, committed
         finally:
@@ -71,7 +74,8 @@ def arrival(path, line, committed):
 
 def follow(scratch, lines, files):
     """After `files` files that are still there, and after as many that were removed."""
-    folder, index = scratch / f"in-{files}", scratch / f"index-{files}"
+    folder = scratch / f"in-{files}"
+    index = scratch / f"index-{files}"
     fill(folder, lines, files)
     run("ingest", "--index", index, folder)
     for state in ("present", "removed"):
@@ -137,11 +141,11 @@ def main():
     parser.add_argument("--megabytes", type=int, default=1000)
     given = parser.parse_args()
     lines = sentences(given.data)
-    for size in [given.megabytes] if given.trial == "memory" else given.files:
+    trial = {"many": many, "follow": follow, "memory": memory}[given.trial]
+    sizes = [given.megabytes] if given.trial == "memory" else given.files
+    for size in sizes:
         with tempfile.TemporaryDirectory() as scratch:
-            {"many": many, "follow": follow, "memory": memory}[given.trial](
-                Path(scratch), lines, size
-            )
+            trial(Path(scratch), lines, size)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Files, Kafka and `produce`: this tree beside another checkout, and beside gensim."""
 
 import functools
+import itertools
 import subprocess
 import sys
 import uuid
@@ -50,11 +51,12 @@ def against_checkout(corpora: Corpora, rounds: int, other: Path) -> None:
     trees = {"index": THIS_TREE, "other": other}
     with filled_broker(corpora) as (address, sources):
 
-        def produce(checkout: Path) -> float:
+        def produce(checkout: Path, file: Path) -> float:
             topic = "-b", address, "-t", uuid.uuid4().hex, "--create-topic", 4
-            return timed([*command_of(checkout), "produce", *topic, corpora.short_messages()])
+            return timed([*command_of(checkout), "produce", *topic, file])
 
-        ratios, digests = {}, {}
+        ratios = {}
+        digests = {}
         for name, source in sources.items():
             work = {
                 f"{name}, {tree}": functools.partial(ingest, tree, corpora.work / index, source)
@@ -63,11 +65,20 @@ def against_checkout(corpora: Corpora, rounds: int, other: Path) -> None:
             ours, theirs = in_turns(work, rounds).values()
             ratios[name] = theirs / ours
             digests[name] = status(corpora.work / "index", digest=True)["digest"]
-        work = {f"produce, {tree}": functools.partial(produce, tree) for tree in trees.values()}
-        ours, theirs = in_turns(work, rounds).values()
-        ratios["produce, short JSON"] = theirs / ours
-    found = list(digests.values())
-    assert len(set(found[:2])) == len(set(found[2:])) == 1, digests
+        produced = {
+            "produce, short JSON": corpora.short_messages(),
+            "produce, long lines": corpora.wiki_10m(),
+            "produce, 100 lines": corpora.file("100.txt", itertools.islice(corpora.lines(), 100)),
+        }
+        for name, file in produced.items():
+            work = {
+                f"{name}, {tree}": functools.partial(produce, tree, file) for tree in trees.values()
+            }
+            ours, theirs = in_turns(work, rounds).values()
+            ratios[name] = theirs / ours
+    from_file, from_long_records, *from_short_messages = digests.values()
+    assert from_file == from_long_records, digests
+    assert len(set(from_short_messages)) == 1, digests
     for name, ratio in ratios.items():
         print(f"{name}: {ratio:.2f} times the rate of {other}")
 
