@@ -7,19 +7,26 @@ from typing import Any
 
 import click
 
-from ri_stream.cli.options.core import command, json_option, option
+from ri_stream.cli.options.core import (
+    command,
+    dataclass_options,
+    given,
+    json_option,
+    option,
+    option_group,
+)
 from ri_stream.cli.options.kafka import kafka_connection_options, topic_name
-from ri_stream.cli.options.source import read_options_group
 from ri_stream.cli.output import print_json, progress_bar
 from ri_stream.library.producing import READ_OPTIONS, produce
 from ri_stream.sources.kafka.options import Kafka
+from ri_stream.sources.options import ReadOptions
 
 
 @command("produce")
 @click.argument("files", nargs=-1, type=click.Path(path_type=Path, allow_dash=True))
 @kafka_connection_options
 @option("-t", "--topic", required=True, callback=topic_name, help="The Kafka topic.")
-@read_options_group(*READ_OPTIONS)
+@option_group("read", given, dataclass_options(ReadOptions, *READ_OPTIONS))
 @option(
     "--create-topic",
     type=click.IntRange(1, 10_000),

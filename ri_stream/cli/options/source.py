@@ -90,11 +90,6 @@ def _refuse_typed(names: tuple[str, ...], why: str, remedy: str = "Leave one of 
             raise UsageError(f"--{name.replace('_', '-')} {why}.", remedy)
 
 
-def read_options_group(*names: str) -> Decorator[Any]:
-    """Gives a command `read`: those of the named read options, or of all, that were given."""
-    return option_group("read", given, dataclass_options(ReadOptions, *names))
-
-
 class _SourceType(click.Path):
     """A path, a dash, or an address in S3."""
 
@@ -105,7 +100,7 @@ class _SourceType(click.Path):
 
 _PATH_OR_DASH = _SourceType(path_type=Path, allow_dash=True)
 _reading_options: Decorator[Any] = together(
-    read_options_group(),
+    option_group("read", given, dataclass_options(ReadOptions)),
     option("--skip-bad-records", is_flag=True, help="Record bad records as rejects, and continue."),
     option(
         "--change-source-options",

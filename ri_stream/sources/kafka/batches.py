@@ -35,6 +35,7 @@ LOG_APPEND_TIME = 0x08
 TRANSACTIONAL = 0x10
 CONTROL = 0x20
 MAX_LEGACY_BYTES = 64 << 20  # kafka-python decompresses a batch of the old formats whole.
+IDLE_POLL_MILLISECONDS = 20
 WRONG_CHECKSUM = "its checksum is wrong"
 MALFORMED = "its records are malformed"
 DECOMPRESSION_ERRORS = (
@@ -84,6 +85,8 @@ def batch_consumer(cluster: Cluster) -> Any:
         receive_message_max_bytes=1 << 30,
         metrics_enabled=False,
     )
+    # A poll sleeps this long until the leaders are known. The other backoffs keep theirs.
+    consumer.config["retry_backoff_ms"] = IDLE_POLL_MILLISECONDS
     fetcher = consumer._fetcher
     parse = fetcher._parse_fetched_data
 

@@ -10,8 +10,13 @@ from pathlib import Path
 
 from ri_stream.errors import UsageError
 from ri_stream.sources.kafka.kerberos import KerberosIdentity
-from ri_stream.sources.kafka.oauth import CLIENT_ID, CLIENT_SECRET, ENDPOINT, TokenProvider
-from ri_stream.sources.kafka.properties import DEFAULTS, given_properties
+from ri_stream.sources.kafka.properties import (
+    CLIENT_ID,
+    CLIENT_SECRET,
+    DEFAULTS,
+    ENDPOINT,
+    given_properties,
+)
 from ri_stream.sources.options import REGISTRY_FORMATS, ReadOptions
 from ri_stream.sources.tls import trusting
 
@@ -91,6 +96,9 @@ class ClientConfig:
             user = user.replace("=", "=3D").replace(",", "=2C")
         token_provider = None
         if mechanism == "oauthbearer":
+            # Imported on use, since HTTP takes long to load.
+            from ri_stream.sources.kafka.oauth import TokenProvider
+
             tls = _trusting(properties, "https.ca.location")
             token_provider = TokenProvider(properties, tls, self.timeout)
         return {

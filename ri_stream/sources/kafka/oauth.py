@@ -14,12 +14,7 @@ from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from ri_stream.errors import SourceError
 from ri_stream.sources.kafka.errors import Unavailable
-
-ENDPOINT = "sasl.oauthbearer.token.endpoint.url"
-CLIENT_ID = "sasl.oauthbearer.client.id"
-CLIENT_SECRET = "sasl.oauthbearer.client.secret"
-SCOPE = "sasl.oauthbearer.scope"
-EXTENSIONS = "sasl.oauthbearer.extensions"
+from ri_stream.sources.kafka.properties import CLIENT_ID, CLIENT_SECRET, ENDPOINT, EXTENSIONS, SCOPE
 
 REFRESH_AT = 0.8  # of a token's lifetime
 MAX_ANSWER_BYTES = 1 << 20

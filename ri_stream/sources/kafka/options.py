@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from ri_stream.errors import UsageError
 from ri_stream.sources.protocol import Source
-from ri_stream.store.store import Store
 
 if TYPE_CHECKING:
     from ri_stream.sources.kafka.config import ClientConfig
     from ri_stream.sources.kafka.source import Subscription
     from ri_stream.sources.kafka.topics import TopicRecord
+    from ri_stream.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Kafka:
             )
         self.config()
 
-    def shard_of(self, store: Store) -> str | None:
+    def shard_of(self, store: "Store") -> str | None:
         """The shard that was given, or else the one that the index remembers."""
         if self.shard is not None:
             return self.shard or None
@@ -79,7 +79,13 @@ class Kafka:
             return state.shard
 
     def open(
-        self, given: Mapping[str, Any], store: Store, *, follow: bool, skip_bad: bool, change: bool
+        self,
+        given: Mapping[str, Any],
+        store: "Store",
+        *,
+        follow: bool,
+        skip_bad: bool,
+        change: bool,
     ) -> Source:
         from ri_stream.sources.kafka.source import KafkaSource
 

@@ -17,9 +17,9 @@ from kafka.record.default_records import DefaultRecordBatchBuilder
 from kafka.record.memory_records import MemoryRecordsBuilder
 from kafka.record.util import encode_varint
 
+from ri_stream.sources.kafka.batches import MAGIC
 from ri_stream.sources.kafka.records import Header
 
-FORMAT_VERSION = 2
 BATCH_HEADER_BYTES: int = DefaultRecordBatchBuilder.HEADER_STRUCT.size
 # The most that a record takes beside its content.
 MAX_RECORD_OVERHEAD: int = DefaultRecordBatchBuilder.MAX_RECORD_OVERHEAD
@@ -103,7 +103,7 @@ class OutgoingBatch:
 
     def _built(self, codec: int) -> Any:
         # With a batch size of 0 it counts as full, so the producer sends it at once.
-        records = MemoryRecordsBuilder(FORMAT_VERSION, codec, batch_size=0)
+        records = MemoryRecordsBuilder(MAGIC, codec, batch_size=0)
         records.skip(self.count)
         builder = records._builder
         builder._buffer += self._records

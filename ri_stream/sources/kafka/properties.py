@@ -11,12 +11,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ri_stream.errors import UsageError
+from ri_stream.sources.file_errors import naming_unreadable_files
 
 log = logging.getLogger(__name__)
 
 # Our own consumer group. A group whose name begins like this is ours too.
 DEFAULT_GROUP = "ri-stream"
 CODECS = ("none", "gzip", "snappy", "lz4", "zstd")  # in the order of their numbers in a batch
+# The keys for OAUTHBEARER.
+ENDPOINT = "sasl.oauthbearer.token.endpoint.url"
+CLIENT_ID = "sasl.oauthbearer.client.id"
+CLIENT_SECRET = "sasl.oauthbearer.client.secret"
+SCOPE = "sasl.oauthbearer.scope"
+EXTENSIONS = "sasl.oauthbearer.extensions"
 # The keys that have a fixed set of values, with the default first.
 CHOICES = {
     "compression.codec": CODECS,
@@ -40,11 +47,7 @@ DEFAULTS = {key: allowed[0] for key, allowed in CHOICES.items()} | {
     "sasl.kerberos.keytab": "",
     "sasl.kerberos.principal": "",
     "sasl.kerberos.service.name": "kafka",
-    "sasl.oauthbearer.client.id": "",
-    "sasl.oauthbearer.client.secret": "",
-    "sasl.oauthbearer.extensions": "",
-    "sasl.oauthbearer.scope": "",
-    "sasl.oauthbearer.token.endpoint.url": "",
+    **dict.fromkeys((CLIENT_ID, CLIENT_SECRET, ENDPOINT, EXTENSIONS, SCOPE), ""),
     "sasl.password": "",
     "sasl.username": "",
     "schema.registry.url": "",
@@ -97,6 +100,7 @@ def given_properties(texts: Sequence[str], file: Path | None) -> dict[str, str]:
     return given
 
 
+@naming_unreadable_files()
 def _read_file(path: Path) -> dict[str, str]:
     try:
         text = path.read_text("utf-8-sig")

@@ -74,6 +74,11 @@ class ConnectionManager(KafkaConnectionManager):  # type: ignore[misc]
         self._fetched_from: set[int] = set()
         self._has_logged_in = False
 
+    def bootstrap(self, *arguments: Any, **options: Any) -> None:
+        """kafka-python backs off after this too, before it first asks for a topic's leaders."""
+        super().bootstrap(*arguments, **options)
+        self.cluster._last_refresh_ms = 0
+
     def get_connection(self, node_id: Any, *arguments: Any, **options: Any) -> Any:
         is_new = node_id not in self._conns
         if is_new and node_id is not None and not self.cluster.broker_metadata(node_id):
