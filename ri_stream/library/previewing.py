@@ -11,6 +11,7 @@ from ri_stream.sources.options import resolve
 from ri_stream.sources.plan import SourceLike, SourcePlan
 from ri_stream.sources.preview import preview_files, preview_topic
 from ri_stream.sources.records import BadRecord, Sample
+from ri_stream.store.ids import KAFKA
 from ri_stream.store.policy import StorageOptions
 from ri_stream.store.store import Store, is_index
 from ri_stream.sums.settings import Settings
@@ -86,7 +87,7 @@ def _remembered_options(source: SourcePlan, index: Path | None) -> dict[str, Any
         first = source.paths[0]
         name = source_name("folder" if first.is_dir() else "file", str(first.resolve()))
     else:
-        name = f"kafka:{source.kafka.topics[0]}"
+        name = KAFKA + source.kafka.topics[0]
     with Store(index) as store, store.read() as state:
         return state.options(name)
 

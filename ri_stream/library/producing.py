@@ -10,14 +10,18 @@ from typing import Any
 
 from ri_stream.errors import InputError, RiStreamError, SourceError, UsageError
 from ri_stream.progress import Progress, silent
+from ri_stream.sources.file_errors import naming_unreadable_files
 from ri_stream.sources.files.finding import format_of, is_pipe
-from ri_stream.sources.files.samples import name_of, read_samples
+from ri_stream.sources.files.samples import name_of, read_batches
 from ri_stream.sources.kafka.options import Kafka
 from ri_stream.sources.kafka.producer import TopicProducer
 from ri_stream.sources.kafka.records import TIME_HEADER
 from ri_stream.sources.options import FIELD_OPTIONS, PRODUCED_FORMATS, ReadOptions, resolve
 from ri_stream.sources.records import BadRecord, Sample, checked_id
 from ri_stream.sources.records.encoder import RecordEncoder, iso_time
+from ri_stream.sources.records.sample import samples_of
+from ri_stream.store.feeds import clashing_tables
+from ri_stream.store.model import Batch, NamedTable
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +45,7 @@ class Produced:
     reading_options: list[str]  # the flags with which `ingest` and `run` read them
 
 
+@naming_unreadable_files()
 def produce(
     kafka: Kafka,
     *files: str | os.PathLike[str],
@@ -112,19 +117,20 @@ class _FileSender:
         self._paths = paths
         self._read = read
         self._skip_bad = skip_bad
+        self._tables: set[NamedTable] = set()
         self.encoder = encoder
 
     def check(self, progress: Progress) -> None:
         """What was sent before a bad line would count twice when the corrected file is sent."""
         for path in dict.fromkeys(filter(self._is_checked_first, self._paths)):
-            for _ in self._samples(path):
+            for _ in self._batches(path):
                 progress("Checking", 0, None)
 
     def send(self, producer: TopicProducer, progress: Progress) -> None:
         for path in self._paths:
             may_fail = not self._is_checked_first(path)
-            for samples in self._samples(path):
-                for sample in samples:
+            for batch in self._batches(path):
+                for sample in samples_of(batch):
                     self._send_one(producer, sample)
                 if may_fail:
                     producer.flush()  # so that the count is right if the next read fails
@@ -133,16 +139,25 @@ class _FileSender:
     def _is_checked_first(self, path: Path) -> bool:
         return not (is_pipe(path) or self._skip_bad)
 
-    def _samples(self, path: Path) -> Iterator[list[Sample]]:
-        given = _file_options(path, self._read)
-        for samples in read_samples([path], given, skip_bad=self._skip_bad):
-            if any(sample.truncates or sample.only_if_present for sample in samples):
-                raise InputError(
-                    f"{name_of(path)} has a truncate or a partial update, which a plain record"
-                    " cannot express.",
-                    "Send its change events as they are, with kcat, say, or ingest the file.",
-                )
-            yield samples
+    def _batches(self, path: Path) -> Iterator[Batch]:
+        for batch in read_batches(path, _file_options(path, self._read), self._skip_bad):
+            self._require_plain_edits(path, batch)
+            yield batch
+
+    def _require_plain_edits(self, path: Path, batch: Batch) -> None:
+        """A record does not say which table it is of, so its reader could not check these."""
+        is_conditional = any(edit.is_truncation or edit.only_if_present for edit in batch.edits)
+        self._tables |= batch.feed.tables
+        if is_conditional or (batch.feed.unchanged_texts and self._read.get("where")):
+            cause = "has a truncate or a partial update, which a plain record cannot express"
+        elif clashing_tables(self._tables):
+            cause = "has deletes by key alone among several tables, and --where picks none"
+        else:
+            return
+        raise InputError(
+            f"{name_of(path)} {cause}.",
+            "Send its change events as they are, with kcat, say, or ingest the file.",
+        )
 
     def _send_one(self, producer: TopicProducer, sample: Sample) -> None:
         key = None if sample.id is None else sample.id.encode()

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 
 from ri_stream.errors import UsageError
+from ri_stream.sources.file_errors import naming_unreadable_files
 from ri_stream.sources.files.finding import is_folder
 from ri_stream.sources.files.pieces import PieceSupply
 from ri_stream.sources.files.reader import require_times, with_format
@@ -148,6 +149,7 @@ class SourcePlan:
     def _given_options(self) -> ReadOptions:
         return resolve("", self.read, None, change=False)
 
+    @naming_unreadable_files()
     def _check_files(self, options: ReadOptions) -> None:
         if options.id_from_key:
             raise UsageError(

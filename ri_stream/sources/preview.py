@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ri_stream.errors import InputError, UsageError
+from ri_stream.sources.file_errors import naming_unreadable_files
 from ri_stream.sources.files.finding import FoundFile, is_pipe
 from ri_stream.sources.files.formats import mail, parquet, table_header
 from ri_stream.sources.files.layouts import Ending, split_blocks
@@ -80,6 +81,7 @@ class Preview:
                 self.add_fields(decoder.field_names(value))
 
 
+@naming_unreadable_files()
 def preview_files(
     paths: Iterable[SourcePath], options: ReadOptions, settings: Settings, wanted: int
 ) -> Preview:

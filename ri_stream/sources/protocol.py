@@ -40,3 +40,17 @@ class Source(Protocol):
         """These batches, from the last poll, are now durable."""
 
     def close(self) -> None: ...
+
+
+def add_notes(total: Batch, later: Batch) -> None:
+    """Adds a later batch's rejects, counters and notes, for a worker that sums its samples."""
+    total.rejects += later.rejects
+    total.held = later.held
+    total.filtered += later.filtered
+    total.skipped_tombstones += later.skipped_tombstones
+    total.feed.tables |= later.feed.tables
+    unchanged_texts = total.feed.unchanged_texts
+    if unchanged_texts:
+        for edit in later.edits:
+            unchanged_texts.pop(edit.id, None)
+    unchanged_texts |= later.feed.unchanged_texts

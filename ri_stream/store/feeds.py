@@ -4,7 +4,8 @@ Neither changes a document. The first refuses a commit and the second adds a rej
 not depend on the order in which the events arrive.
 """
 
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from ri_stream.errors import SourceError
@@ -44,14 +45,23 @@ def add_tables(txn: Transaction, new: set[SourceTable]) -> None:
     if new <= known:
         return
     tables = sorted(known | new)
-    deleting = [each for each in tables if each.table.deletes_by_key]
-    for source, table in tables:
-        if table.deletes_by_key:
-            continue
-        for other in deleting:
-            if other.source == source and other.table.name != table.name:
-                raise _several_tables(source, table, other.table, was_applied=other in known)
+    for source in sorted({each.source for each in new}):
+        clash = clashing_tables([each.table for each in tables if each.source == source])
+        if clash:
+            with_texts, deleting = clash
+            was_applied = SourceTable(source, deleting) in known
+            raise _several_tables(source, with_texts, deleting, was_applied)
     txn.put_json(keys.FEED_TABLES, tables)
+
+
+def clashing_tables(tables: Collection[NamedTable]) -> tuple[NamedTable, NamedTable] | None:
+    """A table that gives texts, and another that deletes by a bare key."""
+    with_texts = [table for table in tables if not table.deletes_by_key]
+    deleting = [table for table in tables if table.deletes_by_key]
+    for one, other in itertools.product(with_texts, deleting):
+        if one.name != other.name:
+            return one, other
+    return None
 
 
 def missing_texts(txn: Transaction, batches: Sequence[Batch], cutoff: int | None) -> list[Reject]:

@@ -49,8 +49,11 @@ def parse_time(value: object) -> int:
 
 
 def parse_times(values: list[Any]) -> list[int]:
-    """`parse_time` of each value, but faster for whole numbers of one unit."""
-    if set(map(type, values)) == {int}:
+    """`parse_time` of each value, but faster for texts, and for whole numbers of one unit."""
+    types = set(map(type, values))
+    if types == {str}:
+        return list(map(_parse_text, map(str.strip, values)))
+    if types == {int}:
         least = min(values)
         most = max(values)
         for unit in EPOCH_UNITS:

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+import ri_stream
 from ri_stream.errors import UsageError
 from ri_stream.sources.options import ReadOptions, resolve
 
@@ -68,3 +69,17 @@ def test_a_new_source_is_remembered_whole_but_for_its_registry():
     new = ReadOptions("avro", ("a", "b"), id_from_key=True, where=("c=1",), time_field="d")
     given = dataclasses.replace(new, schema_registry="http://me:secret@host")
     assert resolve("a", {}, json.loads(json.dumps(given.as_dict())), change=False) == new
+
+
+def test_a_missing_file_is_an_expected_failure_in_the_library(tmp_path):
+    missing = tmp_path / "missing.txt"
+    nowhere = ri_stream.Kafka("127.0.0.1:1", "unused")
+    calls = [
+        lambda: ri_stream.Index(tmp_path / "index").ingest(missing),
+        lambda: ri_stream.preview(missing),
+        lambda: ri_stream.produce(nowhere, missing),
+        lambda: ri_stream.preview(ri_stream.Kafka(topic="unused", kafka_config=missing)),
+    ]
+    for call in calls:
+        with pytest.raises(ri_stream.RiStreamError, match=r"missing\.txt: No such file"):
+            call()

@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import NamedTuple, cast
 
 from ri_stream.errors import InputError
-from ri_stream.sources.files.edits import SAMPLED_BYTES
 from ri_stream.sources.files.formats import json_values, parquet
 from ri_stream.sources.files.formats.compression import compression_of, decompressed
 from ri_stream.sources.files.formats.foreign import refuse_foreign
@@ -20,6 +19,7 @@ from ri_stream.sources.files.signatures import HEAD_BYTES, refuse_binary
 from ri_stream.sources.options import ReadOptions
 
 CHUNK_BYTES = 1 << 20
+SAMPLED_BYTES = 1 << 10  # of a file's beginning, by which an edited file is recognised
 # UTF-32's mark begins with UTF-16's, so it comes first.
 BOMS = {
     codecs.BOM_UTF32_LE: "utf-32",

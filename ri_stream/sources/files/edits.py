@@ -16,7 +16,6 @@ from ri_stream.sources.files.tree import common_length
 from ri_stream.store.model import EVERY_ID, Edit
 
 PHRASE_COUNT = 12
-SAMPLED_BYTES = 1 << 10
 SEARCHED_BYTES = 64 << 10
 # The columns of an array of `version_hashes`.
 ID = 0

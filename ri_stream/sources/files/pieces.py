@@ -28,9 +28,10 @@ from ri_stream.sources.files.reader import (
     StepSummary,
 )
 from ri_stream.sources.options import ReadOptions
+from ri_stream.sources.protocol import add_notes
 from ri_stream.sources.s3.client import BucketError, is_url
 from ri_stream.store.bulk.model import SummedBatch
-from ri_stream.store.model import EVERY_ID, Batch, Reject
+from ri_stream.store.model import Batch, Reject
 from ri_stream.sums.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -60,12 +61,15 @@ class PieceOutcome:
         return self.start, self.end, self.digest
 
     def step_after(self, before: Progress, batch: SummedBatch) -> Step:
-        def moved(rejects: list[Reject]) -> list[Reject]:
-            return [reject._replace(offset=before.lines + reject.offset) for reject in rejects]
+        def moved(reject: Reject) -> Reject:
+            return reject._replace(offset=before.lines + reject.offset)
 
-        batch.rejects = moved(self.batch.rejects)
-        batch.held = moved(self.batch.held)
+        batch.rejects = list(map(moved, self.batch.rejects))
+        batch.held = list(map(moved, self.batch.held))
         batch.filtered = self.batch.filtered
+        batch.feed.tables = self.batch.feed.tables
+        for id, update in self.batch.feed.unchanged_texts.items():
+            batch.feed.unchanged_texts[id] = update._replace(reject=moved(update.reject))
         batch.skipped_tombstones = self.batch.skipped_tombstones
         end = before.after_piece(*self.end, self.digest, self.tail)
         offset, lines, records = self.closed
@@ -98,7 +102,7 @@ class FilePiece:
         steps = self._steps(settings, outcome)
         versions = bytearray()
         while step := self._next(steps, outcome):
-            if any(edit.id == EVERY_ID for edit in step.batch.edits):
+            if any(edit.is_truncation for edit in step.batch.edits):
                 outcome.problem = "A truncate event deletes stored documents."
                 break
             add(step.batch)
@@ -227,10 +231,7 @@ def _note(outcome: PieceOutcome, step: Step) -> None:
     outcome.hashes += step.hashes
     outcome.summary = outcome.summary.with_batch(batch)
     outcome.is_waiting = step.is_waiting and outcome.reaches_end
-    outcome.batch.rejects += batch.rejects
-    outcome.batch.held = batch.held
-    outcome.batch.filtered += batch.filtered
-    outcome.batch.skipped_tombstones += batch.skipped_tombstones
+    add_notes(outcome.batch, batch)
 
 
 def _still_holds(now: Stamp, listed: Stamp) -> bool:

@@ -107,6 +107,10 @@ class StepSummary(NamedTuple):
     latest: int | None = None  # the time of a sample without an id
     versions: bytes = b""  # as `edits.version_hashes`, for edits that are not at hand
 
+    @property
+    def has_samples(self) -> bool:
+        return self.has_texts or self.has_ids
+
     def with_batch(self, batch: Batch) -> "StepSummary":
         # A record that --where leaves out is an edit too, but shows nothing about the options.
         has_ids = len(batch.edits) > batch.filtered or any(edit.text for edit in batch.edits)
@@ -157,6 +161,7 @@ class FileReader(Struct):
     on_bad: OnBad = "stop"
     ending: Ending = Ending.FINAL
     keeps_id: Callable[[str], bool] = lambda id: False
+    min_bulk_records: int = field(default_factory=lambda: MIN_BULK_RECORDS)
 
     def layout(self) -> Layout:
         options = self.options
@@ -187,6 +192,22 @@ class FileReader(Struct):
         if start.offset:
             layout.resume(head, start.tail)
         yield from _ReadingPass(self, layout, start).steps(chunks)
+
+
+class _LineCounter:
+    """Counts a block's lines only as far as they are asked for, since that takes time."""
+
+    def __init__(self, layout: Layout, block: RecordBlock, first_line: int) -> None:
+        self._layout = layout
+        self._records = block.records
+        self._line = first_line
+        self._counted = 0
+
+    def line_of(self, record: int) -> int:
+        """Records are asked for in order."""
+        self._line += self._layout.count(self._records[self._counted : record])
+        self._counted = record
+        return self._line
 
 
 class _ReadingPass:
@@ -240,7 +261,7 @@ class _ReadingPass:
             self._reject(self._read.lines + 1, too_large())
         if block.part or not block.records:
             return 0
-        if not self._held and len(block.records) >= MIN_BULK_RECORDS:
+        if not self._held and len(block.records) >= self._reader.min_bulk_records:
             samples = self._layout.decode_all(block)
             if samples:
                 samples.add_to(batch)
@@ -248,9 +269,7 @@ class _ReadingPass:
         return self._decode_each(block, batch)
 
     def _decode_each(self, block: RecordBlock, batch: Batch) -> int:
-        # Lines are counted only up to a bad record, since that takes time.
-        line = self._read.lines + 1
-        counted = 0
+        lines = _LineCounter(self._layout, block, self._read.lines + 1)
         passed = 0
         # A last record may be bad only because the rest of it is still to be written.
         is_skipping = self._reader.on_bad == "skip" and not block.is_open
@@ -258,14 +277,14 @@ class _ReadingPass:
             try:
                 samples = self._layout.decode(record)
             except BadRecord as bad:
-                line += self._layout.count(block.records[counted:at])
-                counted = at
-                self._reject(line, bad, is_cut=block.is_open)
+                self._reject(lines.line_of(at), bad, is_cut=block.is_open)
                 if self._error:
                     break
                 samples = []
             for sample in samples:
                 sample.add_to(batch)
+                if sample.unchanged_id is not None:
+                    sample.expect_document(batch, self._reader.stream, lines.line_of(at))
             if self._held and (is_skipping or not all(sample.is_blank for sample in samples)):
                 batch.rejects += self._held
                 self._held.clear()

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import itertools
 import logging
 import os
 import time
@@ -27,35 +26,32 @@ from ri_stream.sources.files.reader import (
     ALL_FILTERED,
     FileReader,
     OnBad,
+    StepSummary,
     require_times,
     with_format,
 )
 from ri_stream.sources.options import ReadOptions, resolve
-from ri_stream.sources.records import Sample
 from ri_stream.sources.s3.paths import SourcePath, parse_path
 from ri_stream.store.model import Batch
 from ri_stream.sums.settings import Settings
 
 log = logging.getLogger(__name__)
 
+# `produce` needs no other kernel, and loading the first takes as long as decoding many records.
+MIN_SENT_BULK_RECORDS = 500
 
-def read_samples(
-    paths: Sequence[Path],
-    given: Mapping[str, Any],
-    *,
-    skip_bad: bool = False,
-    settings: Settings | None = None,
-) -> Iterator[list[Sample]]:
-    """About a megabyte at a time. A sample with an id and no text deletes its document."""
+
+def read_batches(path: Path, given: Mapping[str, Any], skip_bad: bool = False) -> Iterator[Batch]:
+    """Of a file or a folder, about a megabyte at a time. Rejects are logged."""
     options = resolve("", given, None, change=False)
     on_bad: OnBad = "skip" if skip_bad else "stop"
-    for path in files_in(paths, options):
-        for batch in _read_whole(path, options, settings or Settings(), on_bad):
-            for reject in batch.rejects:
-                log.warning("Left out %s, record %d: %s.", path, reject.offset, reject.detail)
-            times = batch.times or itertools.repeat(None)
-            samples = list(map(Sample, batch.texts, itertools.repeat(None), times))
-            yield samples + list(map(Sample.of_edit, batch.edits))
+    for file in files_in([path], options):
+        with opened(file, options, Settings(), on_bad) as (reader, chunks):
+            reader.min_bulk_records = MIN_SENT_BULK_RECORDS
+            for batch in _read_whole(reader, chunks):
+                for reject in batch.rejects:
+                    log.warning("Left out %s, record %d: %s.", file, reject.offset, reject.detail)
+                yield batch
 
 
 def files_in(paths: Sequence[SourcePath], options: ReadOptions) -> list[SourcePath]:
@@ -75,27 +71,22 @@ def files_in(paths: Sequence[SourcePath], options: ReadOptions) -> list[SourcePa
 def read_pipe(
     path: SourcePath, options: ReadOptions, settings: Settings, on_bad: OnBad
 ) -> Iterator[Batch]:
-    has_samples = False
+    summary = StepSummary()
     has_filtered = False
     try:
-        for batch in _read_whole(path, options, settings, on_bad):
-            # A filtered record with an id is an edit too.
-            if batch.texts or len(batch.edits) > batch.filtered or _has_documents(batch):
-                has_samples = True
-            if batch.filtered:
-                has_filtered = True
-            yield batch
+        with opened(path, options, settings, on_bad) as (reader, chunks):
+            for batch in _read_whole(reader, chunks):
+                summary = summary.with_batch(batch)
+                if batch.filtered:
+                    has_filtered = True
+                yield batch
     except InputError as error:
-        if not has_samples:
+        if not summary.has_samples:
             raise
         remedy = "What came before it is counted, so send only the rest again."
         raise InputError(str(error), remedy) from None
-    if has_filtered and not has_samples:
+    if has_filtered and not summary.has_samples:
         raise InputError(ALL_FILTERED)
-
-
-def _has_documents(batch: Batch) -> bool:
-    return any(edit.text for edit in batch.edits)
 
 
 def name_of(path: SourcePath) -> str:
@@ -122,17 +113,14 @@ def opened(
         yield FileReader(name, stream, options, settings, unit, on_bad), chunks
 
 
-def _read_whole(
-    path: SourcePath, options: ReadOptions, settings: Settings, on_bad: OnBad
-) -> Iterator[Batch]:
+def _read_whole(reader: FileReader, chunks: Iterator[bytes]) -> Iterator[Batch]:
     """Nothing is read again, so no reject is held back."""
-    with opened(path, options, settings, on_bad) as (reader, chunks):
-        last_reported = 0
-        for step in reader.read(chunks):
-            batch = step.batch
-            rejects = batch.rejects + batch.held
-            batch.rejects = [reject for reject in rejects if reject.offset > last_reported]
-            batch.held = []
-            if batch.rejects:
-                last_reported = batch.rejects[-1].offset
-            yield batch
+    last_reported = 0
+    for step in reader.read(chunks):
+        batch = step.batch
+        rejects = batch.rejects + batch.held
+        batch.rejects = [reject for reject in rejects if reject.offset > last_reported]
+        batch.held = []
+        if batch.rejects:
+            last_reported = batch.rejects[-1].offset
+        yield batch

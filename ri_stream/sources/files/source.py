@@ -4,11 +4,13 @@ A thread reads ahead, so that neither a quiet pipe nor the check of a large file
 """
 
 import contextlib
+import operator
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from ri_stream.sources.file_errors import naming_unreadable_files
 from ri_stream.sources.files.finding import is_pipe
 from ri_stream.sources.files.pieces import PieceSupply
 from ri_stream.sources.files.samples import read_pipe
@@ -100,7 +102,7 @@ class FileSource:
     def _run(self) -> None:
         error = None
         try:
-            with contextlib.closing(self._scanner):
+            with contextlib.closing(self._scanner), naming_unreadable_files():
                 self._read()
         except Closed:
             pass
@@ -153,5 +155,5 @@ def memory_of(batch: Batch) -> int:
     if isinstance(batch, SummedBatch):
         size += sum(len(value or b"") for value in batch.file_state.values())
     size += sum(map(len, batch.texts)) + SAMPLE_OVERHEAD * len(batch.texts)
-    size += sum(len(edit.text or b"") for edit in batch.edits)
+    size += sum(map(len, filter(None, map(operator.attrgetter("text"), batch.edits))))
     return size + EDIT_OVERHEAD * (len(batch.edits) + len(batch.rejects))

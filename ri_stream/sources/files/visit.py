@@ -13,8 +13,8 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from ri_stream.sources.files.catalog import FileCatalog, FileCheckpoint
-from ri_stream.sources.files.content import Content
-from ri_stream.sources.files.edits import SAMPLED_BYTES, Difference, sample_phrases, version_hashes
+from ri_stream.sources.files.content import SAMPLED_BYTES, Content
+from ri_stream.sources.files.edits import Difference, sample_phrases, version_hashes
 from ri_stream.sources.files.layouts import Ending, split_blocks
 from ri_stream.sources.files.open_file import OpenFile
 from ri_stream.sources.files.pieces import PieceSupply, steps_of_pieces
@@ -23,7 +23,7 @@ from ri_stream.sources.files.tree import FileTree, Hashes, Match
 from ri_stream.sources.options import FREE_TO_CHANGE, ReadOptions
 from ri_stream.sources.records import BadRecord
 from ri_stream.store.bulk.model import SummedBatch
-from ri_stream.store.model import Batch, Edit, Reject
+from ri_stream.store.model import Batch, Edit, FeedNotes, Reject
 from ri_stream.store.timeline import clock, later
 
 log = logging.getLogger(__name__)
@@ -200,7 +200,8 @@ class Visit:
         for step in self._read_again(self.content.prefix(whole.end.offset)):
             if changed := difference.changed(step.batch.edits):
                 checkpoint = self.catalog.add_versions(checkpoint, version_hashes(changed))
-                batch = Batch(start=old.offset, edits=changed, written=written)
+                feed = FeedNotes(step.batch.feed.tables)
+                batch = Batch(start=old.offset, edits=changed, written=written, feed=feed)
                 yield self._stage(batch, checkpoint)
         checkpoint = self.catalog.add_versions(checkpoint, difference.removed)
         self.tree.abandon(old)

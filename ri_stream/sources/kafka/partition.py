@@ -24,6 +24,7 @@ from ri_stream.sources.records import (
     UnreadableSchema,
     too_large,
 )
+from ri_stream.store.ids import KAFKA
 from ri_stream.store.model import Batch, Position, Reject
 
 REMEDIES = {
@@ -139,7 +140,7 @@ class Partition:
             offset = min(offset, self._first_filtered)
         batch = self._batch
         batch.position = Position(
-            source=f"kafka:{self.topic.name}",
+            source=KAFKA + self.topic.name,
             partition=self.number,
             offset=offset,
             log_id=self.checkpoint.log_id,
@@ -241,6 +242,9 @@ class Partition:
         if prefix and sample.id is not None:
             sample.id = prefix + sample.id
         sample.add_to(self._batch, record.offset, record.timestamp)
+        if sample.unchanged_id is not None and not was_counted:
+            sample.unchanged_id = prefix + sample.unchanged_id
+            sample.expect_document(self._batch, self._stream, record.offset)
 
     def _decode(self, record: Record) -> list[Sample]:
         if record.size > MAX_HELD_BYTES:
@@ -345,15 +349,14 @@ def _decode_all(topic: TopicContext, chunk: Records) -> Samples | None:
     samples = topic.decoder.decode_all(chunk.column(columns.VALUE), times)
     if samples is None:
         return None
-    ids = samples.ids
     if options.id_from_key:
         try:
-            ids = list(map(topic.decoder.id_from_key, chunk.column(columns.KEY).to_list()))
+            samples.ids = list(map(topic.decoder.id_from_key, chunk.column(columns.KEY).to_list()))
         except BadRecord:
             return None
     if options.id_prefix:
-        ids = [options.id_prefix + id for id in ids]
-    return samples._replace(ids=ids)
+        samples.ids = [options.id_prefix + id for id in samples.ids]
+    return samples
 
 
 def _too_many_rejects(partition: str, rejects: list[Reject]) -> SourceError:

@@ -22,8 +22,9 @@ from ri_stream.sources.kafka.partition import Partition, TopicContext
 from ri_stream.sources.kafka.records import OFFSET, Records, unpack
 from ri_stream.sources.kafka.source import Subscription
 from ri_stream.sources.options import ReadOptions
+from ri_stream.sources.protocol import add_notes
 from ri_stream.sources.records import Decoder
-from ri_stream.store.model import EVERY_ID, Batch, Position, Reject
+from ri_stream.store.model import Batch, Position, Reject
 from ri_stream.sums.settings import Settings
 
 
@@ -100,10 +101,7 @@ class OffsetRange:
                 add(batch)
                 outcome.has_samples |= _has_text(batch)
                 outcome.batch.position = batch.position
-                outcome.batch.held = batch.held
-                outcome.batch.rejects += batch.rejects
-                outcome.batch.filtered += batch.filtered
-                outcome.batch.skipped_tombstones += batch.skipped_tombstones
+                add_notes(outcome.batch, batch)
         return outcome
 
     def _batches(self, settings: Settings, outcome: RangeOutcome) -> Generator[Batch, None, None]:
@@ -186,7 +184,7 @@ class _RecordFeed:
             chunk = self._next_chunk(offset)
             partition.read(chunk)
             batch = partition.take()
-            if any(edit.id == EVERY_ID for edit in batch.edits):
+            if any(edit.is_truncation for edit in batch.edits):
                 raise SourceError("A truncate event deletes stored documents.")
             yield batch
             if _has_text(batch) and chunk.table[0, OFFSET] >= offset:

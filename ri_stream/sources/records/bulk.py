@@ -1,9 +1,9 @@
-"""Decodes many plain records in a call: lines of text, or JSON with its fields at the top level.
+"""Decodes many plain records in a call: lines of text, JSON, and Debezium's inserts and updates.
 
 It gives what `Decoder.decode` would give for each, or else leaves all of them to that.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import msgspec
@@ -11,20 +11,46 @@ import numpy as np
 
 from ri_stream.native.arrays import I64, U8
 from ri_stream.sources.options import ReadOptions
-from ri_stream.sources.records.feeds import ENVELOPE_KEYS, FLAT_MARKERS
+from ri_stream.sources.records.events import NO_TABLE, event_of
+from ri_stream.sources.records.feeds import (
+    DEBEZIUM,
+    ENVELOPE_KEYS,
+    FLAT_MARKERS,
+    INSERT,
+    MARKERS,
+    UPDATE,
+)
 from ri_stream.sources.records.ids import ids_of_fields
-from ri_stream.sources.records.json_fields import END, IS_VERBATIM, QUOTE, START, find_fields
+from ri_stream.sources.records.json_fields import (
+    END,
+    IS_VERBATIM,
+    QUOTE,
+    START,
+    find_nested_fields,
+    maps_in,
+    values_in,
+)
+from ri_stream.sources.records.json_strings import unescaped
 from ri_stream.sources.records.rejects import MAX_CONTAINERS, BadRecord
-from ri_stream.sources.records.sample import Samples
+from ri_stream.sources.records.sample import Samples, label_in_field, stored_link, stored_title
 from ri_stream.sources.records.spans import Spans
 from ri_stream.sources.records.unavailable import TEXT_FORMS
 from ri_stream.sources.records.utf8 import are_text
 from ri_stream.sources.records.values import parse_json
+from ri_stream.store.model import NamedTable
 from ri_stream.times import BadTime, TimeFormat, parse_times
 
 # A record of this size is within all the limits, even after Unicode normalisation.
 MAX_BYTES = MAX_CONTAINERS
 CLOSING_BRACE = ord("}")
+# As they are written in JSON. A missing value is empty.
+UPSERTS = {
+    b'"%b"' % op.encode() for op, action in DEBEZIUM.actions.items() if action in (INSERT, UPDATE)
+}
+NO_VALUES = {b"", b"null"}
+
+# Gives a field's value in each record, by its name.
+Column = Callable[[str], list[Any]]
 
 
 def _plain_starts() -> U8:
@@ -45,7 +71,11 @@ class BulkDecoder:
         self._plain_text = plain_text
         self._time_format = TimeFormat(options.time_format) if options.time_format else None
         self._names = options.fields
-        self._is_simple_json = options.format == "json" and _reads_outer_fields_only(options)
+        self._is_simple_json = options.format == "json" and reads_plain_fields(options)
+        self._text_field = options.text_field[0]
+        # A record that holds its text at the top is no envelope, whatever its other keys.
+        is_at_top = "." not in self._text_field and self._text_field not in ENVELOPE_KEYS
+        self._envelope_keys = FLAT_MARKERS if is_at_top else {*MARKERS, "schema"}
 
     def decode(self, values: Spans | Sequence[bytes]) -> Samples | None:
         if not (self._options.format == "text" or self._is_simple_json):
@@ -56,11 +86,35 @@ class BulkDecoder:
             return None
         try:
             if self._is_simple_json:
-                return self._from_json(records)
+                return self._from_rows(records, self._envelope_keys) or self._from_debezium(records)
             texts = records.to_list() if isinstance(values, Spans) else list(values)
             return self._from_texts(records, texts)
-        except (msgspec.DecodeError, UnicodeDecodeError, BadRecord, BadTime):
+        except (msgspec.DecodeError, UnicodeDecodeError, BadRecord):
             return None
+
+    def with_fields(self, texts: list[bytes], column: Column) -> Samples | None:
+        """Adds the ids, times, titles and links that the options name."""
+        options = self._options
+        samples = Samples(texts)
+        try:
+            if options.id_field:
+                samples.ids = ids_of_fields(column(options.id_field))
+            if options.time_field:
+                samples.times = self._times(column(options.time_field))
+        except (BadRecord, BadTime):
+            return None
+        if options.title_field:
+            labels = map(label_in_field, column(options.title_field))
+            samples.titles = list(map(stored_title, labels))
+        if options.link_field:
+            labels = map(label_in_field, column(options.link_field))
+            samples.links = list(map(stored_link, labels))
+        return samples
+
+    def _times(self, values: list[Any]) -> list[int]:
+        if self._time_format:
+            return list(map(self._time_format.parse, values))
+        return parse_times(values)
 
     def _from_texts(self, records: Spans, texts: list[bytes]) -> Samples | None:
         if not are_text(records):
@@ -70,49 +124,68 @@ class BulkDecoder:
         for at in np.flatnonzero(~has_plain_start | ends_in_brace).tolist():
             if not self._plain_text(texts[at]):
                 return None
-        return Samples(texts, [], [])
+        return Samples(texts)
 
-    def _from_json(self, records: Spans) -> Samples | None:
-        found = find_fields(records, self._names, refused=FLAT_MARKERS)
-        if found is None or not found[:, :, END].all():
+    def _from_rows(self, rows: Spans, refused: Collection[str] = ()) -> Samples | None:
+        found = find_nested_fields(rows, self._names, refused)
+        if found is None or not all(found[name][:, END].all() for name in self._names):
             return None
-        texts = _strings(records.data, found[0])
+        texts = _strings(rows.data, found[self._text_field])
         if texts is None:
             return None
-        ids = ids_of_fields(self._column(self._options.id_field, records.data, found))
-        times = self._column(self._options.time_field, records.data, found)
-        if self._time_format:
-            return Samples(texts, ids, list(map(self._time_format.parse, times)))
-        return Samples(texts, ids, parse_times(times))
 
-    def _column(self, name: str | None, data: U8, found: I64) -> list[Any]:
-        """The values of a field, or none if the options name no such field."""
-        if name is None:
-            return []
-        edges = found[self._names.index(name), :, START : END + 1]
-        written = Spans.of(data, edges).to_list()
-        values: list[Any] = parse_json(b"[%b]" % b",".join(written))
-        return values
+        def column(name: str) -> list[Any]:
+            written = values_in(rows.data, found[name]).to_list()
+            values: list[Any] = parse_json(b"[%b]" % b",".join(written))
+            return values
+
+        return self.with_fields(texts, column)
+
+    def _from_debezium(self, events: Spans) -> Samples | None:
+        """For inserts and updates of one table, which hold no earlier image of their rows."""
+        names = "op", "before", "after", *DEBEZIUM.table
+        found = find_nested_fields(events, names, refused=[self._text_field])
+        if found is None:
+            return None
+
+        def distinct(name: str) -> set[bytes]:
+            return set(values_in(events.data, found[name]).to_list())
+
+        rows = maps_in(events.data, found["after"])
+        if rows is None or not (distinct("op") <= UPSERTS and distinct("before") <= NO_VALUES):
+            return None
+        if any(len(distinct(name)) != 1 for name in DEBEZIUM.table):
+            return None
+        samples = self._from_rows(rows)
+        if samples is None:
+            return None
+        first = events.data[events.starts[0] : events.ends[0]]
+        event = event_of(parse_json(first.data), None, self._text_field)
+        assert event
+        samples.table = event.table()
+        if self._options.ids_name_rows and samples.table != NO_TABLE:
+            samples.named_table = NamedTable(samples.table, event.table_field(), False)
+        return samples
 
 
-def _reads_outer_fields_only(options: ReadOptions) -> bool:
-    """Whether it wants one text, and at most an id and a time, from records that are no events."""
-    if len(options.text_field) > 1 or options.text_field[0] in ENVELOPE_KEYS:
-        return False
-    extras = options.title_field, options.link_field, options.keep_field, options.where
-    return not any(extras) and not options.records
+def reads_plain_fields(options: ReadOptions) -> bool:
+    """Whether it wants one text of every record, and at most an id, a time, a title and a link."""
+    extras = options.keep_field, options.where, options.records
+    return len(options.text_field) == 1 and not any(extras)
 
 
 def _strings(data: U8, found: I64) -> list[bytes] | None:
     """The texts of JSON strings. None if any is blank, or is no string."""
-    starts = found[:, START]
-    if (data[starts] != QUOTE).any():
+    if (data[found[:, START]] != QUOTE).any():
         return None
-    texts = Spans(data, starts + 1, found[:, END] - 1).to_list()
-    is_plain = IS_PLAIN_START[data[starts + 1]] & (found[:, IS_VERBATIM] == 1)
-    for at in np.flatnonzero(~is_plain).tolist():
-        text = parse_json(b'"%b"' % texts[at])
-        if not text or text.isspace() or text in TEXT_FORMS:
+    written = Spans(data, found[:, START] + 1, found[:, END] - 1)
+    strings = written if found[:, IS_VERBATIM].all() else unescaped(written)
+    if strings is None or not strings.sizes.all():
+        return None
+    texts = strings.to_list()
+    has_plain_start = IS_PLAIN_START[strings.data[strings.starts]]
+    for at in np.flatnonzero(~has_plain_start).tolist():
+        text = texts[at].decode()
+        if text.isspace() or text in TEXT_FORMS:
             return None
-        texts[at] = text.encode()
     return texts

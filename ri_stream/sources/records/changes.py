@@ -11,7 +11,7 @@ from typing import Any
 from ri_stream.sources.options import ReadOptions
 from ri_stream.sources.records.events import NO_TABLE, ChangedRow, ChangeEvent, column_of
 from ri_stream.sources.records.extractor import Extractor, Origin
-from ri_stream.sources.records.feeds import Action
+from ri_stream.sources.records.feeds import DELETE, NOTHING, TRUNCATE, UPDATE
 from ri_stream.sources.records.fields import MISSING, UNAVAILABLE, Field, Scopes, as_typed
 from ri_stream.sources.records.filters import FieldTest, FilterVerdict, field_tests, verdict_of
 from ri_stream.sources.records.ids import id_of_field
@@ -19,15 +19,18 @@ from ri_stream.sources.records.keys import KeyDecoder
 from ri_stream.sources.records.rejects import BadRecord
 from ri_stream.sources.records.sample import Sample
 from ri_stream.sources.records.values import load_json
+from ri_stream.store.model import NamedTable
 
 # What Debezium puts in a column that cannot be null, when the database has not sent its value.
 PADDING = frozenset((None, "null", "", "0", "0.0", "false", "1970-01-01", "1970-01-01T00:00:00Z"))
+MAX_CACHED_TABLES = 1000
 _CONNECTOR = Field("source.connector")
 
 
 class ChangeReader:
     def __init__(self, options: ReadOptions, extractor: Extractor, keys: KeyDecoder) -> None:
         self._options = options
+        self._ids_name_rows = options.ids_name_rows
         self._extractor = extractor
         self._keys = keys
         self._tests = field_tests(options.conditions)
@@ -35,30 +38,38 @@ class ChangeReader:
         self._text_columns = {*columns, *(column.partition(".")[0] for column in columns)}
         self._id = Field(options.id_field or "")
         self._id_column = Field(column_of(options.id_field or ""))
+        self._named_tables: dict[object, NamedTable] = {}
 
     def samples(self, event: ChangeEvent, origin: Origin) -> list[Sample]:
-        if event.action is Action.NOTHING:
+        if event.action is NOTHING:
             return []
         rows = event.rows()
         table_tests = self._table_tests(event, rows) if self._tests else []
         # Another table's row may have the id of one of our documents, so it deletes nothing.
         if table_tests and _is_left_out(table_tests, (event.envelope, event.outer)):
-            return [Sample(None, filtered=True, is_delete_event=event.action is Action.DELETE)]
+            return [Sample(None, filtered=True, is_delete_event=event.action is DELETE)]
+        table = event.table()
+        may_be_other_table = table != NO_TABLE and not table_tests and self._ids_name_rows
         samples = []
-        if event.action is Action.TRUNCATE:
+        if event.action is TRUNCATE:
             samples.append(self._truncation())
-        elif event.action is Action.DELETE:
+        elif event.action is DELETE:
             for row in rows:
                 old_row = row.old if row.new is None else row.new
-                if not table_tests:
-                    self._refuse_other_tables_row(event, old_row)
-                samples.append(self._deletion(event, old_row, origin))
+                is_doubtful = may_be_other_table and not self._has_text_column(old_row)
+                if is_doubtful:
+                    _require_bare_key(event, old_row)
+                deletion = self._deletion(event, old_row, origin)
+                if is_doubtful:
+                    deletion.named_table = self._named_table(event, table, deletes_by_key=True)
+                samples.append(deletion)
         else:
             for row in rows:
                 samples += self._upsert(event, row, origin)
-        table = event.table()
         for sample in samples:
             sample.table = table
+            if may_be_other_table and sample.text:
+                sample.named_table = self._named_table(event, table, deletes_by_key=False)
         return samples
 
     def tombstone(self, origin: Origin) -> Sample:
@@ -79,16 +90,18 @@ class ChangeReader:
                 tests.append(test)
         return tests
 
-    def _refuse_other_tables_row(self, event: ChangeEvent, row: Any) -> None:
-        """A deleted row that has several columns, but none for the text, is not of our table."""
-        if not (self._options.ids_name_rows and event.feed.row and type(row) is dict):
-            return
-        if len(row) > 1 and self._text_columns.isdisjoint(row) and event.table() != NO_TABLE:
-            raise BadRecord(
-                "unmatched_delete",
-                "it deletes a row without the text's column, which may be another table's (name"
-                f" the table, as in --where {event.feed.table[-1]}=NAME)",
-            )
+    def _has_text_column(self, row: Any) -> bool:
+        return type(row) is dict and not self._text_columns.isdisjoint(row)
+
+    def _named_table(self, event: ChangeEvent, table: str, deletes_by_key: bool) -> NamedTable:
+        """Only the index can tell whether a bare key is of the table that gives the texts."""
+        key = event.feed.table, table, deletes_by_key
+        named = self._named_tables.get(key)
+        if named is None:
+            named = NamedTable(table, event.table_field(), deletes_by_key)
+            if len(self._named_tables) < MAX_CACHED_TABLES:
+                self._named_tables[key] = named
+        return named
 
     def _truncation(self) -> Sample:
         if not self._options.has_ids:
@@ -98,7 +111,7 @@ class ChangeReader:
         return Sample(None, truncates=True)
 
     def _upsert(self, event: ChangeEvent, row: ChangedRow, origin: Origin) -> list[Sample]:
-        is_update = event.action is Action.UPDATE
+        is_update = event.action is UPDATE
         samples = self._extractor.samples(event.scopes(row.new), origin, is_update)
         if not self._options.id_field or len(samples) != 1 or samples[0].id is None:
             return samples
@@ -122,7 +135,7 @@ class ChangeReader:
             )
 
     def _deletion(self, event: ChangeEvent, old_row: Any, origin: Origin) -> Sample:
-        if not self._options.ids_name_rows:
+        if not self._ids_name_rows:
             if _is_left_out(self._tests, event.scopes(old_row)):
                 return Sample(None, filtered=True, is_delete_event=True)
             if event.feed.keeps_deleted_rows:
@@ -175,6 +188,16 @@ class ChangeReader:
             return not (_is_padding(value) and filled)
         has_other_key = type(key) is dict or "id" in filled
         return not (has_other_key or _is_padding(value))
+
+
+def _require_bare_key(event: ChangeEvent, row: Any) -> None:
+    """A deleted row that has several columns, but none for the text, is not of our table."""
+    if event.feed.row and type(row) is dict and len(row) > 1:
+        raise BadRecord(
+            "unmatched_delete",
+            "it deletes a row without the text's column, which may be another table's (name the"
+            f" table, as in --where {event.table_field()}=NAME)",
+        )
 
 
 def _is_left_out(tests: list[FieldTest], scopes: Scopes) -> bool:

@@ -1,7 +1,15 @@
 """Kafka Connect's envelope, in which JsonConverter puts a value beside its schema."""
 
-from collections.abc import Sequence
-from typing import Any
+import contextlib
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from ri_stream.sources.records.rejects import BadRecord
+from ri_stream.sources.records.values import load_json
+
+MAX_KNOWN_SCHEMAS = 32
+_AFTER_SCHEMA = re.compile(rb'\},\s*"payload"\s*:')
 
 # The unit of a number that stands for a time, by the name of its type in a schema.
 TIME_UNITS = {
@@ -12,6 +20,44 @@ TIME_UNITS = {
     "org.apache.kafka.connect.data.Date": "days",
     "org.apache.kafka.connect.data.Timestamp": "milliseconds",
 }
+
+
+class _KnownSchema(NamedTuple):
+    head: bytes  # all of a record before its payload's value
+    schema: Any
+
+
+class EnvelopeLoader:
+    """Parses each schema once. It is most of a record, and a table's records repeat it."""
+
+    def __init__(self, load_other: Callable[[bytes], Any]) -> None:
+        self._load_other = load_other
+        self._known: list[_KnownSchema] = []
+
+    def load(self, value: bytes) -> Any:
+        if not value.startswith(b'{"schema"'):
+            return self._load_other(value)
+        for head, schema in self._known:
+            if value.startswith(head):
+                try:
+                    return {"schema": schema} | load_json(b'{"payload":' + value[len(head) :])
+                except BadRecord:
+                    return load_json(value)  # Its error counts bytes from the record's start.
+        record = load_json(value)
+        self._remember_schema(value)
+        return record
+
+    def _remember_schema(self, value: bytes) -> None:
+        match = _AFTER_SCHEMA.search(value)
+        if not match:
+            return
+        head = value[: match.end()]
+        # This fails unless the match is at the outermost level.
+        with contextlib.suppress(BadRecord):
+            empty = load_json(head + b"null}")
+            if has_envelope(empty):
+                newest = _KnownSchema(head, empty["schema"])
+                self._known = [newest, *self._known[: MAX_KNOWN_SCHEMAS - 1]]
 
 
 def has_envelope(record: Any) -> bool:

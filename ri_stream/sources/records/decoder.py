@@ -7,7 +7,7 @@ from typing import Any
 from ri_stream.errors import UsageError
 from ri_stream.sources.options import REGISTRY_FORMATS, ReadOptions, require_companions
 from ri_stream.sources.records import connect, framed
-from ri_stream.sources.records.bulk import BulkDecoder
+from ri_stream.sources.records.bulk import BulkDecoder, Column
 from ri_stream.sources.records.changes import ChangeReader
 from ri_stream.sources.records.events import event_of
 from ri_stream.sources.records.extractor import NO_ORIGIN, Extractor, Origin, Time
@@ -73,10 +73,12 @@ class Decoder:
             return None
         samples = self._bulk.decode(values)
         if samples and times:
-            samples = samples._replace(times=times)
-        if samples and self._options.id_from_text:
-            samples = samples.with_ids_from_text()
-        return samples
+            samples.times = times
+        return self._with_ids_from_text(samples)
+
+    def from_columns(self, texts: list[bytes], column: Column) -> Samples | None:
+        """The same for records that are already parsed, whose texts are checked."""
+        return self._with_ids_from_text(self._bulk.with_fields(texts, column))
 
     def from_fields(self, record: Any, origin: Origin = NO_ORIGIN) -> list[Sample]:
         """For a record that is already parsed, such as a row of a table."""
@@ -98,6 +100,11 @@ class Decoder:
         if connect.has_envelope(record):
             record = {"payload": record["payload"]}
         return list(dotted_names(record))
+
+    def _with_ids_from_text(self, samples: Samples | None) -> Samples | None:
+        if samples and self._options.id_from_text:
+            samples.take_ids_from_text()
+        return samples
 
     def _from_record(self, record: Any, origin: Origin) -> list[Sample]:
         if type(record) is str:
@@ -133,7 +140,7 @@ class Decoder:
         if format == "msgpack":
             return load_msgpack
         if format not in REGISTRY_FORMATS:
-            return framed.load_json_with_any_header
+            return connect.EnvelopeLoader(framed.load_json_with_any_header).load
         if not self._registry:
             raise UsageError(
                 f"The format {format} needs the schemas that its records were written with.",

@@ -1,7 +1,7 @@
 """Recognises a change event by the table of feeds, and finds its rows."""
 
 import itertools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -12,6 +12,7 @@ from ri_stream.sources.records.feeds import (
     FEEDS,
     FLAT_FEEDS,
     FLAT_MARKERS,
+    MARKERS,
     Action,
     Feed,
     names_in,
@@ -22,7 +23,6 @@ from ri_stream.sources.records.fields import Scopes, as_typed, unquoted
 MAX_TABLE_CHARACTERS = 256
 NO_TABLE = "?"  # the name of the table, where an event gives none
 
-_MARKERS = frozenset(feed.required[0] for feed in FEEDS)
 # Each name in a feed, split at its dot.
 _PATHS = {name: name.partition(".") for feed in FEEDS for name in names_in(feed)}
 # What may stand before a column's name, the longest first.
@@ -48,8 +48,10 @@ class ChangeEvent(Struct):
     def rows(self) -> list[ChangedRow]:
         if self.feed.row is None:
             return [ChangedRow(self.envelope, None)]
-        new = self._part(self.feed.row)
-        old = self._part(self.feed.old_row)
+        new, old = _values_at(self.envelope, (self.feed.row, self.feed.old_row))
+        if type(new) is str or type(old) is str:
+            new = unquoted(new)
+            old = unquoted(old)
         if type(new) is not list:
             return [ChangedRow(new, old)]
         olds = old if type(old) is list else []
@@ -57,16 +59,21 @@ class ChangeEvent(Struct):
 
     def key(self) -> Any:
         """The primary key that the event itself holds, or None."""
-        return self._part(self.feed.key)
+        (key,) = _values_at(self.envelope, (self.feed.key,))
+        return unquoted(key) if type(key) is str else key
 
     def table(self) -> str:
         """A name for its table, by which a truncate finds that table's documents."""
         parts = []
-        for name in self.feed.table:
-            value = _value_at(self.envelope, name)
+        for value in _values_at(self.envelope, self.feed.table):
             if value and type(value) is str:
                 parts.append(value)
         return ".".join(parts)[:MAX_TABLE_CHARACTERS] or NO_TABLE
+
+    def table_field(self) -> str:
+        """The field with which --where picks its table, if it names one."""
+        values = _values_at(self.envelope, self.feed.table)
+        return list(itertools.compress(self.feed.table, values))[-1]
 
     def row_scopes(self, row: Any) -> Scopes:
         """Lets a column be named as `body`, `after.body` or `payload.after.body`."""
@@ -83,16 +90,12 @@ class ChangeEvent(Struct):
         """A name means a column of the row if there is one, and else a field of the envelope."""
         return *self.row_scopes(row), self.envelope, self.shared, self.outer
 
-    def _part(self, name: str | None) -> Any:
-        value = _value_at(self.envelope, name) if name else None
-        return unquoted(value) if type(value) is str else value
-
 
 def event_of(
     record: Mapping[str, Any], outer: Mapping[str, Any] | None, text_field: str
 ) -> ChangeEvent | None:
     """None if the record is no change event. `outer` is Connect's envelope, if it came in one."""
-    if _MARKERS.isdisjoint(record):
+    if MARKERS.isdisjoint(record):
         return None
     feeds = FEEDS
     # A record that holds the text itself is no envelope around a row, whatever its other keys.
@@ -137,20 +140,28 @@ def _has_keys_of(feed: Feed, keys: Collection[str]) -> bool:
     return not feed.has_no_further_keys or outer_keys(feed).issuperset(keys)
 
 
-def _value_at(envelope: Mapping[str, Any], name: str) -> Any:
-    """For the names in a feed, which have one dot at most. None if it is missing."""
-    outer, _, inner = _PATHS[name]
-    if not inner:
-        return envelope.get(outer)
-    container = envelope.get(outer)
-    return container.get(inner) if type(container) is dict else None
+def _values_at(envelope: Mapping[str, Any], names: Iterable[str | None]) -> list[Any]:
+    """For the names in a feed, which have one dot at most. None for each that is missing."""
+    values = []
+    for name in names:
+        value = None
+        if name:
+            outer, _, inner = _PATHS[name]
+            value = envelope.get(outer)
+            if inner:
+                value = value.get(inner) if type(value) is dict else None
+        values.append(value)
+    return values
 
 
 def _operation(feed: Feed, record: Mapping[str, Any]) -> str:
     """The values of the feed's operation fields, as its `actions` spell them."""
+    if len(feed.operation) == 1:
+        word = record.get(feed.operation[0])
+        if type(word) is str and word in feed.actions:
+            return word  # the usual case, made quick
     words = []
-    for name in feed.operation:
-        value = _value_at(record, name)
+    for value in _values_at(record, feed.operation):
         word = A_MAP if type(value) is dict else as_typed(value) or ""
         words.append(word.strip().lower())
     return " ".join(words)

@@ -22,7 +22,7 @@ from ri_stream.sources.records.fields import (
 from ri_stream.sources.records.filters import FilterVerdict, field_tests, verdict_of
 from ri_stream.sources.records.ids import checked_id, id_of_field, id_of_text
 from ri_stream.sources.records.rejects import MAX_RECORD_BYTES, BadRecord, too_large
-from ri_stream.sources.records.sample import Sample, kept_fields, label_of
+from ri_stream.sources.records.sample import Sample, kept_fields, label_in_field
 from ri_stream.sources.records.values import decode_utf8
 from ri_stream.store.model import Fields
 from ri_stream.sums.settings import Settings
@@ -86,7 +86,7 @@ class Extractor:
     def from_text(self, text: bytes | None, id: str | None, time: Time) -> Sample:
         if text is None:
             return Sample(None, id)
-        if len(text) > MAX_RECORD_BYTES or self._tokenizer.exceeds(text, MAX_RECORD_BYTES):
+        if self._tokenizer.exceeds(text, MAX_RECORD_BYTES):
             raise too_large()
         moment = None
         if self._needs_time:
@@ -130,7 +130,7 @@ class Extractor:
         values = self._text_values(scopes)
         if UNAVAILABLE in values:
             if is_update and all(value is UNAVAILABLE for value in values):
-                return Sample(None)  # The text has not changed.
+                return self._with_unchanged_text(scopes, origin, verdict)
             raise _unavailable("a text")
         id = id_of_field(self._id.require(scopes)) if self._id else origin.id
         text = self._joined_text(values)
@@ -147,6 +147,18 @@ class Extractor:
                 raise _unavailable("a field of --where")
             # The field has not changed, so the document passes if it passed before.
             sample.only_if_present = True
+        return sample
+
+    def _with_unchanged_text(
+        self, scopes: Scopes, origin: Origin, verdict: FilterVerdict
+    ) -> Sample:
+        """It changes nothing, but a row that is known to pass --where must have its document."""
+        sample = Sample(None)
+        if verdict is FilterVerdict.ACCEPTED:
+            sample.unchanged_id = origin.id or self._optional_id(scopes)
+        if self._time:
+            with contextlib.suppress(BadRecord):
+                sample.time = self._time_in(self._time, scopes)
         return sample
 
     def _text_values(self, scopes: Scopes) -> list[Any]:
@@ -204,10 +216,7 @@ class Extractor:
 
     def _label(self, field: Field | None, scopes: Scopes) -> str | None:
         """A title or a link. A document counts without one."""
-        value = self._optional_value(field, scopes) if field else None
-        if type(value) is bytes:
-            value = value.decode(errors="replace")
-        return label_of(value) if type(value) in (str, int) else None
+        return label_in_field(self._optional_value(field, scopes)) if field else None
 
     def _kept_values(self, scopes: Scopes) -> Fields | None:
         values = {}

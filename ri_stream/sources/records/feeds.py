@@ -65,7 +65,7 @@ _LETTERS = {"i": INSERT, "u": UPDATE, "d": DELETE}
 _WORDS = {"insert": INSERT, "update": UPDATE, "delete": DELETE}
 
 # Flink, TiCDC and CockroachDB can write Debezium's format too.
-_DEBEZIUM = Feed(
+DEBEZIUM = Feed(
     required=("op", "after"),
     operation=("op",),
     actions={"c": INSERT, "r": INSERT, "u": UPDATE, "d": DELETE, "t": TRUNCATE, "m": NOTHING},
@@ -76,7 +76,7 @@ _DEBEZIUM = Feed(
     pads_deletes=True,
 )
 # After the transform ExtractNewRecordState.
-_FLAT_DEBEZIUM = _flat("__op", _DEBEZIUM.actions)._replace(
+_FLAT_DEBEZIUM = _flat("__op", DEBEZIUM.actions)._replace(
     table=("__db", "__source_db", "__schema", "__table", "__source_table", "__collection"),
     pads_deletes=True,
 )
@@ -220,9 +220,9 @@ _SNOWFLAKE = Feed(
 
 # A record belongs to the first feed that it fits.
 FEEDS: tuple[Feed, ...] = (
-    _DEBEZIUM,
-    _DEBEZIUM._replace(required=("op", "before")),
-    _DEBEZIUM._replace(required=("op", "source", "ts_ms")),
+    DEBEZIUM,
+    DEBEZIUM._replace(required=("op", "before")),
+    DEBEZIUM._replace(required=("op", "source", "ts_ms")),
     _CANAL,
     _MAXWELL,
     _MAXWELL_SCHEMA_CHANGE,
@@ -264,6 +264,7 @@ def outer_keys(feed: Feed) -> frozenset[str]:
     return frozenset(name.partition(".")[0] for name in names_in(feed))
 
 
-# A record without any of these keys is no flat event.
+# A record without any of these keys is no event, and without any of the next no flat one.
+MARKERS = frozenset(feed.required[0] for feed in FEEDS)
 FLAT_MARKERS = frozenset(feed.required[0] for feed in FLAT_FEEDS)
 ENVELOPE_KEYS = frozenset(key for feed in FEEDS if feed.row for key in outer_keys(feed))

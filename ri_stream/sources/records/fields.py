@@ -31,19 +31,27 @@ class Field:
 
     def find(self, scopes: Scopes) -> Any:
         """Its value in the first scope that has it. Else MISSING."""
+        name = self.name
         for scope in scopes:
-            is_outer_key = type(scope) is dict and self.name in scope  # the usual case, made quick
-            value = scope[self.name] if is_outer_key else _member(scope, self.name)
-            if value is MISSING and len(self.path) > 1:
-                value = _follow(scope, self.path)
-            if value is not MISSING:
-                return UNAVAILABLE if is_placeholder(value) else value
+            if type(scope) is dict and name in scope:  # the usual case, made quick
+                value = scope[name]
+            else:
+                value = self._find_inside(scope)
+                if value is MISSING:
+                    continue
+            return UNAVAILABLE if is_placeholder(value) else value
         return MISSING
 
     def require(self, scopes: Scopes) -> Any:
         value = self.find(scopes)
         if value is MISSING:
             raise BadRecord("missing_field", f"it has no field {self.name}")
+        return value
+
+    def _find_inside(self, scope: Any) -> Any:
+        value = _member(scope, self.name)
+        if value is MISSING and len(self.path) > 1:
+            return _follow(scope, self.path)
         return value
 
 
@@ -140,7 +148,7 @@ def _follow_in_items(items: list[Any], path: Sequence[str]) -> Any:
 
 
 def _member(container: Any, key: str) -> Any:
-    if isinstance(container, dict | Mapping):
+    if type(container) is dict or isinstance(container, Mapping):
         value = container.get(key, MISSING)
         if value is MISSING:
             # The keys of msgpack are bytes.

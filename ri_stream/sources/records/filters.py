@@ -25,8 +25,7 @@ class FieldTest:
     def accepts(self, value: object) -> bool:
         if self._needs_value and (value is MISSING or value is None):
             return False
-        members = value if isinstance(value, list) else [value]
-        found = set(map(as_typed, members))
+        found = list(map(as_typed, value)) if isinstance(value, list) else [as_typed(value)]
         if self._wanted and self._wanted.isdisjoint(found):
             return False
         return self._unwanted.isdisjoint(found)

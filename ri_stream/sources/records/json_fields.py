@@ -41,7 +41,7 @@ A_KEY, A_COLON, A_VALUE, A_COMMA, A_CLOSE = 1, 2, 4, 8, 16
 NONE_OPEN = 0b1
 OUTER_MAP_OPEN = 0b11
 
-# The columns for a field's value. A map or a list is given only by its first byte.
+# The columns for a field's value.
 COLUMNS = 3
 START, END, IS_VERBATIM = range(COLUMNS)
 
@@ -55,6 +55,46 @@ def find_fields(records: Spans, names: Sequence[str], refused: Collection[str] =
     found = np.zeros((len(names), len(records.starts), COLUMNS), np.int64)
     keys = Spans.joining([name.encode(errors="surrogatepass") for name in (*refused, *names)])
     return found if _find_fields(records, keys, len(refused), found) else None
+
+
+def find_nested_fields(
+    records: Spans, names: Sequence[str], refused: Collection[str] = ()
+) -> dict[str, I64] | None:
+    """The same by name, where dots reach into maps. None unless every record has those maps."""
+    inner_names: dict[str, list[str]] = {}  # by the outer key
+    for name in names:
+        outer, dot, inner = name.partition(".")
+        inner_names.setdefault(outer, [])
+        if dot:
+            inner_names[outer].append(inner)
+    # A key that holds the dots itself would come first.
+    dotted = [name for name in names if "." in name]
+    found = find_fields(records, list(inner_names), [*refused, *dotted])
+    if found is None:
+        return None
+    by_name = dict(zip(inner_names, found, strict=True))
+    for outer, wanted in inner_names.items():
+        if not wanted:
+            continue
+        maps = maps_in(records.data, by_name[outer])
+        inside = find_nested_fields(maps, wanted) if maps else None
+        if inside is None:
+            return None
+        for inner, rows in inside.items():
+            by_name[f"{outer}.{inner}"] = rows
+    return by_name
+
+
+def values_in(data: U8, rows: I64) -> Spans:
+    """A field's values as they are written, from its rows. A missing one is empty."""
+    return Spans.of(data, rows[:, START : END + 1])
+
+
+def maps_in(data: U8, rows: I64) -> Spans | None:
+    """The same, if each is a map."""
+    values = values_in(data, rows)
+    are_maps = values.ends.all() and (data[values.starts] == OPEN_MAP).all()
+    return values if are_maps else None
 
 
 @inline
@@ -162,6 +202,7 @@ def _check_record(records: Spans, record: int, keys: Spans, refused: int, found:
     expected = A_VALUE
     stack = NONE_OPEN
     field = -1  # the wanted field whose value comes next
+    row = -1  # that of a wanted field whose value is being passed
     while at < end and expected:
         start = at
         byte = get(data, at)
@@ -204,9 +245,11 @@ def _check_record(records: Spans, record: int, keys: Spans, refused: int, found:
             if field >= 0:
                 row = (field * len(records.starts) + record) * COLUMNS
                 put(found, row + START, start)
-                put(found, row + END, at)
                 put(found, row + IS_VERBATIM, is_verbatim)
                 field = -1
+        if row >= 0 and stack == OUTER_MAP_OPEN:
+            put(found, row + END, at)
+            row = -1
     if expected or _run_end(data, at, end, SPACES) != end:
         return 0
     return 1

@@ -4,7 +4,7 @@ import copy
 import functools
 import io
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 from google.protobuf.message import DecodeError
@@ -17,6 +17,8 @@ WELL_KNOWN = "google/protobuf/"
 # Stands for a value that JSON cannot hold, such as a time after the year 9999. It spoils only a
 # record whose options read it.
 UNREADABLE = object()
+# Looking anything up in a descriptor is slow, so what is found is cached for so many messages.
+CACHED_MESSAGES = 1000
 
 _Field = descriptor_pb2.FieldDescriptorProto
 
@@ -30,11 +32,13 @@ class ProtobufReader:
             self._pool = _pool_of(self._files)
         except (TypeError, DecodeError) as error:
             raise ValueError(f"it is not valid Protobuf ({error})") from None
+        name_in_file = functools.partial(_message_name, self._files[-1])
+        self._message_name = functools.lru_cache(CACHED_MESSAGES)(name_in_file)
 
     def load(self, data: bytes) -> Any:
         stream = io.BytesIO(data)
         try:
-            name = _message_name(self._files[-1], stream)
+            name = self._message_name(_message_indexes(stream))
             message = self._parse(name, stream.read())
         except (DecodeError, IndexError, ValueError):
             raise BadRecord("protobuf", "it does not match its Protobuf schema") from None
@@ -69,6 +73,7 @@ def _pool_of(files: list[Any]) -> Any:
     return pool
 
 
+@functools.lru_cache(CACHED_MESSAGES)
 def _message_class(pool: Any, name: str) -> Any:
     return message_factory.GetMessageClass(pool.FindMessageTypeByName(name))
 
@@ -82,10 +87,15 @@ def _read_unused_strings_as_bytes(messages: Any, use: FieldUse) -> None:
                 field.type = _Field.TYPE_BYTES
 
 
-def _message_name(file: Any, stream: io.BytesIO) -> str:
+def _message_indexes(stream: io.BytesIO) -> tuple[int, ...]:
     """The data begins with a path of indexes into the file's messages. None means the first."""
     count = min(_varint(stream), MAX_DEPTH)
-    indexes = [_varint(stream) for _ in range(count)] or [0]
+    if not count:
+        return (0,)
+    return tuple(_varint(stream) for _ in range(count))
+
+
+def _message_name(file: Any, indexes: tuple[int, ...]) -> str:
     names = [file.package] if file.package else []
     messages = file.message_type
     for index in indexes:
@@ -107,6 +117,46 @@ def _varint(stream: io.BytesIO) -> int:
     raise ValueError("not an index")
 
 
+class _FieldShape(NamedTuple):
+    name: str
+    has_presence: bool
+    is_one_of_several: bool
+    is_map: bool
+    is_repeated: bool
+    # These two are of its values, also in a map or a list.
+    holds_messages: bool
+    enum_names: dict[int, str] | None
+
+    @classmethod
+    def of(cls, field: Any) -> "_FieldShape":
+        kind = field.message_type
+        is_map = bool(kind) and kind.GetOptions().map_entry
+        value = kind.fields_by_name["value"] if is_map else field
+        enum_names = None
+        if value.enum_type:
+            by_number = value.enum_type.values_by_number
+            enum_names = {
+                each.number: by_number[each.number].name for each in value.enum_type.values
+            }
+        return cls(
+            name=field.name,
+            has_presence=field.has_presence,
+            is_one_of_several=_is_one_of_several(field),
+            is_map=is_map,
+            is_repeated=field.is_repeated,
+            holds_messages=bool(value.message_type),
+            enum_names=enum_names,
+        )
+
+
+@functools.lru_cache(CACHED_MESSAGES)
+def _fields_of(descriptor: Any) -> list[_FieldShape] | None:
+    """None for one of Protobuf's well-known types."""
+    if descriptor.file.name.startswith(WELL_KNOWN):
+        return None
+    return list(map(_FieldShape.of, descriptor.fields))
+
+
 class _Converter:
     """Gives a message as JSON would have it, within the limits on a record."""
 
@@ -118,30 +168,29 @@ class _Converter:
         check_containers(self._containers)
         if not depth:
             raise too_deep()
-        if message.DESCRIPTOR.file.name.startswith(WELL_KNOWN):
+        fields = _fields_of(message.DESCRIPTOR)
+        if fields is None:
             return _well_known(message)
         record = {}
-        for field in message.DESCRIPTOR.fields:
+        for field in fields:
             if not field.has_presence or message.HasField(field.name):
                 record[field.name] = self._field(field, getattr(message, field.name), depth)
-            elif not _is_one_of_several(field):
+            elif not field.is_one_of_several:
                 record[field.name] = None
         return record
 
-    def _field(self, field: Any, value: Any, depth: int) -> Any:
-        kind = field.message_type
-        if kind and kind.GetOptions().map_entry:
-            member = kind.fields_by_name["value"]
-            return {str(key): self._value(member, value[key], depth) for key in value}
+    def _field(self, field: _FieldShape, value: Any, depth: int) -> Any:
+        if field.is_map:
+            return {str(key): self._value(field, value[key], depth) for key in value}
         if field.is_repeated:
             return [self._value(field, each, depth) for each in value]
         return self._value(field, value, depth)
 
-    def _value(self, field: Any, value: Any, depth: int) -> Any:
-        if field.message_type:
+    def _value(self, field: _FieldShape, value: Any, depth: int) -> Any:
+        if field.holds_messages:
             return self.message(value, depth - 1)
-        if field.enum_type and value in field.enum_type.values_by_number:
-            return field.enum_type.values_by_number[value].name
+        if field.enum_names:
+            return field.enum_names.get(value, value)
         return value
 
 

@@ -1,20 +1,25 @@
 """What a record gives."""
 
+import functools
 import itertools
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from msgspec import Struct
 
 from ri_stream.sources.records.fields import as_typed
 from ri_stream.sources.records.ids import id_of_text
 from ri_stream.sources.records.rejects import BadRecord
-from ri_stream.store.model import Batch, Edit, Fields
+from ri_stream.sources.records.unavailable import TEXT_FORMS
+from ri_stream.store.model import Batch, Edit, Fields, NamedTable, Reject, UnchangedText
 from ri_stream.text.tokens import encode_text
 
 MAX_TITLE_CHARACTERS = 500
 MAX_LINK_CHARACTERS = 2000
 MAX_KEPT_CHARACTERS = 16_384  # of all of a document's kept values
+
+# Makes an edit from all its fields, three times as fast as its constructor does.
+_make_edit: Callable[[Iterable[Any]], Edit] = functools.partial(tuple.__new__, Edit)
 
 
 class Sample(Struct):
@@ -31,6 +36,8 @@ class Sample(Struct):
     only_if_present: bool = False  # It may replace a document, but not add one.
     is_delete_event: bool = False  # A tombstone for the same row may follow.
     truncates: bool = False  # It deletes all of its table's documents.
+    named_table: NamedTable | None = None  # for the index's check against mixed tables
+    unchanged_id: str | None = None  # of a document whose text the update leaves out
 
     @classmethod
     def of_edit(cls, edit: Edit) -> "Sample":
@@ -53,17 +60,19 @@ class Sample(Struct):
         return self.text is None and self.id is None and not (self.filtered or self.truncates)
 
     def set_labels(self, title: str | None, link: str | None) -> None:
-        """A long title is cut. A long link is left out, since part of it would lead elsewhere."""
-        self.title = title[:MAX_TITLE_CHARACTERS] if title else None
-        self.link = link if link and len(link) <= MAX_LINK_CHARACTERS else None
+        self.title = stored_title(title)
+        self.link = stored_link(link)
 
     def add_to(self, batch: Batch, offset: int = 0, timestamp: int = 0) -> None:
         if self.filtered:
             batch.filtered += 1
         if self.skipped_tombstone:
             batch.skipped_tombstones += 1
+        if self.named_table:
+            batch.feed.tables.add(self.named_table)
         if self.id is not None:
             batch.edits.append(self._edit(self.id, offset, timestamp))
+            batch.feed.unchanged_texts.pop(self.id, None)
         elif self.text is not None:
             batch.texts.append(self.text)
             if self.time is not None:
@@ -71,30 +80,38 @@ class Sample(Struct):
         elif self.truncates:
             batch.edits.append(Edit.truncation(self.table, offset, timestamp))
 
-    def _edit(self, id: str, offset: int, timestamp: int) -> Edit:
-        return Edit(
-            id,
-            self.text,
-            offset,
-            timestamp,
-            self.time,
-            self.title,
-            self.link,
-            self.fields,
-            self.table,
-            self.only_if_present,
+    def expect_document(self, batch: Batch, stream: str, offset: int) -> None:
+        """For an update without its text. It becomes a reject if the index lacks the document."""
+        assert self.unchanged_id is not None
+        detail = (
+            "Debezium left its text out, and the index lacks the document (set REPLICA IDENTITY"
+            " FULL on the table, and update the row again)"
         )
+        reject = Reject(stream, offset, "unavailable_value", detail)
+        batch.feed.unchanged_texts[self.unchanged_id] = UnchangedText(reject, self.time)
+
+    def _edit(self, id: str, offset: int, timestamp: int) -> Edit:
+        values = (
+            id, self.text, offset, timestamp, self.time, self.title, self.link, self.fields,
+            self.table, self.only_if_present,
+        )  # fmt: skip
+        return _make_edit(values)
 
 
-class Samples(NamedTuple):
+class Samples(Struct):
     """Records that each have a text, as columns. A column that does not apply is empty."""
 
     texts: list[bytes]
-    ids: list[str]
-    times: list[int]
+    ids: list[str] = []
+    times: list[int] = []
+    titles: list[str | None] = []
+    links: list[str | None] = []
+    # For change events, which are all of one table.
+    table: str = ""
+    named_table: NamedTable | None = None
 
-    def with_ids_from_text(self) -> "Samples":
-        return self._replace(ids=list(map(id_of_text, self.texts, self._each_time())))
+    def take_ids_from_text(self) -> None:
+        self.ids = list(map(id_of_text, self.texts, self.times or itertools.repeat(None)))
 
     def add_to(
         self, batch: Batch, offsets: Iterable[int] = (), timestamps: Iterable[int] = ()
@@ -104,12 +121,28 @@ class Samples(NamedTuple):
             batch.texts += self.texts
             batch.times += self.times
             return
-        offsets = offsets or itertools.repeat(0)
-        timestamps = timestamps or itertools.repeat(0)
-        batch.edits += map(Edit, self.ids, self.texts, offsets, timestamps, self._each_time())
+        if self.named_table:
+            batch.feed.tables.add(self.named_table)
+        given: dict[str, Iterable[Any]] = {
+            "id": self.ids,
+            "text": self.texts,
+            "offset": offsets,
+            "timestamp": timestamps,
+            "time": self.times,
+            "title": self.titles,
+            "link": self.links,
+            "table": itertools.repeat(self.table),
+        }
+        defaults = Edit._field_defaults
+        columns = [given.get(name) or itertools.repeat(defaults[name]) for name in Edit._fields]
+        batch.edits += map(_make_edit, zip(*columns, strict=False))
 
-    def _each_time(self) -> Iterable[int | None]:
-        return self.times or itertools.repeat(None)
+
+def samples_of(batch: Batch) -> list[Sample]:
+    """Those without ids, and then its edits."""
+    times = batch.times or itertools.repeat(None)
+    samples = list(map(Sample, batch.texts, itertools.repeat(None), times))
+    return samples + list(map(Sample.of_edit, batch.edits))
 
 
 def label_of(value: object) -> str | None:
@@ -117,6 +150,24 @@ def label_of(value: object) -> str | None:
     if value is None:
         return None
     return _storable(str(value)) or None
+
+
+def label_in_field(value: object) -> str | None:
+    """The same for a record's field, in which only text and whole numbers count."""
+    if type(value) is bytes:
+        value = value.decode(errors="replace")
+    if type(value) not in (str, int) or value in TEXT_FORMS:
+        return None
+    return label_of(value)
+
+
+def stored_title(title: str | None) -> str | None:
+    return title[:MAX_TITLE_CHARACTERS] if title else None
+
+
+def stored_link(link: str | None) -> str | None:
+    """A long link is left out, since part of it would lead elsewhere."""
+    return link if link and len(link) <= MAX_LINK_CHARACTERS else None
 
 
 def kept_fields(values: Mapping[str, object]) -> Fields | None:
@@ -146,4 +197,6 @@ def _kept_value(name: str, value: object) -> str:
 
 def _storable(text: str) -> str:
     """Without half a surrogate pair, which UTF-8 cannot hold."""
-    return encode_text(text).decode().strip()
+    if not text.isascii():
+        text = encode_text(text).decode()
+    return text.strip()

@@ -3,7 +3,6 @@
 import codecs
 import itertools
 import re
-from collections.abc import Iterable
 from typing import Any
 
 import msgpack
@@ -117,11 +116,15 @@ def _unpack_counting(value: bytes) -> Any:
 
 def check_depth(value: Any) -> None:
     """Goes through the value a level at a time, so that it needs no recursion."""
-    level: Iterable[Any] = [value]
+    level = [value]
     for _ in range(MAX_DEPTH + 1):
-        containers = [each for each in level if type(each) in _CONTAINERS]
-        if not containers:
+        if _CONTAINERS.isdisjoint(map(type, level)):
             return
-        members = (each.values() if type(each) is dict else each for each in containers)
-        level = itertools.chain.from_iterable(members)
+        members: list[Any] = []
+        for each in level:
+            if type(each) is dict:
+                members += each.values()
+            elif type(each) is list:
+                members += each
+        level = members
     raise too_deep()

@@ -9,6 +9,7 @@ from tests.sources.files.reading import Follower
 def bulk_decoding(monkeypatch):
     """So that the tests' small files take the path of large ones."""
     monkeypatch.setattr("ri_stream.sources.files.reader.MIN_BULK_RECORDS", 1)
+    monkeypatch.setattr("ri_stream.sources.files.samples.MIN_SENT_BULK_RECORDS", 1)
 
 
 @pytest.fixture

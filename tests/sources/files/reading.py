@@ -8,9 +8,10 @@ from unittest import mock
 
 from ri_stream.index.ingest import ingest
 from ri_stream.sources.files import listing, scanner
-from ri_stream.sources.files.samples import read_samples
+from ri_stream.sources.files.samples import read_batches
 from ri_stream.sources.files.source import FileSource
 from ri_stream.sources.files.tracker import FileOptions
+from ri_stream.sources.records.sample import samples_of
 from ri_stream.store.model import Batch, Edit
 from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
@@ -91,7 +92,7 @@ def digest_of(index, *texts, **documents):
 
 
 def samples_in(path, **given):
-    return [sample for samples in read_samples([path], given) for sample in samples]
+    return [sample for batch in read_batches(path, given) for sample in samples_of(batch)]
 
 
 def texts_in(path, **given):

@@ -11,7 +11,7 @@ import pyarrow.parquet
 import pytest
 import zstandard
 
-from ri_stream.sources.files.samples import read_samples
+from ri_stream.sources.files.samples import read_batches
 from ri_stream.sources.records import MAX_RECORD_BYTES
 from tests.sources.files.reading import ingest_files, rejects, saved, texts_in
 
@@ -20,15 +20,15 @@ import resource, sys
 from pathlib import Path
 import psutil
 from ri_stream.errors import InputError
-from ri_stream.sources.files.samples import read_samples
+from ri_stream.sources.files.samples import read_batches
 
 cap = psutil.Process().memory_info().vms + (200 << 20)
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 for name in sys.argv[2:]:
     try:
-        polls = read_samples([Path(name)], {}, skip_bad=bool(sys.argv[1]))
-        print([len(each.text) for samples in polls for each in samples])
+        batches = read_batches(Path(name), {}, skip_bad=bool(sys.argv[1]))
+        print([len(text) for batch in batches for text in batch.texts])
     except InputError as error:
         print(error)
 """
@@ -84,7 +84,7 @@ def test_parquet_does_not_repeat_a_shared_text_in_memory(tmp_path):
     pyarrow.parquet.write_table(
         pyarrow.table({"text": column}), path, store_schema=False, dictionary_pagesize_limit=ROOM
     )
-    first = next(read_samples([path], {}))
+    first = next(read_batches(path, {})).texts
     assert 0 < len(first) < 10
     assert pyarrow.default_memory_pool().max_memory() < 200 << 20
 

@@ -2,7 +2,9 @@
 
 import pytest
 
-from ri_stream.errors import InputError
+import ri_stream
+from ri_stream.errors import InputError, SourceError
+from ri_stream.sources.files.merging import merge_indexes
 from tests.sources.files.reading import rejects
 from tests.sources.inputs.examples import BADGERS, HERONS, OTTERS, documents_after, written
 
@@ -26,9 +28,9 @@ def canal(type, *rows, **more):
     return {"data": list(rows) or None, "isDdl": not rows, "type": type, **names, **more}
 
 
-def dms(operation, data=None):
+def dms(operation, data=None, table="posts"):
     kind = "data" if data else "control"
-    metadata = {"record-type": kind, "operation": operation, "table-name": "posts"}
+    metadata = {"record-type": kind, "operation": operation, "table-name": table}
     return {"data": data, "metadata": metadata} if data else {"metadata": metadata}
 
 
@@ -181,6 +183,43 @@ def test_another_tables_rows_never_touch_the_documents_with_their_ids(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("ours", "theirs", "field"),
+    [
+        (dms("insert", ONE), dms("delete", {"id": 1}, "likes"), "metadata.table-name"),
+        (debezium("c", None, ONE), debezium("d", {"id": 1}, table="likes"), "source.table"),
+        (
+            ONE | {"__op": "c", "__table": "posts"},
+            {"id": 1, "__op": "d", "__table": "x"},
+            "__table",
+        ),
+    ],
+)
+def test_another_tables_bare_key_is_refused_until_a_table_is_picked(tmp_path, ours, theirs, field):
+    path = written(tmp_path / "a.jsonl", [ours, theirs])
+    with pytest.raises(SourceError, match=f"--where {field}=NAME"):
+        documents_after(tmp_path / "index", path, **FIELDS)
+    picked = {"where": f"{field}=posts", "change": True}
+    assert documents_after(tmp_path / "index", path, **picked, **FIELDS) == {"1": OTTERS}
+    with pytest.raises(InputError, match="several tables"):
+        ri_stream.produce(ri_stream.Kafka("127.0.0.1:1", "unused"), path, **FIELDS)
+
+
+def test_another_tables_bare_key_is_refused_in_any_order_and_in_a_merge(tmp_path):
+    posts = written(tmp_path / "posts.jsonl", [dms("insert", ONE)])
+    likes = written(tmp_path / "likes.jsonl", [dms("delete", {"id": 1}, "likes")])
+    shards = tmp_path / "posts", tmp_path / "likes"
+    documents_after(shards[0], posts, **FIELDS)
+    documents_after(shards[1], likes, **FIELDS)
+    with pytest.raises(SourceError, match="by their key alone"):
+        merge_indexes(tmp_path / "merged", shards)
+    with pytest.raises(SourceError, match="--change-source-options"):
+        documents_after(shards[0], likes, **FIELDS)
+    assert documents_after(shards[0], posts) == {"1": OTTERS}
+    with pytest.raises(SourceError, match="new index"):
+        documents_after(shards[1], posts, **FIELDS)
+
+
+@pytest.mark.parametrize(
     "update",
     [debezium("u", ONE, ONE | {"id": 5}), maxwell("update", ONE | {"id": 5}, old={"id": 1})],
 )
@@ -226,3 +265,25 @@ def test_an_update_without_the_filtered_column_keeps_each_row_on_its_side(tmp_pa
     path = written(tmp_path / "a.jsonl", events)
     found = documents_after(tmp_path / "index", path, where="meta.state=public", **FIELDS)
     assert found == {"1": HERONS}
+
+
+def test_a_row_that_comes_to_pass_the_filter_without_its_text_is_a_reject(tmp_path):
+    states = {1: "public", 2: "draft", 3: "draft", 4: "public"}
+    rows = [{"id": id, "body": OTTERS, "state": state} for id, state in states.items()]
+    updated = {"body": UNAVAILABLE, "state": "public"}
+    events = [debezium("c", None, row) for row in rows]
+    events += [debezium("u", None, row | updated) for row in rows]
+    events += [debezium("u", None, rows[2] | {"state": "public"}), debezium("d", {"id": 4})]
+    path = written(tmp_path / "a.jsonl", events)
+    found = documents_after(tmp_path / "index", path, where="state=public", **FIELDS)
+    assert found == {"1": OTTERS, "3": OTTERS}
+    assert rejects(tmp_path / "index") == [(6, "unavailable_value")]
+
+
+def test_a_placeholder_in_a_plain_table_replaces_no_text(tmp_path):
+    rows = [{"id": id, "body": OTTERS} for id in range(40)]
+    documents_after(tmp_path / "index", written(tmp_path / "a.csv", rows), **FIELDS)
+    # Enough rows for a second block, which has no header and takes the fast path.
+    rows = [{"id": "filler", "body": "x" * 1000}] * 1100 + [{"id": 1, "body": UNAVAILABLE}]
+    found = documents_after(tmp_path / "index", written(tmp_path / "b.csv", rows), **FIELDS)
+    assert found["1"] == OTTERS

@@ -99,3 +99,15 @@ def test_a_date_in_numbers_asks_for_its_format_and_is_read_with_it(tmp_path):
         samples_in(path, time_field="at")
     (sample,) = samples_in(path, time_field="at", time_format="%d.%m.%Y")
     assert format_time(sample.time) == "2026-12-31T00:00:00Z"
+
+
+@pytest.mark.parametrize("id", ["7", "7.0", '"NA"'])
+def test_a_table_gives_the_same_titles_links_and_times_in_bulk(tmp_path, monkeypatch, id):
+    row = f"{id},otters,2026-03-01T12:00Z, A title ,\\N\n8,herons,1772366400,,https://example.org\n"
+    path = saved(tmp_path / "a.csv", "id,text,at,title,link\n" + row * 20)
+    fields = {"id_field": "id", "time_field": "at", "title_field": "title", "link_field": "link"}
+    monkeypatch.setattr("ri_stream.sources.files.content.CHUNK_BYTES", 200)
+    one_by_one = samples_in(path, **fields)
+    monkeypatch.setattr("ri_stream.sources.files.samples.MIN_SENT_BULK_RECORDS", 1)
+    assert samples_in(path, **fields) == one_by_one
+    assert (one_by_one[-2].title, one_by_one[-2].link) == ("A title", None)

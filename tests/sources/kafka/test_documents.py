@@ -182,3 +182,30 @@ def test_idle_reader_keeps_the_time_of_being_caught_up_fresh(broker, index):
         reading.until_samples(1)
         now, stream = time.time(), f"kafka:{topic}:0"
         reading.until(lambda: reading.look(lambda s: s.position(stream).marks["caught_up"]) > now)
+
+
+def change(op, table, **images):
+    return json.dumps({"op": op, "source": {"table": table}, **images})
+
+
+def test_a_bare_key_of_another_table_in_another_partition_is_refused(broker, tmp_path):
+    topic = broker.create_topic(2)
+    broker.send(topic, [change("c", "posts", after={"id": 1, "text": "kept"})], partition=0)
+    broker.send(topic, [change("d", "likes", before={"id": 1})], partition=1)
+    reading = {"format": "json", "id_field": "id"}
+    assert "--where source.table" in stopped(tmp_path / "all", broker.address, topic, **reading)
+    picked = ingest(tmp_path / "one", broker.address, topic, where="source.table=posts", **reading)
+    assert picked == clean([], {"1": "kept"})
+
+
+def test_an_update_without_its_text_is_a_reject_only_if_the_document_is_missing(broker, index):
+    topic = broker.create_topic()
+    updates = [{"id": id, "text": "__debezium_unavailable_value"} for id in (1, 2)]
+    events = [change("c", "posts", after={"id": 1, "text": "kept"})]
+    broker.send(topic, events + [change("u", "posts", after=row) for row in updates])
+    found = ingest(index, broker.address, topic, format="json", id_field="id")
+    assert found == clean([], {"1": "kept"})
+    with state_of(index) as state:
+        assert [(each.offset, each.reason) for each in state.rejects()] == [
+            (2, "unavailable_value")
+        ]

@@ -34,7 +34,8 @@ def test_each_kind_of_change_does_to_its_document_what_it_did_to_its_row(wrap, p
     key = wrap({"id": 7})
     for op in "cru":
         value = wrap(event(op, {"id": 7, "body": "old"}, {"id": 7, "body": "new"}))
-        assert decoder.one(value, key) == Sample(b"new", "7", table="posts")
+        sample = decoder.one(value, key)
+        assert (sample.text, sample.id, sample.table) == (b"new", "7", "posts")
     assert effects(decoder, wrap(event("d", {"id": 7, "body": "old"}))) == [("7", None)]
     assert effects(decoder, wrap(event("d")), key) == [("7", None)]
     assert effects(decoder, None, key) == [("7", None)]
@@ -206,3 +207,20 @@ def test_any_key_names_a_document_and_no_two_the_same(keys):
     ids = {name(key) for key in keys}
     assert len(ids) == len(keys)
     assert all(0 < len(each.encode()) <= MAX_ID_BYTES for each in ids)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [b'{"text":"b"}}', b'{"text":"b"},"text":"c"}', b'null,"schema":1}', b'{"text":}}', b"}"],
+)
+def test_a_record_reads_the_same_whether_or_not_its_schema_was_seen_before(rest):
+    def outcome(decoder, value):
+        try:
+            return decoder.decode(value)
+        except BadRecord as bad:
+            return bad.detail
+
+    for head in b'{"schema":{"a":{}},"payload":', b'{"schema":{"a":{},"payload":1},"payload":':
+        experienced = decoder_for()
+        assert experienced.one(head + b'{"text":"a"}}').text == b"a"
+        assert outcome(experienced, head + rest) == outcome(decoder_for(), head + rest)

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ri_stream.sources.records import MAX_CONTAINERS, MAX_DEPTH, MAX_RECORD_BYTES, BadRecord, Sample
+from ri_stream.sources.records.sample import Samples
 from tests.sources.records.decoding import decoder_for, refusal
 
 PACK = {"json": lambda value: json.dumps(value).encode(), "msgpack": msgpack.packb}
@@ -174,7 +175,7 @@ def test_json_in_bulk_is_json_one_by_one_or_left_to_that(values):
     except BadRecord:
         samples = [Sample(None)]
     texts, ids = [each.text for each in samples], [each.id for each in samples]
-    assert decoder.decode_all(values) == ((texts, ids, []) if all(texts) else None)
+    assert decoder.decode_all(values) == (Samples(texts, ids) if all(texts) else None)
 
 
 @given(
@@ -186,7 +187,7 @@ def test_text_in_bulk_is_text_one_by_one_or_left_to_that(lines):
         texts = [decoder.one(value).text for value in values]
     except BadRecord:
         texts = [None]
-    assert decoder.decode_all(values) == ((texts, [], []) if all(texts) else None)
+    assert decoder.decode_all(values) == (Samples(texts) if all(texts) else None)
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,10 @@ import pytest
 
 from ri_stream.sources.records import MAX_DEPTH, BadRecord
 from ri_stream.sources.records.json_fields import find_fields
+from ri_stream.sources.records.json_strings import unescaped
 from ri_stream.sources.records.spans import Spans
 from ri_stream.sources.records.utf8 import are_text
+from ri_stream.store.model import Batch
 from tests.sources.records.decoding import decoder_for
 
 CHARACTERS = 'ab {}[]:,"\\/\n\0\x1f\x7f\x80\u00a0é\u07ff\u0800\u3000\ud7ff\ud83d\ue000😀\U0010ffff'
@@ -97,19 +99,69 @@ def test_fields_are_found_where_python_finds_them():
         assert rows[:, 2].tolist() == verbatim
 
 
-@pytest.mark.parametrize("options", [{}, {"id_field": "id", "time_field": "at"}])
+@pytest.mark.parametrize("ensure_ascii", [True, False])
+def test_strings_are_unescaped_as_python_does_it(ensure_ascii):
+    chance = random.Random(3)
+    pieces = [*CHARACTERS.replace("\ud83d", ""), *"\b\f\r\t\uffff", "\\u0041", "plain " * 12]
+    texts = ["".join(chance.choices(pieces, k=chance.randrange(9))) for _ in range(2000)]
+    written = [json.dumps(text, ensure_ascii=ensure_ascii)[1:-1].encode() for text in texts]
+    written = [each.replace(b"/", rb"\/").replace(b"00e9", b"00E9") for each in written]
+    assert unescaped(Spans.joining(written)).to_list() == [text.encode() for text in texts]
+
+
+@pytest.mark.parametrize("half", [rb"\ud83d", rb"\ude00", rb"\ud83d\n", rb"\ud83d\u0041"])
+def test_half_a_surrogate_pair_is_left_to_the_decoder(half):
+    assert unescaped(followed_by(rb"\ude00", half)) is None
+
+
+LABELS = {"title_field": "tex", "link_field": "at"}
+
+
+@pytest.mark.parametrize("options", [{}, {"id_field": "id", "time_field": "at", **LABELS}])
 def test_damaged_json_that_is_read_in_bulk_is_read_the_same_alone(options):
     chance, decoder, accepted = random.Random(2), decoder_for("json", **options), 0
     for _ in range(6000):
         value = damaged(chance, some_record(chance))
         rest = chance.choice([b"", b'"}', b'a"}']) * 40
         if samples := decoder.decode_all(followed_by(rest, value)):
-            alone = decoder.one(value)
-            assert samples == tuple(
-                [each] if each is not None else [] for each in (alone.text, alone.id, alone.time)
-            )
+            in_bulk, alone = Batch(), Batch()
+            samples.add_to(in_bulk)
+            decoder.one(value).add_to(alone)
+            assert in_bulk == alone
             accepted += 1
-    assert accepted > 500
+    assert accepted > 300
+
+
+def some_event(chance, row):
+    """Mostly an insert. Otherwise something that looks much like one."""
+    odd = [
+        *({"op": op} for op in ("u", "d", "t", "C")),
+        *({"before": before} for before in ({"id": 5}, None, "{}")),
+        *({"source": source} for source in ({"table": "likes"}, {"db": "a", "table": 1}, None)),
+        *({key: row} for key in ("text", "post.text", "schema", "__op")),
+        *({key: value} for key in ("after", "post") for value in (None, [row], json.dumps(row))),
+    ]
+    usual = {"op": "c", "after": row, "source": {"table": "posts"}}
+    return chance.choice([usual, {"post": row}]), chance.choice([{}] * 20 + odd)
+
+
+@pytest.mark.parametrize("prefix", ["", "post."])
+def test_nested_fields_and_change_events_are_read_the_same_in_bulk(prefix):
+    chance, accepted = random.Random(4), 0
+    names = {"text_field": "text", "id_field": "id", "title_field": "tex"}
+    decoder = decoder_for("json", **{option: prefix + name for option, name in names.items()})
+    for _ in range(1000):
+        row = {"text": "a" + some_text(chance), "id": 1, "tex": some_value(chance)}
+        usual, change = some_event(chance, row)
+        values = [json.dumps(each).encode() for each in (usual, usual | change)]
+        if samples := decoder.decode_all(values):
+            in_bulk, alone = Batch(), Batch()
+            samples.add_to(in_bulk)
+            for value in values:
+                decoder.one(value).add_to(alone)
+            assert in_bulk == alone
+            accepted += 1
+    assert accepted > 150
 
 
 @pytest.mark.parametrize(

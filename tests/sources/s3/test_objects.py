@@ -138,7 +138,7 @@ def test_mistakes_are_named(bucket, index, monkeypatch):
     url = bucket.put("a.jsonl", '{"text": "good"}\n{bad\n')
     with pytest.raises(InputError, match=f"{url}, line 2"):
         index.ingest(url)
-    with pytest.raises(FileNotFoundError, match="No such object"):
+    with pytest.raises(InputError, match="No such object"):
         index.ingest(f"{bucket.url}/a.json")
     with pytest.raises(SourceError, match="NoSuchBucket"):
         index.ingest("s3://no-such-bucket/a")

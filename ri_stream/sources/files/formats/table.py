@@ -2,7 +2,9 @@
 
 import contextlib
 import csv
+import functools
 import logging
+import operator
 import re
 from collections.abc import Callable
 
@@ -26,15 +28,17 @@ from ri_stream.sources.records import (
     checked_text,
     too_large,
 )
+from ri_stream.sources.records.bulk import reads_plain_fields
 from ri_stream.sources.records.events import feeds_of_columns
 from ri_stream.sources.records.feeds import FLAT_MARKERS
-from ri_stream.sources.records.ids import ids_of_fields
+from ri_stream.sources.records.unavailable import TEXT_FORMS
 
 log = logging.getLogger(__name__)
 
 # How databases write a null. The second could be a field's real value, but hardly a whole text.
 NULL_CELL = "\\N"
 NULL_TEXT = "NULL"
+_NO_TEXTS = (NULL_CELL, NULL_TEXT, *TEXT_FORMS)
 # How R writes a missing value. In quotes it is a text, such as the code of Namibia.
 R_MISSING = "NA"
 # Data frames write whole numbers like this in a column that has an empty cell.
@@ -92,22 +96,20 @@ class TableLayout(Layout):
         return self._decoder.from_fields(self._fields(cells, text))
 
     def decode_all(self, block: RecordBlock) -> Samples | None:
-        """For a table that is read for one text, with or without an id."""
         options = self._options
         columns = self._header.columns
-        if not self._reads_text_and_id_only():
+        if self._event_columns or not reads_plain_fields(options):
+            return None
+        if not all(name in columns for name in options.fields):
             return None
         rows = self._plain_rows(block.records)
         if rows is None:
             return None
-        text_column = columns[options.text_field[0]]
-        texts = [row[text_column] for row in rows]
-        if not all(map(str.strip, texts)) or NULL_CELL in texts or NULL_TEXT in texts:
+        texts = list(map(operator.itemgetter(columns[options.text_field[0]]), rows))
+        if not all(map(str.strip, texts)) or any(special in texts for special in _NO_TEXTS):
             return None
-        samples = Samples(list(map(str.encode, texts)), [], [])
-        if options.id_field:
-            return self._with_ids(samples, rows, columns[options.id_field])
-        return samples.with_ids_from_text() if options.id_from_text else samples
+        column = functools.partial(self._column, rows)
+        return self._decoder.from_columns(list(map(str.encode, texts)), column)
 
     def _find_header(self, data: bytes, final: bool) -> None:
         header = find_header(self._name, self._options, data, final)
@@ -177,13 +179,6 @@ class TableLayout(Layout):
         is_float = cell.endswith(".0") and _FLOAT_ID.fullmatch(cell)
         return cell[:-2] if is_float and not self._keeps_id(cell) else cell
 
-    def _reads_text_and_id_only(self) -> bool:
-        options = self._options
-        others = options.time_field, options.title_field, options.link_field, options.keep_field
-        if any(others) or options.where or len(options.text_field) > 1 or self._event_columns:
-            return False
-        return all(name in self._header.columns for name in options.fields)
-
     def _plain_rows(self, records: list[bytes]) -> list[list[str]] | None:
         """The records' cells, if each record is a row of the full width, and no header."""
         header = self._header
@@ -203,14 +198,12 @@ class TableLayout(Layout):
                     rows[at] = without_copy_escapes(rows[at])
         return rows
 
-    def _with_ids(self, samples: Samples, rows: list[list[str]], column: int) -> Samples | None:
-        cells = [self._id(row[column]) for row in rows]
-        if R_MISSING in cells:
-            return None
-        try:
-            return samples._replace(ids=ids_of_fields(cells))
-        except BadRecord:
-            return None
+    def _column(self, rows: list[list[str]], name: str) -> list[str | None]:
+        """As `_fields` gives them. An id of None sends the rows there, where quotes are seen."""
+        cells = map(operator.itemgetter(self._header.columns[name]), rows)
+        if name == self._options.id_field:
+            return [None if id == R_MISSING else id for id in map(self._id, cells)]
+        return [None if cell == NULL_CELL else cell.strip() for cell in cells]
 
 
 def _spelt_as_in_feeds(name: str) -> str:
