@@ -1,0 +1,1 @@
+"""Every feature, timed through the command line, the library and HTTP."""
