@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 from ri_stream.errors import UsageError
-from ri_stream.query.drift import Change
+from ri_stream.query.trends.drift import Change
 from ri_stream.query.embed import Embedding
-from ri_stream.query.history import Period
+from ri_stream.query.trends.history import Period
 from ri_stream.query.neighbours import Neighbours
 from ri_stream.query.phrases import Phrase
 from ri_stream.query.search.answer import Ranking, SearchResult
 from ri_stream.query.spans import Time
-from ri_stream.query.topics import Topic
-from ri_stream.query.trending import Trend
+from ri_stream.query.topics.model import Topic
+from ri_stream.query.trends.trending import Trend
 from ri_stream.query.view import View
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.vectors import WordVectors

@@ -92,7 +92,7 @@ def word_counts(state: State, min_count: int = 1, per_sample: bool = False) -> d
     return found
 
 
-def placing(store: Store, snapshot: Snapshot | None, user: str = "this") -> Snapshot:
+def comparable_snapshot(store: Store, snapshot: Snapshot | None, user: str = "this") -> Snapshot:
     """The real vectors to place the index's rows among. They must have its index vectors."""
     if snapshot is None:
         raise SnapshotError(

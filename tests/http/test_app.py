@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from prometheus_client.parser import text_string_to_metric_families
 
 from ri_stream.http import connections, pools, server
-from ri_stream.query.topics import TopicModel
+from ri_stream.query.topics.model import TopicModel
 from ri_stream.query.view import View
 from ri_stream.snapshot.reader import Snapshot
 from tests.http.serving import HOST, STATUS, connect, is_closed, refusal, serving

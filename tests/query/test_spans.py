@@ -94,7 +94,7 @@ def test_without_periods_a_named_snapshot_ends_the_span_exactly(undated):
 def test_neighbours_have_no_word_of_a_later_time(dated, monkeypatch):
     view = dated[0].view()
     assert {"third", "fourth"} <= {each.word for each in view.neighbours("second", n=40).neighbours}
-    monkeypatch.setattr("ri_stream.query.trending.NEIGHBOURS", 40)
+    monkeypatch.setattr("ri_stream.query.trends.trending.NEIGHBOURS", 40)
     [trend] = view.trending("2024-01-02", "2024-01-03").words
     assert len(trend.neighbours) == 40
     assert set(NAMES).intersection(trend.neighbours) == {"t0w0"}

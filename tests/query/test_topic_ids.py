@@ -6,7 +6,7 @@ import pytest
 
 from ri_stream import Index, View
 from ri_stream.errors import InputError, UsageError
-from ri_stream.query.topic_history import FOLDER
+from ri_stream.query.topics.history import FOLDER
 from tests.http.serving import serving
 from tests.planted import topic_of, topical
 from tests.support import cli, cli_json

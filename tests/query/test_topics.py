@@ -1,7 +1,7 @@
 import pytest
 
 from ri_stream.errors import UsageError
-from ri_stream.query.topics import TopicModel
+from ri_stream.query.topics.model import TopicModel
 from ri_stream.shortcuts import topics
 from tests.planted import GARAGE, snapshot_of, topic_of, topical
 

@@ -8,7 +8,7 @@ from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.output import print_json, print_table, progress_bar
 from ri_stream.errors import UsageError
 from ri_stream.progress import Progress
-from ri_stream.query.drift import Drift
+from ri_stream.query.trends.drift import Drift
 from ri_stream.query.view import View
 
 log = logging.getLogger(__name__)

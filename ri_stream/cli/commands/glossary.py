@@ -11,7 +11,7 @@ from ri_stream.cli.output import print_json, print_table, printable, progress_ba
 from ri_stream.errors import UsageError
 from ri_stream.glossary import sheets
 from ri_stream.glossary.pairs import KINDS, STATUSES
-from ri_stream.query.glossary import DECIDED, GlossaryEntry
+from ri_stream.query.glossary.entries import DECIDED, GlossaryEntry
 from ri_stream.query.view import View
 
 log = logging.getLogger(__name__)

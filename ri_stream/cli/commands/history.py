@@ -6,7 +6,7 @@ from ri_stream.cli.options.query import number_option, span_options
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.options.vectors import report_terms
 from ri_stream.cli.output import print_json, print_table, progress_bar
-from ri_stream.query.history import Period
+from ri_stream.query.trends.history import Period
 from ri_stream.query.view import View
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from ri_stream.cli.options.core import command, json_option, option
 from ri_stream.cli.options.query import filter_option, number_option
 from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.output import print_json, printable, progress_bar
-from ri_stream.query.topics import MAX_TOPICS, Topic
+from ri_stream.query.topics.model import MAX_TOPICS, Topic
 from ri_stream.query.view import View
 
 TITLES_SHOWN = 3

@@ -8,7 +8,7 @@ from ri_stream.cli.options.target import Target, target_options
 from ri_stream.cli.options.vectors import report_terms
 from ri_stream.cli.output import print_json, print_table, progress_bar
 from ri_stream.query.snippets import ELLIPSIS
-from ri_stream.query.trending import Trend
+from ri_stream.query.trends.trending import Trend
 from ri_stream.query.view import View
 
 log = logging.getLogger(__name__)

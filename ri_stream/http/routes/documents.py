@@ -22,7 +22,7 @@ from ri_stream.http.routing import QueryRouter
 from ri_stream.query.documents import DocumentText, Hit
 from ri_stream.query.fields import FieldValue
 from ri_stream.query.search.answer import Ranking, SearchResult
-from ri_stream.query.topics import MAX_TOPICS, Topic
+from ri_stream.query.topics.model import MAX_TOPICS, Topic
 
 router = QueryRouter()
 

@@ -14,8 +14,8 @@ from ri_stream.http.parameters import Count, Details, ServerContext, ShortText, 
 from ri_stream.http.pools import stop_if_abandoned
 from ri_stream.http.routing import QueryRouter
 from ri_stream.http.validation import Body
-from ri_stream.query.glossary import DECIDED, GlossaryEntry
-from ri_stream.query.seeds import MAX_SEEDS, Expansion
+from ri_stream.query.glossary.entries import DECIDED, GlossaryEntry
+from ri_stream.query.glossary.seeds import MAX_SEEDS, Expansion
 from ri_stream.text.tokens import Tokenizer
 
 router = QueryRouter()

@@ -18,9 +18,9 @@ from ri_stream.http.parameters import (
 )
 from ri_stream.http.pools import stop_if_abandoned
 from ri_stream.http.routing import QueryRouter
-from ri_stream.query.drift import Change, Drift
-from ri_stream.query.history import History, Period
-from ri_stream.query.trending import Trend, Trending
+from ri_stream.query.trends.drift import Change, Drift
+from ri_stream.query.trends.history import History, Period
+from ri_stream.query.trends.trending import Trend, Trending
 from ri_stream.query.view.trends import PeriodSize
 
 router = QueryRouter()

@@ -10,7 +10,7 @@ from ri_stream.query.search.answer import Ranking, SearchRequest, SearchResult, 
 from ri_stream.query.search.collection import DocumentCollection
 from ri_stream.query.search.fresh import FreshCollection, collection_of
 from ri_stream.query.spans import Time
-from ri_stream.query.topics import Topic, TopicModel
+from ri_stream.query.topics.model import Topic, TopicModel
 from ri_stream.query.view.glossary import GlossaryQueries
 from ri_stream.store.store import Store
 from ri_stream.text.tokens import Tokenizer

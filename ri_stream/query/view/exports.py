@@ -9,7 +9,7 @@ from ri_stream.glossary.pairs import TermPair
 from ri_stream.glossary.solr import solr_synonyms
 from ri_stream.progress import Progress, silent
 from ri_stream.query.documents import Documents
-from ri_stream.query.glossary import DECIDED
+from ri_stream.query.glossary.entries import DECIDED
 from ri_stream.query.view.glossary import GlossaryQueries
 from ri_stream.snapshot.interchange.export import VectorTable, export, output_file, word_table
 from ri_stream.snapshot.linalg.dense import spans

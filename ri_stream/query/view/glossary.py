@@ -10,17 +10,17 @@ from ri_stream.glossary.decisions import DECISIONS_FILE, Decision, read_decision
 from ri_stream.glossary.equivalents import Equivalent, EquivalentTable
 from ri_stream.glossary.pairs import KINDS, STATUSES, EntryKind, EntryStatus, TermPair
 from ri_stream.progress import Progress, silent
-from ri_stream.query import seeds as seed_lists
-from ri_stream.query.glossary import (
+from ri_stream.query.glossary import seeds as seed_lists
+from ri_stream.query.glossary.entries import (
     DECIDED,
     GlossaryEntry,
     as_entry,
     decided_pairs,
     most_useful_first,
 )
-from ri_stream.query.glossary_examples import ExampleFinder
-from ri_stream.query.seeds import Expansion
-from ri_stream.query.synonyms import near_pairs
+from ri_stream.query.glossary.examples import ExampleFinder
+from ri_stream.query.glossary.seeds import Expansion
+from ri_stream.query.glossary.synonyms import near_pairs
 from ri_stream.query.terms import resolve_all
 from ri_stream.query.view.base import ViewBase
 from ri_stream.snapshot.glossary import FoundGlossary

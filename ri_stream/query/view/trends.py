@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from ri_stream.errors import UsageError
 from ri_stream.progress import Progress, silent
-from ri_stream.query.as_of import resolve_span
-from ri_stream.query.drift import Drift, compare_snapshots, compare_spans
-from ri_stream.query.history import History, word_history
+from ri_stream.query.trends.as_of import resolve_span
+from ri_stream.query.trends.drift import Drift, compare_snapshots, compare_spans
+from ri_stream.query.trends.history import History, word_history
 from ri_stream.query.spans import Time
-from ri_stream.query.trending import Trending, find_trends
+from ri_stream.query.trends.trending import Trending, find_trends
 from ri_stream.query.view.base import ViewBase
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.store import SnapshotStore

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from ri_stream.query.documents import Hit, hit_of
-from ri_stream.query.trend_counts import Counts, PeriodCounts, Words
+from ri_stream.query.trends.counts import Counts, PeriodCounts, Words
 from ri_stream.snapshot.format.strings import Strings
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.store.excerpts import BATCH_DOCUMENTS, Excerpt, read_excerpts

@@ -9,12 +9,12 @@ import numpy as np
 from ri_stream.errors import InputError
 from ri_stream.native.arrays import F32, I64
 from ri_stream.progress import Progress, silent
-from ri_stream.query.as_of import SpanBounds, resolve_span
-from ri_stream.query.change import change_points
+from ri_stream.query.trends.as_of import SpanBounds, resolve_span
+from ri_stream.query.trends.change import change_points
 from ri_stream.query.neighbours import nearest_words
 from ri_stream.query.phrases import has_own_row, term_history, term_row
-from ri_stream.query.span_neighbours import UsedWords, candidate_neighbours
-from ri_stream.query.spans import Time, kept_snapshots, placing, why_span_is_empty
+from ri_stream.query.trends.neighbours import UsedWords, candidate_neighbours
+from ri_stream.query.spans import Time, kept_snapshots, comparable_snapshot, why_span_is_empty
 from ri_stream.query.terms import Term, dropped_characters
 from ri_stream.snapshot.linalg.dense import top_k
 from ri_stream.snapshot.reader import Snapshot
@@ -78,7 +78,7 @@ def word_history(
     if not words:
         raise UnknownWord(word, None, "It holds no word.")
     if snapshot is not None:
-        snapshot = placing(store, snapshot)
+        snapshot = comparable_snapshot(store, snapshot)
     with store.read() as state:
         bounds = resolve_span(state, since, until, as_of)
         if state.settings.period:

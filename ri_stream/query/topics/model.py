@@ -13,7 +13,7 @@ from ri_stream.native.arrays import F32, I64
 from ri_stream.progress import Progress, silent
 from ri_stream.query.documents import Documents, Hit, NotSearchable
 from ri_stream.query.filters import Filter
-from ri_stream.query.topic_history import SavedTopics, TopicHistory
+from ri_stream.query.topics.history import SavedTopics, TopicHistory
 from ri_stream.snapshot.linalg.dense import normalize, spans, top_k
 from ri_stream.snapshot.linalg.kmeans import assign, fit_centres, group_sums, refit_centres
 from ri_stream.snapshot.reader import Snapshot

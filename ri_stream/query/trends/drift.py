@@ -8,18 +8,18 @@ import numpy as np
 from ri_stream.errors import InputError, UsageError
 from ri_stream.native.arrays import F32, I64
 from ri_stream.progress import Progress, silent
-from ri_stream.query.as_of import resolve_span
-from ri_stream.query.change import Usage, change_scores, sharpened
+from ri_stream.query.trends.as_of import resolve_span
+from ri_stream.query.trends.change import Usage, change_scores, sharpened
 from ri_stream.query.neighbours import nearest_words
-from ri_stream.query.routine import (
+from ri_stream.query.trends.routine import (
     ROUTINE_BELOW,
     can_tell_routine,
     divergences,
     is_figure_or_date,
     prose_weights,
 )
-from ri_stream.query.span_neighbours import UsedWords, candidate_neighbours
-from ri_stream.query.spans import Span, Time, placing, why_span_is_empty, word_counts
+from ri_stream.query.trends.neighbours import UsedWords, candidate_neighbours
+from ri_stream.query.spans import Span, Time, comparable_snapshot, why_span_is_empty, word_counts
 from ri_stream.snapshot import contexts
 from ri_stream.snapshot.linalg.dense import top_k
 from ri_stream.snapshot.reader import Snapshot
@@ -99,7 +99,7 @@ def compare_spans(
         bounds = resolve_span(state, since, until, as_of)
         new = state.span(bounds.start, bounds.end)
         old = state.span(None, new.since)
-        real = placing(store, snapshot, "drift")
+        real = comparable_snapshot(store, snapshot, "drift")
         words = _shared_words(
             word_counts(old, contexts.MIN_COUNT), word_counts(new, contexts.MIN_COUNT)
         )

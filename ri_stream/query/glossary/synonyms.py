@@ -14,7 +14,7 @@ from rapidfuzz.distance import Postfix, Prefix
 from ri_stream.glossary.pairs import TermPair
 from ri_stream.native.arrays import F32, I64
 from ri_stream.progress import Progress
-from ri_stream.query.glossary_grammar import grammar_vector
+from ri_stream.query.glossary.grammar import grammar_vector
 from ri_stream.snapshot import contexts
 from ri_stream.snapshot.linalg.dense import normalize
 from ri_stream.snapshot.reader import Snapshot

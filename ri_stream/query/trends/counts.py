@@ -9,9 +9,9 @@ import numpy as np
 
 from ri_stream.errors import InputError
 from ri_stream.native.arrays import F64, I64
-from ri_stream.query.as_of import SpanBounds
+from ri_stream.query.trends.as_of import SpanBounds
 from ri_stream.query.phrases import phrase_counts
-from ri_stream.query.routine import Formulas
+from ri_stream.query.trends.routine import Formulas
 from ri_stream.query.spans import Span, kept_snapshots, time_label, word_counts
 from ri_stream.snapshot.contexts import CONTEXT_WORDS
 from ri_stream.snapshot.reader import Snapshot

@@ -9,15 +9,15 @@ import numpy as np
 from ri_stream.errors import InputError
 from ri_stream.native.arrays import F32, F64, I64
 from ri_stream.progress import Progress, silent
-from ri_stream.query.as_of import resolve_span
+from ri_stream.query.trends.as_of import resolve_span
 from ri_stream.query.documents import Hit
 from ri_stream.query.phrases import phrase_counts, term_row
-from ri_stream.query.repeats import is_multiple, repeated_texts
-from ri_stream.query.routine import ROUTINE_BELOW, can_tell_routine, is_figure_or_date
-from ri_stream.query.span_neighbours import UsedWords, candidate_neighbours
-from ri_stream.query.spans import Span, Time, placing, why_span_is_empty
+from ri_stream.query.trends.repeats import is_multiple, repeated_texts
+from ri_stream.query.trends.routine import ROUTINE_BELOW, can_tell_routine, is_figure_or_date
+from ri_stream.query.trends.neighbours import UsedWords, candidate_neighbours
+from ri_stream.query.spans import Span, Time, comparable_snapshot, why_span_is_empty
 from ri_stream.query.terms import Term, resolve
-from ri_stream.query.trend_counts import (
+from ri_stream.query.trends.counts import (
     MIN_COUNT,
     Counts,
     Frequencies,
@@ -25,7 +25,7 @@ from ri_stream.query.trend_counts import (
     SnapshotCounts,
     Words,
 )
-from ri_stream.query.trend_examples import find_trend_examples
+from ri_stream.query.trends.examples import find_trend_examples
 from ri_stream.snapshot.linalg.dense import normalize, top_k
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.store.state import State
@@ -101,7 +101,7 @@ def find_trends(
 ) -> Trending:
     """Without a snapshot there are no neighbours, and only phrases of rising words are found."""
     if snapshot is not None or near is not None:
-        snapshot = placing(store, snapshot, "--near")
+        snapshot = comparable_snapshot(store, snapshot, "--near")
     centre = None if snapshot is None or near is None else resolve(snapshot, near, store)
     with store.read() as state:
         if not state.totals.tokens:

@@ -1,0 +1,1 @@
+"""The glossary's `entries` with their `examples`, proposed `synonyms`, and lists from `seeds`."""
