@@ -17,8 +17,8 @@ export function queryString(params) {
 
 // The address of a screen. The chosen snapshot stays chosen.
 export function address(screen, params = {}) {
-  const { snapshot } = readAddress().params;
-  return `#${screen}${queryString({ ...params, snapshot: "snapshot" in params ? params.snapshot : snapshot })}`;
+  const { snapshot } = "snapshot" in params ? params : readAddress().params;
+  return `#${screen}${queryString({ ...params, snapshot })}`;
 }
 
 // The current address, with some parameters changed.

@@ -112,7 +112,8 @@ function snapshotNote({ screen, params, status, chosen, older }) {
   if (!status) return null;
   if (params.snapshot && !chosen) return ["The snapshot in this address is no longer kept, so the newest answers. ", newest];
   if (older) return [`You chose the older snapshot ${snapshotLabel(older)}. `, screen.snapshotNote && `${screen.snapshotNote} `, newest];
-  return state.arrived && !chosen && !screen.holdsStill && `The new snapshot ${snapshotLabel(state.arrived)} has taken over.`;
+  if (!state.arrived || chosen || screen.holdsStill) return null;
+  return `The new snapshot ${snapshotLabel(state.arrived)} has taken over.`;
 }
 
 // A quiet redraw is one that the user did not ask for, so it shows no spinner.
@@ -170,7 +171,8 @@ async function poll() {
   if (getToken() !== token) return; // the poll that a new token starts knows better
   const before = { ...state };
   Object.assign(state, found);
-  const [old, now] = [before, state].map(({ status }) => status?.snapshot);
+  const old = before.status?.snapshot;
+  const now = state.status?.snapshot;
   if (old && now && old.name !== now.name) state.arrived = now;
   drawFrame({ resetForm: !before.status });
   clearTimeout(state.timer);
@@ -189,7 +191,10 @@ function isOutdated(before) {
   if (differ(snapshotsOf(before), snapshotsOf(state))) return true;
   if (state.drawing) return false;
   // A mistake in the query can only be corrected by new text. Any other error may pass by itself.
-  if (state.resultError) return state.resultError.status !== 401 && (hasNewText || ![400, 404].includes(state.resultError.status));
+  if (state.resultError) {
+    const { status } = state.resultError;
+    return [400, 404].includes(status) ? hasNewText : status !== 401;
+  }
   return hasNewText && Boolean(view.screen.followsStream?.(view)) && Date.now() - state.drawn.at > FOLLOW_MS;
 }
 

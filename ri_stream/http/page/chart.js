@@ -22,11 +22,13 @@ export function sparkline(values, from = 0) {
 
 // Bars over time. Each is {start, end, value, isMarked}, with times in milliseconds.
 export function timeChart(bars, { top = Math.max(...bars.map(({ value }) => value)) || 1 } = {}) {
-  const [first, last] = [bars[0].start, bars.at(-1).end];
+  const first = bars[0].start;
+  const last = bars.at(-1).end;
   const x = (time) => (time - first) / (last - first);
   const gap = bars.length <= 120 ? 0.12 : 0;
   const shape = (some) => some.map(({ start, end, value }) => {
-    const [left, width] = [1000 * x(start), 1000 * (x(end) - x(start))];
+    const left = 1000 * x(start);
+    const width = 1000 * (x(end) - x(start));
     return `M${left + (gap * width) / 2},100v${(-100 * value) / top}h${Math.max(width * (1 - gap), 0.5)}V100z`;
   }).join("");
   const area = html("div", { class: "area" }, plot("bars",
@@ -99,7 +101,8 @@ export function explorableChart(bars, describe, { leastStep = 0 } = {}) {
     move(step);
   });
   const marked = bars.filter(({ isMarked }) => isMarked);
-  choose(bars.indexOf(marked.reduce((peak, each) => (each.value > peak.value ? each : peak), marked[0])));
+  const highest = marked.reduce((peak, each) => (each.value > peak.value ? each : peak), marked[0]);
+  choose(bars.indexOf(highest));
   return html("div", { class: "frequency card" },
     html("div", { class: "controls" }, readout, stepButton(-1, "The bar before", "←"), stepButton(1, "The bar after", "→")),
     chart.element);

@@ -30,7 +30,8 @@ export const icon = (d) => svg("svg", { class: "icon", viewBox: "0 0 24 24", "ar
 
 // Replacing what has not changed would lose the focus, close an open list and be read out again.
 export function replaceIfChanged(parent, parts) {
-  const [children, old] = [present(parts), parent.childNodes];
+  const children = present(parts);
+  const old = parent.childNodes;
   if (children.length === old.length && children.every((child, at) => child.isEqualNode(old[at]))) return;
   parent.replaceChildren(...children);
 }

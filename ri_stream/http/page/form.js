@@ -23,7 +23,8 @@ export function showForm(form, { fields, action, viewOf }, params, reset) {
   if (!isNew && !reset) return;
   for (const { name, options } of fields) {
     const isOffered = options?.some(([value]) => value === params[name]) ?? true;
-    form.elements[name].value = (isOffered && name !== "filter" && params[name]) || "";
+    const isShown = isOffered && name !== "filter"; // the address's filters are listed under the form
+    form.elements[name].value = isShown ? (params[name] ?? "") : "";
   }
 }
 

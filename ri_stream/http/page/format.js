@@ -34,11 +34,13 @@ export const tickLabel = (time, parts) => inUtc(parts).format(time);
 // `until` is exclusive, so the years 1942 to 1946 read "1942 – 1945".
 // An open end is that of the text, if the index's periods are given.
 export function spanLabel(span, period, periods = []) {
-  const [since, until] = [span.since ?? periods[0]?.start, span.until ?? periods.at(-1)?.end];
+  const since = span.since ?? periods[0]?.start;
+  const until = span.until ?? periods.at(-1)?.end;
   const first = since && dateLabel(since, period);
   const last = until && dateLabel(new Date(until) - (period ? 1 : 0), period);
   if (first && last) return first === last ? first : `${first.replace(" UTC", "")} – ${last}`;
-  return first ? `the text since ${first}` : last ? `the text up to ${last}` : "all the text";
+  if (first) return `the text since ${first}`;
+  return last ? `the text up to ${last}` : "all the text";
 }
 
 // A span whose ends may lie anywhere, not only where periods begin.
@@ -50,7 +52,7 @@ export function exactSpanLabel({ since, until }) {
 // A span's label with its preposition, which is "on" for a single day.
 export const during = (label) => `${/^\d+ \w+ \d+$/.test(label) ? "on" : "in"} ${label}`;
 
-export const snapshotNumber = (name) => (/^\d{6,}-/.test(name) ? `#${parseInt(name, 10)}` : name);
+const snapshotNumber = (name) => (/^\d{6,}-/.test(name) ? `#${parseInt(name, 10)}` : name);
 export const snapshotLabel = ({ name, created }) => `${snapshotNumber(name)}, ${dateLabel(created)}`;
 
 // The shortest text that the API reads as this time.

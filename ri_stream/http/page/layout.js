@@ -49,10 +49,14 @@ export function place(similarity, groups) {
   const points = wanted.map((_, i) => ({ x: Math.cos(2.4 * i) * wanted[0][i], y: Math.sin(2.4 * i) * wanted[0][i] }));
   for (let step = 1; step > 0.0005; step *= 0.95) {
     eachPair(points, (a, b, i, j) => {
-      const [dx, dy] = [b.x - a.x, b.y - a.y];
+      const dx = b.x - a.x;
+      const dy = b.y - a.y;
       const distance = Math.hypot(dx, dy) || 1e-9;
       const pull = (Math.min(step / wanted[i][j] ** 2, 1) * (distance - wanted[i][j])) / distance / 2;
-      [a.x, a.y, b.x, b.y] = [a.x + pull * dx, a.y + pull * dy, b.x - pull * dx, b.y - pull * dy];
+      a.x += pull * dx;
+      a.y += pull * dy;
+      b.x -= pull * dx;
+      b.y -= pull * dy;
     });
   }
   return points;
@@ -60,7 +64,8 @@ export function place(similarity, groups) {
 
 // Scales points into a frame, and moves their boxes apart. The frame grows until none overlap.
 export function fit(points, sizes, width, height) {
-  const [xs, ys] = [spread(points.map(({ x }) => x)), spread(points.map(({ y }) => y))];
+  const xs = spread(points.map(({ x }) => x));
+  const ys = spread(points.map(({ y }) => y));
   const boxes = sizes.map((size, i) => ({ ...size, x: xs[i] * width, y: ys[i] * height }));
   let crowded = true;
   for (let round = 0; crowded && round < 300; round++) {
@@ -84,7 +89,8 @@ export function fit(points, sizes, width, height) {
 }
 
 function spread(values) {
-  const [least, most] = [Math.min(...values), Math.max(...values)];
+  const least = Math.min(...values);
+  const most = Math.max(...values);
   return values.map((value) => (most > least ? 0.08 + (0.84 * (value - least)) / (most - least) : 0.5));
 }
 

@@ -28,7 +28,8 @@ export function map(words, vectors, linkTo) {
   let width;
   function layOut() {
     if (!element.isConnected) return observer.disconnect();
-    if (width === (width = element.clientWidth)) return;
+    if (element.clientWidth === width) return;
+    width = element.clientWidth;
     element.style.minHeight = "";
     const sizes = labels.map((label) => ({ width: label.offsetWidth + GAP, height: label.offsetHeight + GAP }));
     const { boxes, height } = fit(points, sizes, width, element.clientHeight);

@@ -185,7 +185,11 @@ function entryRow(entry, decide) {
     entry.examples.map((sentence) => html("p", { class: "sentence", dir: "auto" }, withTermsMarked(sentence, entry.terms))));
 
   // Where a person's decision is taken back, only the server knows the status that returns.
-  const statusOf = (decision) => (decision !== "proposed" ? decision : entry.reason === "decided" ? "taken back" : entry.status);
+  function statusOf(decision) {
+    if (decision !== "proposed") return decision;
+    return entry.reason === "decided" ? "taken back" : entry.status;
+  }
+
   const row = {
     entry, element,
     decision: null,

@@ -43,13 +43,13 @@ export default {
       const snapshot = snapshots.find(({ name }) => name === side.snapshot);
       return snapshot ? `snapshot ${snapshotLabel(snapshot)}` : spanLabel(side, period, periods);
     };
-    const side = (title, words, differing, kind) =>
+    const neighbours = (title, words, differing, kind) =>
       html("div", {}, html("span", {}, title), chips(words.map((word) => html("span", { class: differing.includes(word) && kind }, wordLink(word)))));
     const rows = changes.map((change) =>
       html("li", {},
         html("h3", {}, view.status.index ? wordLink(change.word, "timeline", { from, to }) : wordLink(change.word), html("span", { class: "number" }, change.score.toFixed(1))),
-        side("Before", change.before, change.went, "went"),
-        side("After", change.after, change.came, "came")));
+        neighbours("Before", change.before, change.went, "went"),
+        neighbours("After", change.after, change.came, "came")));
     return [
       picker,
       heading(`${changes.length ? "What changed" : "No word's use changed"} ${during(label(after))}, against ${label(before)}`,
@@ -69,6 +69,11 @@ function olderSnapshots({ snapshots, snapshot }) {
 
 // The start of the later half of the text, so that both sides have as much as they can.
 function middle(periods) {
-  let rest = periods.reduce((sum, { tokens }) => sum + tokens, 0) / 2;
-  return periods[Math.max(periods.findIndex(({ tokens }) => (rest -= tokens) < 0), 1)].start;
+  const half = periods.reduce((sum, { tokens }) => sum + tokens, 0) / 2;
+  let before = periods[0].tokens;
+  for (const { start, tokens } of periods.slice(1)) {
+    before += tokens;
+    if (before > half) return start;
+  }
+  return periods[1].start;
 }

@@ -49,7 +49,9 @@ export default {
       afterDecision: async () => showTotals((await ask("glossary", { term, kind, n: 1, examples: "false", details: true })).totals),
     });
     const [title, whenEmpty] = LISTS[list];
-    const empty = offset > 0 ? "The list ends before this page." : term || kind ? "No entry of this list matches." : whenEmpty;
+    let empty = whenEmpty;
+    if (offset > 0) empty = "The list ends before this page.";
+    else if (term || kind) empty = "No entry of this list matches.";
     return [
       lists,
       accessNote(view),
