@@ -19,7 +19,9 @@ from urllib.parse import quote
 from tests.daemon.running import Running
 from tests.support import COMMAND
 
-KEPT, CLIENTS, QUERIES = 6, 4, 20
+KEPT = 6
+CLIENTS = 4
+QUERIES = 20
 
 
 def anonymous_mib(pid):
@@ -44,10 +46,12 @@ def main():
     parser.add_argument("snapshot", type=Path)
     parser.add_argument("--snapshots", type=int, default=60)
     parser.add_argument("--command", nargs="+", default=COMMAND)
-    given, choose = parser.parse_args(), random.Random(0)
+    given = parser.parse_args()
+    choose = random.Random(0)
     words = (given.snapshot / "words.txt").read_text("utf-8").split()
     with tempfile.TemporaryDirectory(dir=given.snapshot.parent) as work:
-        (folder := Path(work) / "snapshots").mkdir()
+        folder = Path(work) / "snapshots"
+        folder.mkdir()
         publish(given.snapshot, folder, 1)
         with (
             Running(["serve", work], command=given.command) as server,

@@ -31,13 +31,6 @@ RANKS = slice(500, 5000)
 PATIENCE = 120
 
 
-def arguments(description):
-    parser = argparse.ArgumentParser(description=description.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--index", type=Path, help="wiki-10m's index, to copy and not make again")
-    return parser
-
-
 def prepare(given, path):
     """wiki-10m's index with a snapshot, at `path`."""
     if given.index:
@@ -74,7 +67,8 @@ def ask_after(api, producer, topic, name, sentences):
         return api.get("/v1/status").json()["daemon"]["samples"]
 
     assert api.get("/v1/similar", params={"word": name}).status_code == 404
-    wanted, began = samples() + len(sentences), time.perf_counter()
+    wanted = samples() + len(sentences)
+    began = time.perf_counter()
     for sentence in sentences:
         producer.send(topic, sentence.encode())
     producer.flush()
@@ -86,11 +80,14 @@ def ask_after(api, producer, topic, name, sentences):
 
 
 def main():
-    parser = arguments(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--index", type=Path, help="wiki-10m's index, to copy and not make again")
     parser.add_argument("--words", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
-    hits, times = 0, []
+    hits = 0
+    times = []
     with tempfile.TemporaryDirectory() as work:
         index = prepare(given, Path(work) / "index")
         snapshot = Snapshot(index)

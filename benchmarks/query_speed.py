@@ -1,4 +1,4 @@
-"""Times one query beside gensim's on the same vectors, and a whole `ri-stream similar`.
+"""Times one query beside gensim's on the same vectors.
 
     python -m benchmarks.query_speed SNAPSHOT [--grow-to 1000000]
 
@@ -15,8 +15,6 @@ import json
 import math
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from dataclasses import replace
@@ -64,18 +62,20 @@ def print_table(title, times):
 
 def grow_rows(folder, keys_file, prefix, keys, vectors, size):
     """Writes the files of so many words, or of so many phrases."""
-    draw, known = np.random.default_rng(0), len(keys)
+    draw = np.random.default_rng(0)
+    known = len(keys)
 
     def block(span):
         at = np.arange(span.start, span.stop)
         noise = normalize(draw.standard_normal((len(at), vectors.shape[1]), np.float32))
-        return normalize(vectors[at % known] + NOISE * noise * (at >= known)[:, None])
+        noise[at < known] = 0
+        return normalize(vectors[at % known] + NOISE * noise)
 
     shape = size, vectors.shape[1]
     write_array(folder / f"{prefix}vectors.npy", shape, np.float32, map(block, spans(*shape)))
     counts = 5 * (size / np.arange(1, size + 1)) ** ZIPF_EXPONENT
     save_array(folder / f"{prefix}counts.npy", counts.astype(np.int64))
-    names = (keys[at % known] + f"x{at}" * (at >= known) for at in range(size))
+    names = (keys[at] if at < known else f"{keys[at % known]}x{at}" for at in range(size))
     (folder / keys_file).write_text("".join(name + "\n" for name in names), encoding="utf-8")
 
 
@@ -94,7 +94,8 @@ def grow(snapshot, size, folder):
 
 
 def time_served(folder):
-    snapshot, draw = Snapshot(folder), np.random.default_rng(0)
+    snapshot = Snapshot(folder)
+    draw = np.random.default_rng(0)
     with serving(folder) as api:
         connection = http.client.HTTPConnection(api.base_url.host, api.base_url.port)
 
@@ -130,22 +131,14 @@ def main():
             time_served(Path(work) / "grown")
         return
 
-    real, thresholded = Snapshot(path), Snapshot(path, thresholded=True)
+    real = Snapshot(path)
+    thresholded = Snapshot(path, thresholded=True)
     peer = KeyedVectors(real.vector_size)
     peer.add_vectors(real.index_to_key, np.array(real.vectors))
     words = np.random.default_rng(0).choice([word for word in real if word.isalpha()], 300)
     sides = {"gensim": peer, "ri-stream": real, "ri-stream, thresholded": thresholded}
     queries = {name: vectors.most_similar for name, vectors in sides.items()}
     print_table(f"`most_similar` in {len(real):,} words", medians(queries, words, 10))
-
-    run = functools.partial(subprocess.run, check=True, stdout=subprocess.DEVNULL)
-    similar = [Path(sys.executable).with_name("ri-stream"), "similar", path]
-    processes = {
-        '`python -c "import numpy"`': lambda _: run([sys.executable, "-c", "import numpy"]),
-        "`ri-stream similar`": lambda word: run([*similar, word]),
-        "`ri-stream similar --thresholded`": lambda word: run([*similar, word, "--thresholded"]),
-    }
-    print_table("Whole process", medians(processes, words[:15], 3))
 
 
 if __name__ == "__main__":

@@ -1,53 +1,24 @@
-"""Search for names, and among many documents. Run as `python -m benchmarks.search DATA WORK TRIAL`.
+"""Search among many short documents. Run as `python -m benchmarks.search DATA WORK TRIAL`.
 
-WORK keeps the indexes. The trial `names` measures no time.
+WORK keeps the indexes.
 """
 
 import argparse
-import gzip
 import itertools
 import lzma
-import os
 import random
-import re
 import statistics
-import subprocess
-import sys
 import time
 import uuid
-from collections import Counter, defaultdict
 from pathlib import Path
 
 import httpx
 
 import ri_stream
-from ri_stream.shortcuts import search
 from tests.daemon.running import Daemon
 from tests.http.serving import TOKEN
 
-NAMES = 200
 SHORT_WORDS = 20
-
-
-def names(data: Path, work: Path, count: int) -> None:
-    """A name is a word that is never written in lower case, and that at least 10 documents have."""
-    with gzip.open(data / "corpus/wiki-10m.txt.gz", "rt") as file:
-        texts = list(itertools.islice(file, count))
-    index = ri_stream.Index(work / f"names-{count}")
-    if not index.status()["documents"]:
-        index.put(enumerate(texts))
-        index.snapshot()
-    snapshot = ri_stream.Snapshot(index.path)
-    holders, forms = defaultdict(set), Counter()
-    for number, text in enumerate(texts):
-        forms.update(re.findall(r"(?<=[a-z] )\w+", text))
-        for word in snapshot.tokenizer.words(text):
-            holders[word].add(str(number))
-    found = [word.lower() for word in forms if word.istitle() and word.lower() not in forms]
-    asked = random.Random(0).sample([word for word in found if len(holders[word]) >= 10], NAMES)
-    for by in ("blend", "cosine"):
-        right = [len(holders[word] & dict(search(snapshot, word, by=by)).keys()) for word in asked]
-        print(f"{by}: {statistics.mean(right):.2f} of the top 10, and at least {min(right)}")
 
 
 def short_texts(data: Path, count: int) -> list[str]:
@@ -63,7 +34,9 @@ def scale(data: Path, work: Path, count: int) -> None:
     index = ri_stream.Index(work / f"scale-{count}")
     if not index.status()["documents"]:
         index.put(enumerate(texts[:older]))
-        take_snapshot(index.path)
+        began = time.perf_counter()
+        index.snapshot()
+        print(f"The snapshot: {time.perf_counter() - began:.0f} s")
         index.put(enumerate(texts[older:], older))
     view = index.view()
     size = sum(file.bytes for file in view.snapshot.info.files.values())
@@ -108,22 +81,8 @@ def arrival(data: Path, work: Path, count: int) -> None:
     )
 
 
-def take_snapshot(index: Path) -> None:
-    """Its mapped files are page cache that the system can drop, so they are counted apart."""
-    began, anonymous = time.perf_counter(), 0
-    child = subprocess.Popen([sys.executable, "-m", "ri_stream", "snapshot", "--index", index])
-    while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
-        status = Path(f"/proc/{child.pid}/status").read_text()
-        anonymous = max([anonymous, *map(int, re.findall(r"RssAnon:\s+(\d+)", status))])
-        time.sleep(0.05)
-    print(
-        f"snapshot: {time.perf_counter() - began:.0f} s; peak memory {anonymous / 1024:.0f} MiB,"
-        f" or {ended[2].ru_maxrss / 1024:.0f} MiB with mapped files"
-    )
-
-
 def main() -> None:
-    trials = {"names": (names, 20_000), "scale": (scale, 1_000_000), "arrival": (arrival, 100_000)}
+    trials = {"scale": (scale, 1_000_000), "arrival": (arrival, 100_000)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)

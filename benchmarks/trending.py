@@ -17,9 +17,14 @@ from pathlib import Path
 from ri_stream import Index, trending
 from ri_stream.text.tokens import Tokenizer
 
-DAYS, SPAN, PLANTED, TOP = 90, 7, 20, 50
+DAYS = 90
+SPAN = 7
+PLANTED = 20
+TOP = 50
 COUNTS = range(200, 1001)  # of the known words, in the whole corpus
-FACTOR, NEW_COUNT, REPEATS = 5, 30, 1000
+FACTOR = 5
+NEW_COUNT = 30
+REPEATS = 1000
 MESSAGE = (
     "congratulations winner click here now to claim your exclusive free voucher before midnight"
 )
@@ -31,7 +36,8 @@ def trial(texts, draw, path):
     bursts = {w: (FACTOR - 1) * counts[w] * SPAN // DAYS for w in draw.sample(known, PLANTED)}
     new = {"".join(draw.choices(string.ascii_lowercase, k=9)): NEW_COUNT for _ in range(PLANTED)}
     days = [date(2024, 1, 1) + timedelta(at * DAYS // len(texts)) for at in range(len(texts))]
-    since, texts = days[-1] - timedelta(SPAN - 1), list(texts)
+    since = days[-1] - timedelta(SPAN - 1)
+    texts = list(texts)
     for word, times in (bursts | new).items():
         for at in draw.sample(range(days.index(since), len(texts)), times):
             words = texts[at].split()

@@ -94,7 +94,9 @@ STEPS = [
         lambda case: case.index.split(2, case.folder / "shards"),
     ),
     Feature(
-        "merge those", "merge {folder}/shards/shard-0 {folder}/shards/shard-1 {folder}/merged", _merge
+        "merge those",
+        "merge {folder}/shards/shard-0 {folder}/shards/shard-1 {folder}/merged",
+        _merge,
     ),
     Feature(
         "subtract the backup",
@@ -187,7 +189,9 @@ QUERIES = [
         "glossary INDEX --accept {word}={second}",
         lambda case: case.index.decide(accept=[(case.word, case.second)]),
         "POST decide",
-        body=lambda case: {"decisions": [{"terms": [case.word, case.second], "status": "accepted"}]},
+        body=lambda case: {
+            "decisions": [{"terms": [case.word, case.second], "status": "accepted"}]
+        },
         before=lambda case: case.index.decide(undo=[(case.word, case.second)]),
     ),
     Feature(
@@ -212,7 +216,9 @@ QUERIES = [
         lambda case: case.view.search(like=case.id),
         "GET search?like={id}",
     ),
-    Feature("document", call=lambda case: case.view.document(case.id), request="GET document?id={id}"),
+    Feature(
+        "document", call=lambda case: case.view.document(case.id), request="GET document?id={id}"
+    ),
     Feature("topics", "topics INDEX", lambda case: case.view.topics(), "GET topics"),
     Feature("stories", "stories INDEX", lambda case: case.view.stories(), "GET stories"),
     Feature(
