@@ -3,27 +3,35 @@
 Each is one call to a `View`, whose method of the same name describes the options.
 """
 
+from __future__ import annotations
+
+import copy
 import logging
 import os
+import weakref
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from ri_stream.errors import UsageError
-from ri_stream.query.trends.drift import Change
-from ri_stream.query.embed import Embedding
-from ri_stream.query.trends.history import Period
-from ri_stream.query.neighbours import Neighbours
-from ri_stream.query.phrases import Phrase
-from ri_stream.query.search.answer import Ranking, SearchResult
-from ri_stream.query.spans import Time
-from ri_stream.query.topics.model import Topic
-from ri_stream.query.trends.trending import Trend
 from ri_stream.query.view import View
 from ri_stream.snapshot.reader import Snapshot
-from ri_stream.snapshot.vectors import WordVectors
+
+if TYPE_CHECKING:
+    from ri_stream.query.embed import Embedding
+    from ri_stream.query.neighbours import Neighbours
+    from ri_stream.query.phrases import Phrase
+    from ri_stream.query.search.answer import Ranking, SearchResult
+    from ri_stream.query.spans import Time
+    from ri_stream.query.topics.model import Topic
+    from ri_stream.query.trends.drift import Change
+    from ri_stream.query.trends.history import Period
+    from ri_stream.query.trends.trending import Trend
+    from ri_stream.snapshot.vectors import WordVectors
 
 log = logging.getLogger(__name__)
+
+_views: weakref.WeakKeyDictionary[Snapshot, View] = weakref.WeakKeyDictionary()
 
 
 class HasPath(Protocol):
@@ -62,7 +70,7 @@ def embed(snapshot: Snapshot, texts: Sequence[str]) -> list[Embedding]:
 
 def search_documents(snapshot: Snapshot, text: str | None = None, **options: Any) -> SearchResult:
     """`View.search`."""
-    return View.of(snapshot).search(text, **options)
+    return _lasting_view(snapshot).search(text, **options)
 
 
 def search(
@@ -73,19 +81,19 @@ def search(
     >>> ri_stream.search(vectors, "truck")[0][0]
     'b'
     """
-    hits = search_documents(snapshot, query, n=n, by=by).hits
+    hits = search_documents(snapshot, query, n=n, by=by, snippets=False).hits
     return [(hit.id, hit.score) for hit in hits]
 
 
 def search_like(snapshot: Snapshot, id: str, n: int = 10) -> list[tuple[str, float]]:
     """The same for the documents nearest to one, which is itself left out."""
-    hits = search_documents(snapshot, like=id, n=n).hits
+    hits = search_documents(snapshot, like=id, n=n, snippets=False).hits
     return [(hit.id, hit.score) for hit in hits]
 
 
 def topics(snapshot: Snapshot, k: int = 10, n: int = 10) -> list[Topic]:
     """`View.topics`."""
-    return View.of(snapshot).topics(k, n)
+    return _lasting_view(snapshot).topics(k, n)
 
 
 def trending(
@@ -124,6 +132,16 @@ def drift(
     if found.warning:
         log.warning("%s", found.warning)
     return found.changes
+
+
+def _lasting_view(snapshot: Snapshot) -> View:
+    """It lasts as long as the snapshot, so that newer documents are not read for each search."""
+    if not snapshot.path.exists():  # then its index may be gone too
+        return View.of(snapshot)
+    if snapshot not in _views:
+        # The copy shares the files. A view of the snapshot itself would keep that alive for ever.
+        _views[snapshot] = View.of(copy.copy(snapshot))
+    return _views[snapshot]
 
 
 def _path_of(index: IndexLike) -> Path:

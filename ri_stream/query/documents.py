@@ -1,7 +1,8 @@
 """A snapshot's documents, and their titles, links and text, which only the index has."""
 
+import functools
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -17,11 +18,11 @@ from ri_stream.snapshot.format.documents import COARSE_PREFIX, NO_TIME
 from ri_stream.snapshot.format.files import SnapshotFiles
 from ri_stream.snapshot.format.keywords import Keywords
 from ri_stream.snapshot.format.strings import Strings
-from ri_stream.snapshot.linalg.dense import top_k
 from ri_stream.snapshot.linalg.prefilter import Prefilter
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.texts.analyzer import Analyzer
-from ri_stream.snapshot.texts.document_terms import document_terms
+from ri_stream.snapshot.texts.document_terms import DocumentWords, document_terms
+from ri_stream.snapshot.texts.encoder import TextEncoder
 from ri_stream.store.model import Document
 from ri_stream.store.state import State
 from ri_stream.text.markup import with_entities_decoded
@@ -62,73 +63,79 @@ class DocumentText:
 
 
 class Documents:
-    """A snapshot's document vectors, of length 1, and the encoder that leads into their space."""
+    """A snapshot's documents. Each of its files is verified on first use, so none is read early."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        files = snapshot.files
-        if not files.info.documents:
+        if not snapshot.info.documents:
             raise NotSearchable(
                 f"The snapshot {snapshot.name} has no documents.",
                 "Ingest with --id-field, --id-from-key or --id-from-text, and take a new snapshot.",
             )
-        self.ids = Strings(files, "document_ids")
-        self.vectors: F32 = snapshot.array("document_vectors")
-        self.terms = document_terms(snapshot)
-        self.encoder = self.terms.encoder
-        self.tokenizer = snapshot.tokenizer
+        self._snapshot = snapshot
+        self.ids = Strings(snapshot.files, "document_ids")
         # Before format 3, the keywords were not stemmed.
-        is_stemmed = files.info.texts is not None
+        is_stemmed = snapshot.info.texts is not None
         self.analyzer = Analyzer.of(snapshot.settings) if is_stemmed else Analyzer(is_verbatim=True)
-        self.segment = Segment(
-            self.ids,
-            self.vectors,
-            Keywords.read(files),
-            _times(files, len(self.ids)),
-            Prefilter.read(files, COARSE_PREFIX),
-        )
+
+    @property
+    def vectors(self) -> F32:
+        """Of length 1."""
+        return self._snapshot.array("document_vectors")
+
+    @functools.cached_property
+    def terms(self) -> DocumentWords:
+        return document_terms(self._snapshot)
+
+    @property
+    def encoder(self) -> TextEncoder:
+        """It leads into the documents' space."""
+        return self.terms.encoder
+
+    @functools.cached_property
+    def segment(self) -> Segment:
+        files = self._snapshot.files
+        times = _times(files, len(self.ids))
+        coarse = Prefilter.read(files, COARSE_PREFIX)
+        return Segment(self.ids, self.vectors, self._keywords, times, coarse)
+
+    @functools.cached_property
+    def _keywords(self) -> Keywords:
+        return Keywords.read(self._snapshot.files)
 
     def rows_with(self, word: str) -> NDArray[np.uint32]:
         """The documents that have a word in any of its forms, in ascending order."""
-        rows, _ = self.segment.keywords.find(self.analyzer.stems([word])[0])
+        rows, _ = self._keywords.find(self.analyzer.stems([word])[0])
         return rows
 
     def matching(self, filter: Filter) -> Mask:
         """Which documents had the kept fields that a filter asks for, at the snapshot's time."""
-        return self.segment.matching(filter)
+        return self.segment.matching(filter) if filter else np.ones(len(self.ids), bool)
 
     def hits(
-        self, scores: F32, vector: F32, page: slice, words: Set[str], state: State | None
+        self, ranked: Iterable[int], vector: F32, page: slice, words: Set[str], state: State | None
     ) -> list[Hit]:
-        """A page of the documents by score, without those that the index has deleted since.
-
-        A score of minus infinity leaves a document out. `words` are marked in the snippets.
-        """
+        """A page of these rows, with their cosines with a vector. `words` are marked."""
         hits = []
-        for at, document in islice(self._ranked(scores, page.stop, state), page.start, page.stop):
-            cosine = float(np.clip(self.vectors[at] @ vector, -1, 1))
+        found = existing_rows(ranked, self.ids.__getitem__, state)
+        for row, document in islice(found, page.start, page.stop):
+            cosine = float(np.clip(self.vectors[row] @ vector, -1, 1))
             if document is None:
-                hits.append(Hit(self.ids[at], cosine))
+                hits.append(Hit(self.ids[row], cosine))
             else:
-                hits.append(hit_of(document, cosine, words, self.tokenizer))
+                hits.append(hit_of(document, cosine, words, self._snapshot.tokenizer))
         return hits
 
-    def _ranked(
-        self, scores: F32, expected: int, state: State | None
-    ) -> Iterator[tuple[int, Document | None]]:
-        if state is not None and not state.totals.documents:
-            return
-        done = 0
-        available = int(np.count_nonzero(scores > -np.inf))
-        while done < available:
-            best = top_k(scores, min(max(4 * done, 2 * expected, 1), available))[done:]
-            done += len(best)
-            for at in best.tolist():
-                if state is None:
-                    yield at, None
-                    continue
-                document = state.document(self.ids[at])
-                if document is not None:
-                    yield at, document
+
+def existing_rows(
+    rows: Iterable[int], id_of: Callable[[int], str], state: State | None
+) -> Iterator[tuple[int, Document | None]]:
+    """Each row with its document, unless the index has deleted it. Without the index, with None."""
+    if state is not None and not state.totals.documents:
+        return
+    for row in rows:
+        document = None if state is None else state.document(id_of(row))
+        if state is None or document is not None:
+            yield row, document
 
 
 def _times(files: SnapshotFiles, count: int) -> I64:
@@ -142,6 +149,10 @@ def hit_of(document: Document, score: float, words: Set[str], tokenizer: Tokeniz
     """`words` are marked in the snippet."""
     text, marks = snippet(document, words, tokenizer)
     return Hit(document.id, score, *_details(document), text, marks)
+
+
+def hit_without_snippet(document: Document, score: float) -> Hit:
+    return Hit(document.id, score, *_details(document))
 
 
 def read_document(state: State, id: str) -> DocumentText:
@@ -161,7 +172,9 @@ def read_document(state: State, id: str) -> DocumentText:
 
 
 def _details(document: Document) -> tuple[str | None, str | None, str | None]:
+    """Its title, link and time, as they are shown."""
     link = (document.link or "").strip()
     time = None if document.time is None else format_time(document.time)
     title = document.title and with_entities_decoded(document.title)
-    return title, link if _WEB_LINK.fullmatch(link) else None, time
+    web_link = link if _WEB_LINK.fullmatch(link) else None
+    return title, web_link, time

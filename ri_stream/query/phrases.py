@@ -1,6 +1,7 @@
 """Lists a snapshot's phrases, and reads any word or phrase from an index or from a span of it."""
 
 import bisect
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -77,16 +78,39 @@ def phrase_counts(state: State, phrases: Sequence[Sequence[str]]) -> I64:
 
 def term_row(state: State, words: Sequence[str]) -> Rows | None:
     """The row of a word or of a listed phrase, or else an estimate. None if it does not occur."""
-    if has_own_row(state.settings, words):
-        return state.row(_key(words))
-    if not _can_estimate(state.settings, words):
-        return None
-    rows = [state.rows_of([word]) for word in words]
-    if not all(each.words for each in rows):
-        return None
-    # The whole state counts as one period.
-    periods, row = _estimates(state, [([0], each) for each in rows])
-    return row if periods else None
+    return term_rows(state, [words])[0]
+
+
+def term_rows(state: State, terms: Sequence[Sequence[str]]) -> list[Rows | None]:
+    """The `term_row` of each. They are read together, which is quicker."""
+    keys_of_terms = [_needed_keys(state.settings, words) for words in terms]
+    row_of = single_rows(state.rows_of(itertools.chain.from_iterable(keys_of_terms)))
+    found: list[Rows | None] = []
+    for keys in keys_of_terms:
+        if not keys or not all(key in row_of for key in keys):
+            found.append(None)
+        elif len(keys) == 1:
+            found.append(row_of[keys[0]])
+        else:
+            # The whole state counts as one period.
+            periods, estimate = _estimates(state, [([0], row_of[key]) for key in keys])
+            found.append(estimate if periods else None)
+    return found
+
+
+def single_rows(rows: Rows) -> dict[str, Rows]:
+    """Each of the rows alone, by its word."""
+    found = {}
+    for at, word in enumerate(rows.words):
+        start, end = rows.starts[at : at + 2]
+        found[word] = Rows(
+            words=[word],
+            counts=rows.counts[at : at + 1],
+            starts=np.array([0, end - start]),
+            columns=rows.columns[start:end],
+            values=rows.values[start:end],
+        )
+    return found
 
 
 def term_history(state: State, words: Sequence[str]) -> tuple[list[int], Rows]:
@@ -102,6 +126,13 @@ def _key(words: Sequence[str]) -> str:
     """The name of a word's or a listed phrase's row."""
     prefix = PHRASE_PREFIX if len(words) > 1 else ""
     return prefix + " ".join(words)
+
+
+def _needed_keys(settings: Settings, words: Sequence[str]) -> list[str]:
+    """The names of the rows that a term's row is made from. There are none if it has no row."""
+    if has_own_row(settings, words):
+        return [_key(words)]
+    return list(words) if _can_estimate(settings, words) else []
 
 
 def _can_estimate(settings: Settings, words: Sequence[str]) -> bool:

@@ -92,11 +92,11 @@ def word_counts(state: State, min_count: int = 1, per_sample: bool = False) -> d
     return found
 
 
-def comparable_snapshot(store: Store, snapshot: Snapshot | None, user: str = "this") -> Snapshot:
+def comparable_snapshot(store: Store, snapshot: Snapshot | None, query: str = "this") -> Snapshot:
     """The real vectors to place the index's rows among. They must have its index vectors."""
     if snapshot is None:
         raise SnapshotError(
-            f"The index holds no snapshot, and {user} needs its vectors.",
+            f"The index holds no snapshot, and {query} needs its vectors.",
             f"Take one: ri-stream snapshot {store.path}",
         )
     differences = store.settings.differences(snapshot.settings)

@@ -35,7 +35,7 @@ def test_an_address_that_fills_its_queue_neither_shuts_out_another_nor_goes_firs
 ):
     go_on, served, room = threading.Event(), [], pools.SIZES["slow"][1]
     monkeypatch.setattr(
-        TopicModel, "topics", lambda _, __, n, ___: served.append(n) or (go_on.wait(60) and [])
+        TopicModel, "topics", lambda _, n, __: served.append(n) or (go_on.wait(60) and [])
     )
     with serving(corpus.path) as api, ThreadPoolExecutor(room + 1) as pool:
         flood = [pool.submit(api.get, "/v1/topics?n=1") for _ in range(room + 1)]

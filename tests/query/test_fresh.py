@@ -2,6 +2,7 @@
 
 import dataclasses
 import random
+import weakref
 
 import numpy as np
 import pytest
@@ -204,3 +205,22 @@ def test_a_query_is_stemmed_and_needs_no_spaces(
     if has_snapshot:
         index.snapshot(min_count=1)
     assert ids(index.view().search(query))[0] == "wanted"
+
+
+def test_the_function_reads_each_new_document_once_and_lets_its_snapshot_go(index, monkeypatch):
+    snapshot = ri_stream.Snapshot(index.path)
+    index.put({"new": "a zeppelin"})
+    assert ri_stream.search(snapshot, "zeppelin")[0][0] == "new"
+    monkeypatch.setattr(fresh, "_latest", None)
+    assert ri_stream.search(snapshot, "zeppelin")[0][0] == "new"
+    released = weakref.ref(snapshot)
+    del snapshot
+    assert released() is None
+
+
+def test_hits_without_snippets_are_the_same_otherwise(index):
+    index.put({"new": {"text": "a zeppelin", "title": "Airships"}})
+    hits = index.view().search("zeppelin").hits
+    assert hits[0].snippet == "a zeppelin"
+    expected = [dataclasses.replace(hit, snippet=None, marks=[]) for hit in hits]
+    assert index.view().search("zeppelin", snippets=False).hits == expected

@@ -1,7 +1,7 @@
 import pytest
 
 from ri_stream.errors import UsageError
-from ri_stream.query.topics.model import TopicModel
+from ri_stream.query.view import View
 from ri_stream.shortcuts import topics
 from tests.planted import GARAGE, snapshot_of, topic_of, topical
 
@@ -65,11 +65,11 @@ def number_of(id):
 
 def test_documents_of_a_topic_can_be_paged_through(tmp_path):
     snapshot = snapshot_of(tmp_path / "index", topical(0, 2, 25), rank=8)
-    model = TopicModel(snapshot, 2)
-    pages = [model.documents(snapshot, 2, 10, offset) for offset in (0, 10, 20, 30)]
+    view = View.of(snapshot)
+    pages = [view.topic(2, k=2, offset=offset) for offset in (0, 10, 20, 30)]
     assert list(map(len, pages)) == [10, 10, 5, 0]
-    assert [hit.id for hit in pages[0]] == model.topics(snapshot)[1].documents
+    assert pages[0] == view.topics(2)[1].hits
     assert len({hit.id for page in pages for hit in page}) == 25
     assert len({topic_of(hit.id) for page in pages for hit in page}) == 1
     with pytest.raises(UsageError, match="no topic 3"):
-        model.documents(snapshot, 3)
+        view.topic(3, k=2)

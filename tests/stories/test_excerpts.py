@@ -47,7 +47,8 @@ def test_both_readers_give_the_documents_of_a_range_in_order(store, start, end, 
         documents = [each for each in state.all_documents() if start <= (each.time, each.id) < end]
         documents.sort(key=lambda each: (each.time, each.id), reverse=reverse)
         for read in (excerpts.read_excerpts, excerpts._read_one_by_one):
-            found = [each for batch in read(state, start, end, reverse) for each in batch]
+            batches = read(state, start, end, reverse, whole=False)
+            found = [each for batch in batches for each in batch]
             assert [(each.time, each.id, each.fields) for each in found] == [
                 (each.time, each.id, each.fields) for each in documents
             ]

@@ -20,8 +20,8 @@ from ri_stream.http.pools import stop_if_abandoned
 from ri_stream.http.routing import QueryRouter
 from ri_stream.query.trends.drift import Change, Drift
 from ri_stream.query.trends.history import History, Period
+from ri_stream.query.trends.periods import PeriodSize
 from ri_stream.query.trends.trending import Trend, Trending
-from ri_stream.query.view.trends import PeriodSize
 
 router = QueryRouter()
 

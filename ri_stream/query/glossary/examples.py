@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ri_stream.glossary.pairs import TermPair
 from ri_stream.query.documents import Documents
+from ri_stream.query.snippets import ELLIPSIS
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.store.model import Document
 from ri_stream.store.state import State
@@ -21,7 +22,6 @@ MAX_PLACES_TRIED = 20
 # On each side of the term.
 MAX_CHARACTERS = 120
 CACHED_DOCUMENTS = 16
-ELLIPSIS = "…"
 
 _SENTENCE_END = re.compile(r"[.!?](?<=\S{4})[\"”')]?\s|。|\n\s*\n|\n\s\s")
 

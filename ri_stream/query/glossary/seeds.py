@@ -12,8 +12,8 @@ import numpy as np
 from ri_stream.errors import InputError
 from ri_stream.native.arrays import F32, F64
 from ri_stream.query.glossary.grammar import grammar_vector
-from ri_stream.query.neighbours import CONFIDENCE_EXPONENT, Neighbour, nearest
 from ri_stream.query.glossary.synonyms import is_inflection
+from ri_stream.query.neighbours import CONFIDENCE_EXPONENT, Neighbour, nearest
 from ri_stream.query.terms import Resolved, Term
 from ri_stream.snapshot.linalg.dense import normalize
 from ri_stream.snapshot.reader import Snapshot

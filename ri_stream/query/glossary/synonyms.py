@@ -4,6 +4,7 @@ Opposites and things of one kind are near too. The tests here keep many of them 
 which is why a person decides.
 """
 
+import itertools
 import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -15,10 +16,13 @@ from ri_stream.glossary.pairs import TermPair
 from ri_stream.native.arrays import F32, I64
 from ri_stream.progress import Progress
 from ri_stream.query.glossary.grammar import grammar_vector
+from ri_stream.query.phrases import single_rows
 from ri_stream.snapshot import contexts
 from ri_stream.snapshot.linalg.dense import normalize
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.store.state import State
+from ri_stream.sums.rows import Rows
+from ri_stream.sums.settings import Settings
 
 MIN_COUNT = 20
 MAX_TERMS = 10_000
@@ -51,6 +55,9 @@ class FrequentTerm(NamedTuple):
     occurrences: int
 
 
+Pair = tuple[FrequentTerm, FrequentTerm]
+
+
 def near_pairs(
     snapshot: Snapshot, state: State | None, function_words: Collection[str], progress: Progress
 ) -> list[TermPair]:
@@ -60,19 +67,20 @@ def near_pairs(
     for at, nearest in enumerate(_nearest(vectors, progress)):
         partners[at] = _clear_partner(snapshot, terms, terms[at], nearest)
     directions = _directions_of_opposites(snapshot)
-    pairs = []
+    candidates = []
     for at, partner in partners.items():
         if partner is None or partner < at or partners[partner] != at:
             continue
         difference = normalize(vectors[at] - vectors[partner])
         if np.abs(directions @ difference).max(initial=0) > MAX_OPPOSITE_COSINE:
             continue
-        one = terms[at]
-        other = terms[partner]
-        if not _have_like_grammar(snapshot, one.words, other.words):
-            continue
-        if state is not None and _occur_together(snapshot, state, one.words, other.words):
-            continue
+        if _have_like_grammar(snapshot, terms[at].words, terms[partner].words):
+            candidates.append((terms[at], terms[partner]))
+    if state is not None and not state.settings.signed:
+        progress("Reading the index", 0, None)
+        candidates = _seldom_together(snapshot, state, candidates)
+    pairs = []
+    for one, other in candidates:
         names = " ".join(one.words), " ".join(other.words)
         counts = one.occurrences, other.occurrences
         pairs.append(TermPair(names, "synonym", "proposed", "near", counts))
@@ -182,13 +190,27 @@ def _have_like_grammar(snapshot: Snapshot, one: list[str], other: list[str]) -> 
     return bool(first @ second >= MIN_GRAMMAR_COSINE)
 
 
-def _occur_together(snapshot: Snapshot, state: State, one: list[str], other: list[str]) -> bool:
-    """A phrase is represented by its rarest word."""
-    rarest = (min(words, key=lambda word: snapshot.count_of([word])) for words in (one, other))
-    rows = state.rows_of(rarest)
-    if state.settings.signed or len(rows.words) < 2:
-        return False
-    columns = contexts.ContextColumns(state.settings, rows.words)
-    sums = columns.sums(rows.starts, rows.columns, rows.values).sum(axis=2)
+def _seldom_together(snapshot: Snapshot, state: State, pairs: list[Pair]) -> list[Pair]:
+    """A phrase is represented by its rarest word. All rows are read at once, which is quicker."""
+
+    def rarest_word(term: FrequentTerm) -> str:
+        return min(term.words, key=lambda word: snapshot.count_of([word]))
+
+    word_pairs = [(rarest_word(one), rarest_word(other)) for one, other in pairs]
+    row_of = single_rows(state.rows_of(itertools.chain.from_iterable(word_pairs)))
+    kept = []
+    for pair, words in zip(pairs, word_pairs, strict=True):
+        rows = [row_of[word] for word in set(words) if word in row_of]
+        if len(rows) < 2 or not _occur_together(state.settings, rows):
+            kept.append(pair)
+    return kept
+
+
+def _occur_together(settings: Settings, rows: list[Rows]) -> bool:
+    """`rows` are those of two words."""
+    columns = contexts.ContextColumns(settings, [row.words[0] for row in rows])
+    by_side = [columns.sums(row.starts, row.columns, row.values) for row in rows]
+    sums = np.concatenate(by_side).sum(axis=2)
+    over_count = MAX_TOGETHER * min(row.counts[0] for row in rows)
     over_self = MAX_OVER_SELF * np.sqrt(sums[0, 0] * sums[1, 1])
-    return bool(min(sums[0, 1], sums[1, 0]) > max(MAX_TOGETHER * rows.counts.min(), over_self))
+    return bool(min(sums[0, 1], sums[1, 0]) > max(over_count, over_self))

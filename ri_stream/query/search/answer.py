@@ -1,7 +1,7 @@
 """From a request to a page of hits."""
 
 import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from ri_stream.errors import UsageError
 from ri_stream.native.arrays import F32
-from ri_stream.query.documents import Hit, NotSearchable, hit_of
+from ri_stream.query.documents import Hit, NotSearchable, existing_rows, hit_of, hit_without_snippet
 from ri_stream.query.filters import Filter
 from ri_stream.query.search.collection import DocumentCollection
 from ri_stream.query.search.parsing import FindEquivalents, ParsedQuery, parse_query
@@ -49,6 +49,7 @@ class SearchRequest:
     since: Time = None
     until: Time = None
     filter: Filter = field(default_factory=Filter)
+    snippets: bool = True
 
     def __post_init__(self) -> None:
         if (self.text is None) == (self.like is None):
@@ -78,9 +79,11 @@ def find_documents(
         _require_known(query, request.by)
     ranked = rank(collection, query, allowed, request.by)
     end = request.offset + max(request.n, 0)
-    found = list(itertools.islice(_existing(collection, state, ranked), request.offset, end + 1))
+    existing = existing_rows(ranked, collection.id_of, state)
+    # One more than the page holds shows whether there is a further page.
+    found = list(itertools.islice(existing, request.offset, end + 1))
     page = found[: end - request.offset]
-    marked = _worth_marking(collection, query.keywords.keys())
+    marked = _worth_marking(collection, query.keywords.keys()) if request.snippets else None
     hits = [_hit(collection, row, document, query.vector, marked) for row, document in page]
     return SearchResult(
         hits,
@@ -146,18 +149,6 @@ def _allowed(
     return allowed
 
 
-def _existing(
-    collection: DocumentCollection, state: State | None, ranked: RankedRows
-) -> Iterator[tuple[int, Document | None]]:
-    """Leaves out what the index has deleted. Without the index, there is only a row."""
-    if state is not None and not state.totals.documents:
-        return
-    for row in ranked:
-        document = None if state is None else state.document(collection.id_of(row))
-        if state is None or document is not None:
-            yield row, document
-
-
 def _worth_marking(collection: DocumentCollection, keys: Collection[str]) -> set[str]:
     limit = max(MAX_MARKED_SHARE * len(collection), MIN_UNMARKED_DOCUMENTS)
     telling = {key for key in keys if collection.holders(key) <= limit}
@@ -169,13 +160,16 @@ def _hit(
     row: int,
     document: Document | None,
     vector: F32 | None,
-    marked_keys: set[str],
+    marked_keys: set[str] | None,
 ) -> Hit:
+    """Without keys to mark, it has no snippet."""
     cosine = 0.0
     if vector is not None:
         cosine = float(np.clip(collection.vectors(np.array([row]))[0] @ vector, -1, 1))
     if document is None:
         return Hit(collection.id_of(row), cosine)
+    if marked_keys is None:
+        return hit_without_snippet(document, cosine)
     words = list(set(stored_words(document.tokens))) if marked_keys else []
     keys = collection.analyzer.keys(words)
     marked = {word for word, own in zip(words, keys, strict=True) if marked_keys.intersection(own)}

@@ -29,6 +29,10 @@ class RankedRows:
     head: I64  # the best rows, in order
     scores: F32  # for the order of the others. Minus infinity leaves a row out
 
+    @classmethod
+    def of(cls, scores: F32) -> "RankedRows":
+        return cls(_best(scores), scores)
+
     def __iter__(self) -> Iterator[int]:
         yield from self.head.tolist()
         rest = self.scores.copy()
@@ -57,7 +61,7 @@ def by_blend(
         keyword_scores *= KEYWORD_WEIGHT / best_keyword_score
     if vector is None:
         keyword_scores[keyword_scores == 0] = -np.inf
-        return RankedRows(_best(keyword_scores), keyword_scores)
+        return RankedRows.of(keyword_scores)
 
     scores = collection.estimate_cosines(vector)
     scores[excluded] = -np.inf
@@ -76,7 +80,7 @@ def by_blend(
 
 
 def _best(scores: F32) -> I64:
-    """The rows to score again, without those that are left out."""
+    """The first rows in order, without those that are left out."""
     rows = top_k(scores, RERANKED)
     return rows[scores[rows] > -np.inf]
 

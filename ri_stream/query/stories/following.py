@@ -16,7 +16,13 @@ from ri_stream.query.stories.database import StoryDatabase
 from ri_stream.query.stories.grouping import NO_STORY, Grouping, find_groups
 from ri_stream.query.stories.reading import StreamWindow, place_after, read_window
 from ri_stream.query.stories.record import BATCH_ROWS, StoryMember, StoryRecord
-from ri_stream.query.stories.segments import OneSegment, Scope, segment_key, segment_of
+from ri_stream.query.stories.segments import (
+    OneSegment,
+    Scope,
+    is_key_of_filter,
+    segment_key,
+    segment_of,
+)
 from ri_stream.query.stories.vectors import term_vectors
 from ri_stream.store.excerpts import Excerpt, Place
 from ri_stream.store.periods import DAY
@@ -94,11 +100,11 @@ def _mark_followed(record: StoryRecord, scope: Scope, added: PlaceRange, documen
     record.set_progress(point, before + documents)
 
     scopes = record.scopes()
-    filters = [key for key in scopes if key.startswith("[") and segment_of(key)]
+    filters = [key for key in scopes if is_key_of_filter(key)]
     for key in filters[:-MAX_SCOPES]:
         # The stories of a segment of --alert-by stay.
-        _, *others = OneSegment(segment_of(key)).covering_keys
-        record.forget_scope(key, with_stories=set(others).isdisjoint(scopes))
+        others = set(OneSegment(segment_of(key)).covering_keys) - {key}
+        record.forget_scope(key, with_stories=others.isdisjoint(scopes))
 
 
 def _apply_changes(state: State, record: StoryRecord) -> None:
@@ -144,10 +150,11 @@ def _is_same(member: StoryMember, excerpts: dict[str, Excerpt]) -> bool:
 def _follow_window(
     window: StreamWindow, scope: Scope, record: StoryRecord, has_spelling: bool
 ) -> None:
-    parts = [scope.split(part) for part in window]
-    _, _, chunks, _ = parts
-    for segment in chunks:
-        own = StreamWindow(*(part.get(segment, []) for part in parts))
+    seasonal, history, chunks, rests = map(scope.split, window)
+    for segment, chunk in chunks.items():
+        own = StreamWindow(
+            seasonal.get(segment, []), history.get(segment, []), chunk, rests.get(segment, [])
+        )
         if sum(map(len, own)) < MIN_SEGMENT_DOCUMENTS:
             continue
         members = _follow_segment(own, segment, record, has_spelling)

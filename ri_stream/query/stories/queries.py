@@ -13,9 +13,9 @@ from ri_stream.query.spans import Time, parse_bounds
 from ri_stream.query.stories.database import DamagedStories, StoryDatabase
 from ri_stream.query.stories.following import Follower
 from ri_stream.query.stories.listing import Story, describe
-from ri_stream.query.stories.reading import FIRST_PLACE, LAST_PLACE
 from ri_stream.query.stories.record import StoryRecord
 from ri_stream.query.stories.segments import OneSegment, segment_of
+from ri_stream.store.keys import MAX_TIME, MIN_TIME
 from ri_stream.store.periods import DAY
 from ri_stream.store.state import State
 from ri_stream.store.store import Store
@@ -26,8 +26,6 @@ Result = TypeVar("Result")
 
 # Without a start, the span is a day, or as long as it takes to hold this many documents.
 DEFAULT_DOCUMENTS = 500
-EARLIEST, _ = FIRST_PLACE
-LATEST, _ = LAST_PLACE
 
 
 class UnknownStory(NotSearchable):
@@ -50,7 +48,7 @@ def find_stories(
         require_dated_documents(state)
         segment.require_kept(state.kept_field_names())
         start, given_end = parse_bounds(since, until, state.now)
-        end = LATEST if given_end is None else given_end
+        end = MAX_TIME if given_end is None else given_end
         if start is None:
             start = _default_start(state, end)
         warning = _why_empty(state, start, end)
@@ -86,14 +84,14 @@ def open_story(store: Store, id: str, n: int, offset: int, progress: Progress) -
         with follower.current() as (state, record):
             current_id, _ = _find(record, id)
             story = whole_story(state, record, current_id)
-            names = record.documents(current_id, EARLIEST, LATEST)[offset : offset + max(n, 0)]
+            names = record.documents(current_id, MIN_TIME, MAX_TIME)[offset : offset + max(n, 0)]
             return _with_documents(state, story, names)
 
     return _with_follower(store, find)
 
 
 def whole_story(state: State, record: StoryRecord, id: str) -> Story:
-    (story,) = describe(state, record, [record.whole(id)], EARLIEST, LATEST)
+    (story,) = describe(state, record, [record.whole(id)], MIN_TIME, MAX_TIME)
     return story
 
 

@@ -1,4 +1,7 @@
-"""What has been followed, and which documents are in which stories."""
+"""What has been followed, and which documents are in which stories.
+
+To follow a document is to test it for a burst, and to put it into a story if there is one.
+"""
 
 import json
 import sqlite3

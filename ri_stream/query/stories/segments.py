@@ -10,6 +10,7 @@ from ri_stream.query.stories.reading import passing
 from ri_stream.store.excerpts import Excerpt
 
 WHOLE_STREAM = Filter()
+EACH_VALUE_PREFIX = "by "
 
 
 def segment_key(segment: Filter) -> str:
@@ -24,6 +25,11 @@ def segment_of(key: str) -> Filter:
         for name, wanted, unwanted in json.loads(key)
     ]
     return Filter(tuple(fields))
+
+
+def is_key_of_filter(key: str) -> bool:
+    """Whether a scope is one segment, and not the whole stream or each value of a field."""
+    return not key.startswith(EACH_VALUE_PREFIX) and segment_of(key) != WHOLE_STREAM
 
 
 def only_field(segment: Filter) -> str | None:
@@ -62,7 +68,7 @@ class EachValue:
 
     @property
     def key(self) -> str:
-        return f"by {self.field}"
+        return EACH_VALUE_PREFIX + self.field
 
     @property
     def covering_keys(self) -> list[str]:

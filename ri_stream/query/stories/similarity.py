@@ -15,7 +15,7 @@ MIN_COSINES = np.array([0.15, 0.2, 0.27, 0.36])
 CENTROID_ROWS = 32
 CENTROID_TERMS = 30
 # A row that a search has reached never has the cosine 0, which marks the others.
-TINY = 1e-9
+TINY = np.float32(1e-9)
 
 
 class NearRows(NamedTuple):
@@ -85,10 +85,13 @@ def _add_term(matrix: TermMatrix, term: int, weight: float, end: int, near: Near
         row = get(matrix.posting_rows, place)
         if row >= end:
             break
-        if near.cosines[row] == 0:
-            put(near.rows, size, row)
-            size += 1
-        near.cosines[row] += weight * matrix.posting_weights[place] + TINY
+        before = near.cosines[np.uint32(row)]
+        near.cosines[np.uint32(row)] = (
+            before + np.float32(weight) * matrix.posting_weights[np.uint32(place)] + TINY
+        )
+        # The row is always written, and kept if it is new. A branch would often be mispredicted.
+        put(near.rows, size, row)
+        size += int(before == 0)
     near.size[0] = size
 
 
@@ -97,11 +100,11 @@ def _drop_far_rows(near: NearRows) -> None:
     kept = 0
     for at in range(get(near.size, 0)):
         row = get(near.rows, at)
-        if near.cosines[row] >= MIN_COSINES[0]:
+        if near.cosines[np.uint32(row)] >= MIN_COSINES[0]:
             put(near.rows, kept, row)
             kept += 1
         else:
-            near.cosines[row] = 0
+            near.cosines[np.uint32(row)] = 0
     near.size[0] = kept
 
 

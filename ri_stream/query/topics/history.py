@@ -9,10 +9,12 @@ import hashlib
 import logging
 import os
 import threading
+from collections.abc import Collection
 from pathlib import Path
 
 import msgspec
 import numpy as np
+from crc32c import crc32c
 
 from ri_stream.durable import atomic_file
 from ri_stream.native.arrays import F32
@@ -30,6 +32,10 @@ FOLDER = "topics"
 MAX_FILES = 100
 # So many of the latest groupings stay when their snapshots have been pruned.
 MIN_GROUPINGS = 2
+# A topic continues an earlier one if both have this share of their most telling words.
+COMPARED_WORDS = 30
+MIN_SHARED_WORDS = 0.3
+ID_DIGITS = 7
 
 # The files that this process may not write, such as those beside published snapshots.
 _unwritten: dict[Path, bytes] = {}
@@ -46,10 +52,23 @@ class SavedTopics(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(
-        cls, snapshot: Snapshot, ids: list[str], words: list[set[int]], centres: F32
+        cls, snapshot: Snapshot, words: list[list[str]], centres: F32, before: "SavedTopics | None"
     ) -> "SavedTopics":
-        cells = centres.astype("<f4").tobytes()
-        return cls(snapshot.name, snapshot.info.revision, _space_of(snapshot), ids, words, cells)
+        """Topics with these telling words. Each inherits an id from `before`, or gets a new one."""
+        checksums = [{crc32c(word.encode()) for word in each} for each in words]
+        id_of = {} if before is None else _inherited_ids(checksums, before)
+        for label, telling in enumerate(words):
+            if label not in id_of:
+                first_word = telling[0] if telling else ""
+                id_of[label] = _new_id(first_word, id_of.values())
+        return cls(
+            snapshot=snapshot.name,
+            revision=snapshot.info.revision,
+            space=_space_of(snapshot),
+            ids=[id_of[label] for label in range(len(words))],
+            words=checksums,
+            cells=centres.astype("<f4").tobytes(),
+        )
 
     @property
     def centres(self) -> F32:
@@ -109,6 +128,30 @@ class TopicHistory:
         except msgspec.DecodeError:
             log.warning("%s is damaged, so the topics may get new ids.", path)
             return []
+
+
+def _inherited_ids(words: list[set[int]], saved: SavedTopics) -> dict[int, str]:
+    """By label. The pairs of a new and an earlier topic that share most are matched first."""
+    shares = np.zeros((len(words), len(saved.ids)))
+    for label, own in enumerate(words):
+        shares[label] = [len(own & old) / max(len(own), len(old), 1) for old in saved.words]
+    ids = {}
+    while shares.max(initial=0) >= MIN_SHARED_WORDS:
+        label, earlier = divmod(int(shares.argmax()), len(saved.ids))
+        ids[label] = saved.ids[earlier]
+        shares[label, :] = 0
+        shares[:, earlier] = 0
+    return ids
+
+
+def _new_id(word: str, taken: Collection[str]) -> str:
+    """It follows from the topic's first word, so it often comes again if the history is lost.
+
+    It begins with a letter, so that it is never taken for a rank.
+    """
+    digest = hashlib.sha256(word.encode()).hexdigest()
+    id = f"t{digest[:ID_DIGITS]}"
+    return _new_id(digest, taken) if id in taken else id
 
 
 def _space_of(snapshot: Snapshot) -> str:

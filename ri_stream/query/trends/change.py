@@ -77,13 +77,12 @@ def change_scores(before: Usage, after: Usage, settings: Settings) -> F32:
     return np.where(is_listed, scores, 0).astype(np.float32)
 
 
-def change_points(units: tuple[I64, F32], settings: Settings) -> list[int]:
+def change_points(counts: I64, sums: F32, settings: Settings) -> list[int]:
     """Where one word's use changes, by binary segmentation.
 
-    `units` are its counts and its context sums in consecutive stretches of time. The two sides of
-    a cut must differ more than stretches that follow each other do.
+    It has these counts and context sums in consecutive stretches of time. The two sides of a cut
+    must differ more than stretches that follow each other do.
     """
-    counts, sums = units
     if len(counts) < 2:
         return []
     steps = _step_statistics(counts, sums, settings)
@@ -96,8 +95,8 @@ def change_points(units: tuple[I64, F32], settings: Settings) -> list[int]:
     if statistics[best] < MIN_CHANGE_RATIO * noise:
         return []
     cut = best + 1
-    earlier = change_points((counts[:cut], sums[:cut]), settings)
-    later = change_points((counts[cut:], sums[cut:]), settings)
+    earlier = change_points(counts[:cut], sums[:cut], settings)
+    later = change_points(counts[cut:], sums[cut:], settings)
     return [*earlier, cut, *(cut + at for at in later)]
 
 

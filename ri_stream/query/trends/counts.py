@@ -9,10 +9,10 @@ import numpy as np
 
 from ri_stream.errors import InputError
 from ri_stream.native.arrays import F64, I64
-from ri_stream.query.trends.as_of import SpanBounds
 from ri_stream.query.phrases import phrase_counts
-from ri_stream.query.trends.routine import Formulas
 from ri_stream.query.spans import Span, kept_snapshots, time_label, word_counts
+from ri_stream.query.trends.as_of import SpanBounds
+from ri_stream.query.trends.routine import Formulas
 from ri_stream.snapshot.contexts import CONTEXT_WORDS
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.store.model import PeriodTotals
@@ -21,7 +21,8 @@ from ri_stream.store.state import State
 from ri_stream.store.store import Store
 from ri_stream.times import parse_time
 
-MIN_STEPS, MAX_STEPS = 6, 24
+MIN_STEPS = 6
+MAX_STEPS = 24
 # Each period of the steps is read, so there are no more of them than cover this many.
 MAX_STEP_PERIODS = 500
 MIN_COUNT = 3
@@ -71,7 +72,8 @@ class PeriodCounts:
         # The first of these is the time before the first step.
         self._bounds = list(itertools.pairwise([None, *starts, self.state.until]))
         tokens = np.zeros(len(self._bounds), np.int64)
-        np.add.at(tokens, np.searchsorted(starts, times, "right"), [it.tokens for it in periods])
+        steps_of_periods = np.searchsorted(starts, times, "right")
+        np.add.at(tokens, steps_of_periods, [each.tokens for each in periods])
         self.steps = [
             Span.between(since, until, int(size))
             for (since, until), size in zip(self._bounds[1:], tokens[1:], strict=True)
@@ -84,12 +86,8 @@ class PeriodCounts:
 
     def formulas(self, frequencies: Frequencies) -> Formulas | None:
         frequent = np.argsort(-frequencies.earlier, kind="stable")[:CONTEXT_WORDS]
-        tokens = 0
-        for period in reversed(self._earlier_periods):
-            tokens += period.tokens
-            if tokens >= FORMULA_TOKENS:
-                break
-        earlier = self._whole.span(period.start, self.state.since)
+        start = _start_of_latest(self._earlier_periods, FORMULA_TOKENS)
+        earlier = self._whole.span(start, self.state.since)
         return Formulas.of_state(earlier, [frequencies.words[at] for at in frequent.tolist()])
 
     def frequencies(self) -> Frequencies:
@@ -128,7 +126,8 @@ class PeriodCounts:
             return np.ones(len(terms))
         sizes = np.array([each.tokens for each in self._periods])
         quantiles = sizes.sum() * np.arange(MAX_PARTS) // MAX_PARTS
-        firsts = sorted({*np.searchsorted(sizes.cumsum()[:-1], quantiles, "right").tolist()})
+        # The first period of each part.
+        firsts = np.unique(np.searchsorted(sizes.cumsum()[:-1], quantiles, "right")).tolist()
         edges = [*(self._periods[at].start for at in firsts), self._periods[-1].end]
         parts = [_counts(self.state.span(*each), terms) for each in itertools.pairwise(edges)]
         shares = np.add.reduceat(sizes, firsts) / max(sizes.sum(), 1)
@@ -204,7 +203,8 @@ class SnapshotCounts:
         size = max(self.span.tokens, int(recent[recent > 0].sum()))
         kept = recent >= MIN_COUNT
         words = list(itertools.compress(now, kept))
-        return Frequencies(words, recent[kept], earlier[kept] * 1.0, size / self.baseline.tokens)
+        ratio = size / self.baseline.tokens
+        return Frequencies(words, recent[kept], earlier[kept].astype(np.float64), ratio)
 
     def phrase_frequencies(
         self, snapshot: Snapshot | None, phrases: list[Words]
@@ -253,14 +253,19 @@ def _counts(state: State, terms: Sequence[Words]) -> I64:
 def _default_start(periods: list[PeriodTotals], last: int, now: int) -> int:
     """The latest that leaves enough text in the span up to `last`, and a period before it."""
     periods = [each for each in periods if each.start <= last]
-    missing = min(ENOUGH_TOKENS, ENOUGH_SHARE * sum(each.tokens for each in periods))
-    start = periods[-1].start if periods else min(now - 1, last)
-    for each in reversed(periods[1:]):
-        start = each.start
-        missing -= each.tokens
-        if missing <= 0:
-            break
-    return start
+    if not periods:
+        return min(now - 1, last)
+    enough = min(ENOUGH_TOKENS, ENOUGH_SHARE * sum(each.tokens for each in periods))
+    return _start_of_latest(periods[1:] or periods, enough)
+
+
+def _start_of_latest(periods: list[PeriodTotals], tokens: float) -> int:
+    """Where the latest periods begin that hold so many tokens, or else where all of them do."""
+    for period in reversed(periods):
+        tokens -= period.tokens
+        if tokens <= 0:
+            return period.start
+    return periods[0].start
 
 
 def _step_starts(span: State, periods: list[int]) -> list[int]:

@@ -7,10 +7,13 @@ import numpy as np
 
 from ri_stream.errors import InputError, UsageError
 from ri_stream.native.arrays import F32, I64
+from ri_stream.parallel import ordered_map
 from ri_stream.progress import Progress, silent
+from ri_stream.query.neighbours import nearest_words
+from ri_stream.query.spans import Span, Time, comparable_snapshot, why_span_is_empty, word_counts
 from ri_stream.query.trends.as_of import resolve_span
 from ri_stream.query.trends.change import Usage, change_scores, sharpened
-from ri_stream.query.neighbours import nearest_words
+from ri_stream.query.trends.neighbours import UsedWords, candidate_neighbours
 from ri_stream.query.trends.routine import (
     ROUTINE_BELOW,
     can_tell_routine,
@@ -18,13 +21,12 @@ from ri_stream.query.trends.routine import (
     is_figure_or_date,
     prose_weights,
 )
-from ri_stream.query.trends.neighbours import UsedWords, candidate_neighbours
-from ri_stream.query.spans import Span, Time, comparable_snapshot, why_span_is_empty, word_counts
 from ri_stream.snapshot import contexts
 from ri_stream.snapshot.linalg.dense import top_k
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.store.state import State
 from ri_stream.store.store import Store
+from ri_stream.sums.rows import Rows
 from ri_stream.sums.settings import Settings
 
 MIN_WORDS = 20
@@ -222,12 +224,18 @@ def _span_usage(state: State, snapshot: Snapshot, words: list[str], progress: Pr
     counts = np.zeros(len(words) + 1, np.int64)
     vectors = np.zeros((len(counts), snapshot.vector_size), np.float32)
     sums = np.zeros((len(counts), len(context_words), len(contexts.SIDES)), np.float32)
-    for rows in state.rows(contexts.MIN_COUNT):
+    projection = snapshot.projection
+
+    def describe(rows: Rows) -> tuple[Rows, F32, F32]:
+        cells = rows.starts, rows.columns, rows.values
+        return rows, projection.place(*cells), columns.sums(*cells)
+
+    for rows, placed, own_sums in ordered_map(describe, state.rows(contexts.MIN_COUNT)):
         progress("Reading the index", int(np.count_nonzero(counts)), len(counts))
         at = [places.get(word, -1) for word in rows.words]
         counts[at] = rows.counts
-        vectors[at] = snapshot.projection.place(rows.starts, rows.columns, rows.values)
-        sums[at] = columns.sums(rows.starts, rows.columns, rows.values)
+        vectors[at] = placed
+        sums[at] = own_sums
     flat = None if state.settings.signed else sums[:-1].reshape(len(words), -1)
     return Usage(counts[:-1], vectors[:-1], flat)
 

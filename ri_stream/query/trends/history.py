@@ -9,13 +9,13 @@ import numpy as np
 from ri_stream.errors import InputError
 from ri_stream.native.arrays import F32, I64
 from ri_stream.progress import Progress, silent
-from ri_stream.query.trends.as_of import SpanBounds, resolve_span
-from ri_stream.query.trends.change import change_points
 from ri_stream.query.neighbours import nearest_words
 from ri_stream.query.phrases import has_own_row, term_history, term_row
-from ri_stream.query.trends.neighbours import UsedWords, candidate_neighbours
-from ri_stream.query.spans import Time, kept_snapshots, comparable_snapshot, why_span_is_empty
+from ri_stream.query.spans import Time, comparable_snapshot, kept_snapshots, why_span_is_empty
 from ri_stream.query.terms import Term, dropped_characters
+from ri_stream.query.trends.as_of import SpanBounds, resolve_span
+from ri_stream.query.trends.change import change_points
+from ri_stream.query.trends.neighbours import UsedWords, candidate_neighbours
 from ri_stream.snapshot.linalg.dense import top_k
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.vectors import UnknownWord, WordVectors
@@ -25,10 +25,10 @@ from ri_stream.sums.rows import Rows
 from ri_stream.text.tokens import Tokenizer, join_phrase
 from ri_stream.times import format_time, parse_time
 
-# Periods are pooled into groups of at least so many occurrences, and into so many at most.
-# Units serve to look for changes, and pools to find neighbours.
+# A change is sought between units: runs of periods with at least so many occurrences.
 UNIT_COUNT = 15
 MAX_UNITS = 64
+# Neighbours need more occurrences, so they are found for longer runs, which are called pools.
 POOL_COUNT = 60
 MAX_POOLS = 24
 COMPARED_COLUMNS = 256
@@ -156,7 +156,8 @@ def _from_periods(
 def _changes(rows: Rows, state: State, neighbours: Callable[[int, int], list[str]]) -> list[int]:
     """The rows with which a new use begins. `neighbours` gives those of a range of rows."""
     edges = _group(rows.counts, UNIT_COUNT, MAX_UNITS)
-    cuts = [edges[at] for at in change_points(_table(rows, edges), state.settings)]
+    counts, sums = _table(rows, edges)
+    cuts = [edges[at] for at in change_points(counts, sums, state.settings)]
     bounds = [0, *cuts, len(rows.counts)]
     changes = []
     for first, cut, end in zip(bounds, bounds[1:], bounds[2:], strict=False):

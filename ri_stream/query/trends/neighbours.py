@@ -1,5 +1,6 @@
 """The neighbours of a term in a span, without the words that only later times have."""
 
+import itertools
 from collections.abc import Collection, Iterator
 
 from ri_stream.native.arrays import F32
@@ -9,6 +10,7 @@ from ri_stream.store.state import State
 
 # This many more are found than are wanted, since some may be left out.
 SPARE_WORDS = 100
+STEP_GROWTH = 4
 
 
 def candidate_neighbours(
@@ -25,12 +27,11 @@ class UsedWords:
         self._state = state
         self._used: set[str] = set()
         self._unused_until: dict[str, int] = {}
-        periods = state.period_range()
-        self._last_start = periods[1] if periods else None
+        self._period_range = state.period_range()
 
     def first(self, candidates: list[str], n: int, end: int | None) -> list[str]:
         """The first n that are in the text before `end`."""
-        if end is None or self._last_start is None or end > self._last_start:
+        if end is None or self._period_range is None or end > self._period_range[1]:
             return candidates[:n]
         found: list[str] = []
         for batch in _batches(candidates, n):
@@ -48,18 +49,28 @@ class UsedWords:
 
     def _look_up(self, words: list[str], end: int) -> None:
         """Each word is sought only in the periods that have not been read for it."""
-        by_start: dict[int | None, list[str]] = {}
+        assert self._period_range is not None
+        oldest, _ = self._period_range
+        by_start: dict[int, list[str]] = {}
         for word in words:
-            start = self._unused_until.get(word)
-            if word not in self._used and start != end:
+            start = self._unused_until.get(word, oldest)
+            if word not in self._used and start < end:
                 by_start.setdefault(start, []).append(word)
         for start, unknown in by_start.items():
-            counts = self._state.span(start, end).counts_of(unknown)
-            for word, count in zip(unknown, counts.tolist(), strict=True):
-                if count:
-                    self._used.add(word)
-                else:
-                    self._unused_until[word] = end
+            unused = self._absent(unknown, start, end)
+            self._used.update(set(unknown).difference(unused))
+            self._unused_until.update(dict.fromkeys(unused, end))
+
+    def _absent(self, words: list[str], start: int, end: int) -> list[str]:
+        """Most words are in the last periods, so it goes back from there in growing steps."""
+        length = 1
+        while words and start < end:
+            span = self._state.span(max(end - length, start), end)
+            words = list(itertools.compress(words, span.counts_of(words) == 0))
+            assert span.since is not None
+            length = STEP_GROWTH * (end - span.since)
+            end = span.since
+        return words
 
 
 def _batches(words: list[str], first_size: int) -> Iterator[list[str]]:

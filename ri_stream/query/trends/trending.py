@@ -9,14 +9,11 @@ import numpy as np
 from ri_stream.errors import InputError
 from ri_stream.native.arrays import F32, F64, I64
 from ri_stream.progress import Progress, silent
-from ri_stream.query.trends.as_of import resolve_span
 from ri_stream.query.documents import Hit
-from ri_stream.query.phrases import phrase_counts, term_row
-from ri_stream.query.trends.repeats import is_multiple, repeated_texts
-from ri_stream.query.trends.routine import ROUTINE_BELOW, can_tell_routine, is_figure_or_date
-from ri_stream.query.trends.neighbours import UsedWords, candidate_neighbours
+from ri_stream.query.phrases import phrase_counts, term_rows
 from ri_stream.query.spans import Span, Time, comparable_snapshot, why_span_is_empty
 from ri_stream.query.terms import Term, resolve
+from ri_stream.query.trends.as_of import resolve_span
 from ri_stream.query.trends.counts import (
     MIN_COUNT,
     Counts,
@@ -26,6 +23,9 @@ from ri_stream.query.trends.counts import (
     Words,
 )
 from ri_stream.query.trends.examples import find_trend_examples
+from ri_stream.query.trends.neighbours import UsedWords, candidate_neighbours
+from ri_stream.query.trends.repeats import is_multiple, repeated_texts
+from ri_stream.query.trends.routine import ROUTINE_BELOW, can_tell_routine, is_figure_or_date
 from ri_stream.snapshot.linalg.dense import normalize, top_k
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.store.state import State
@@ -36,6 +36,8 @@ from ri_stream.text.tokens import join_phrase
 # log-likelihood ratio (G²), which chance passes 10 about once in a thousand times.
 MIN_RISE = 1.5
 MIN_SCORE = 10.0
+# Among many words, some pass a fixed bar by chance. So it grows with their number's logarithm.
+BAR_FACTOR = 1.5
 FIGURE_WEIGHT = 0.2
 DISPERSION_EXPONENT = 1 / 3
 # The words whose rows are read, beyond those that are asked for.
@@ -170,8 +172,7 @@ def _rising_words(state: State, frequencies: Frequencies, limit: int) -> list[_C
     scores = rise_scores(recent, earlier, ratio)
     is_figure = np.array([is_figure_or_date(word, state.settings) for word in words], bool)
     scores[is_figure] *= FIGURE_WEIGHT
-    # Among many words, some pass a fixed bar by chance.
-    bar = max(MIN_SCORE, 1.5 * np.log1p(len(words)))
+    bar = max(MIN_SCORE, BAR_FACTOR * np.log1p(len(words)))
     order = top_k(scores.astype(np.float32), min(limit, int(np.sum(scores >= bar))))
     found = {
         words[at]: _Candidate((words[at],), scores[at], recent[at] - earlier[at] * ratio)
@@ -219,7 +220,8 @@ def _rising_phrases(
     scores[recent < MIN_COUNT] = 0
     repeated = [each for each in words if each.repeated_with]
     found = []
-    for at in np.argsort(-scores, kind="stable")[: np.sum(scores >= MIN_SCORE)].tolist():
+    best_first = np.argsort(-scores, kind="stable")
+    for at in best_first[scores[best_first] >= MIN_SCORE].tolist():
         rise = recent[at] - earlier[at] * ratio
         if not any(is_multiple(rise, each.rise) for each in repeated):
             found.append(_Candidate(ordered[at], scores[at], rise))
@@ -299,10 +301,10 @@ def _trends(
 
     progress("Finding examples", 0, None)
     examples = find_trend_examples(counts, [candidates[at].words for at in listed])
-    nearest = []
-    for done, at in enumerate(listed):
-        progress("Finding neighbours", done, len(listed))
-        nearest.append(_neighbours(counts, snapshot, candidates[at].words, int(recent[at])))
+    progress("Finding neighbours", 0, None)
+    nearest = _neighbours(
+        counts, snapshot, {candidates[at].words: int(recent[at]) for at in listed}
+    )
     nearest = UsedWords(whole).first_of_each(nearest, NEIGHBOURS, counts.state.until)
 
     trends = []
@@ -324,21 +326,35 @@ def _trends(
     return trends
 
 
-def _neighbours(counts: Counts, snapshot: Snapshot | None, words: Words, count: int) -> list[str]:
-    """By what the term means in the span, if that can be told."""
+def _neighbours(
+    counts: Counts, snapshot: Snapshot | None, terms: dict[Words, int]
+) -> list[list[str]]:
+    """Those of each term, which has this count in the span."""
     if isinstance(counts, SnapshotCounts) and counts.last_snapshot is not None:
-        last = counts.last_snapshot
-        return candidate_neighbours(last, _stored(last, words), NEIGHBOURS, count, words)
-    if snapshot is None:
-        return []
-    vector = _stored(snapshot, words)
+        snapshot = counts.last_snapshot
+        vectors = {words: _stored(snapshot, words) for words in terms}
+    elif snapshot is not None:
+        vectors = _span_vectors(counts.state, snapshot, terms)
+    else:
+        return [[] for _ in terms]
+    return [
+        candidate_neighbours(snapshot, vectors[words], NEIGHBOURS, count, words)
+        for words, count in terms.items()
+    ]
+
+
+def _span_vectors(span: State, snapshot: Snapshot, terms: dict[Words, int]) -> dict[Words, F32]:
+    """What each term means in the span, if that can be told, or else in the snapshot."""
+    vectors = {words: _stored(snapshot, words) for words in terms}
     # Where the contexts are samples, new ones match the snapshot's only by chance.
-    if snapshot.settings.window and (count >= MIN_PLACED_COUNT or not vector.any()):
-        row = term_row(counts.state, words)
-        placed = vector if row is None else snapshot.place(row)
-        if placed.any():
-            vector = placed
-    return candidate_neighbours(snapshot, vector, NEIGHBOURS, count, words)
+    if not snapshot.settings.window:
+        return vectors
+    wanted = [each for each in terms if terms[each] >= MIN_PLACED_COUNT or not vectors[each].any()]
+    for words, row in zip(wanted, term_rows(span, wanted), strict=True):
+        placed = None if row is None else snapshot.place(row)
+        if placed is not None and placed.any():
+            vectors[words] = placed
+    return vectors
 
 
 def _near(

@@ -1,4 +1,7 @@
-"""`View`, which answers every query. Each module here holds one family of its methods."""
+"""`View`, which answers every query. Each module here holds one family of its methods.
+
+A method imports its query when it is called, so that a command loads only the one that it runs.
+"""
 
 from ri_stream.query.view.documents import DocumentQueries
 from ri_stream.query.view.exports import Exports

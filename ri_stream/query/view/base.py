@@ -126,11 +126,14 @@ class ViewBase:
     def _snapshot_if_any(self) -> Snapshot | None:
         return self.snapshot if self.has_snapshot else None
 
+    @property
+    def _index_path(self) -> Path | None:
+        return self._index.path if isinstance(self._index, Store) else self._index
+
     def _why_no_snapshot(self) -> NoSnapshot:
-        if self._index is None:
+        if self._index_path is None:
             return NoSnapshot("There is no snapshot yet.")
-        path = self._index.path if isinstance(self._index, Store) else self._index
-        return SnapshotStore(path).why_none()
+        return SnapshotStore(self._index_path).why_none()
 
     @contextlib.contextmanager
     def _store(self) -> Iterator[Store]:
@@ -174,8 +177,8 @@ class ViewBase:
         """Keeps the last few slow results. The dict is replaced, so threads need no lock."""
         results = self._results
         result: Result = results[key] if key in results else compute()
-        entries = [*self._results.items(), (key, result)]
-        self._results = dict(entries[-MAX_CACHED_RESULTS:])
+        others = [entry for entry in self._results.items() if entry[0] != key]
+        self._results = dict([*others, (key, result)][-MAX_CACHED_RESULTS:])
         return result
 
 

@@ -1,19 +1,24 @@
 """The view's queries about documents."""
 
+from __future__ import annotations
+
 import functools
+from typing import TYPE_CHECKING
 
 from ri_stream.progress import Progress, silent
-from ri_stream.query.documents import DocumentText, Hit, NotSearchable, read_document
-from ri_stream.query.fields import FieldValue, common_values
 from ri_stream.query.filters import Filter, FilterLike
-from ri_stream.query.search.answer import Ranking, SearchRequest, SearchResult, find_documents
-from ri_stream.query.search.collection import DocumentCollection
-from ri_stream.query.search.fresh import FreshCollection, collection_of
-from ri_stream.query.spans import Time
-from ri_stream.query.topics.model import Topic, TopicModel
 from ri_stream.query.view.glossary import GlossaryQueries
 from ri_stream.store.store import Store
 from ri_stream.text.tokens import Tokenizer
+
+if TYPE_CHECKING:
+    from ri_stream.query.documents import DocumentText, Hit
+    from ri_stream.query.fields import FieldValue
+    from ri_stream.query.search.answer import Ranking, SearchResult
+    from ri_stream.query.search.collection import DocumentCollection
+    from ri_stream.query.search.fresh import FreshCollection
+    from ri_stream.query.spans import Time
+    from ri_stream.query.topics.model import Topic, TopicModel
 
 
 class DocumentQueries(GlossaryQueries):
@@ -31,6 +36,7 @@ class DocumentQueries(GlossaryQueries):
         until: Time = None,
         filter: FilterLike = None,
         fresh: bool | None = None,
+        snippets: bool = True,
     ) -> SearchResult:
         """The documents that best match a text, or that are nearest to another document.
 
@@ -46,6 +52,7 @@ class DocumentQueries(GlossaryQueries):
                 or a mapping.
             fresh: Whether documents that are newer than the snapshot are found too. They are,
                 unless the view was opened by a snapshot's name or path.
+            snippets: Whether each hit gets a snippet. A long list is much quicker without.
 
         Raises:
             RiStreamError: There are no documents, or none has a word of the text.
@@ -56,7 +63,10 @@ class DocumentQueries(GlossaryQueries):
         >>> [hit.id for hit in view.search("zeppelin", filter="country=de").hits]
         ['c']
         """
-        request = SearchRequest(text, like, n, offset, by, since, until, Filter.parse(filter))
+        from ri_stream.query.search.answer import SearchRequest, find_documents
+
+        segment = Filter.parse(filter)
+        request = SearchRequest(text, like, n, offset, by, since, until, segment, snippets)
         if self._index is None:
             collection = self._snapshot_collection
             self._require_any(collection)
@@ -64,13 +74,13 @@ class DocumentQueries(GlossaryQueries):
         if fresh is None:
             fresh = not self._is_named
         with self._store() as store:
-            if fresh and self._fits(store):
+            if fresh and self._tokenizes_as(store):
                 collection = self._fresh_collection(store).current(store)
             else:
                 collection = self._snapshot_collection
             with store.read() as state:
                 self._require_any(collection)
-                request.filter.require_kept(state.kept_field_names())
+                segment.require_kept(state.kept_field_names())
                 return find_documents(collection, state, request, self.equivalents)
 
     def document(self, id: str) -> DocumentText:
@@ -82,6 +92,8 @@ class DocumentQueries(GlossaryQueries):
         >>> view.document("a").text
         'the cat eats fish'
         """
+        from ri_stream.query.documents import read_document
+
         with self._store() as store, store.read() as state:
             return read_document(state, id)
 
@@ -92,6 +104,8 @@ class DocumentQueries(GlossaryQueries):
         >>> [(each.field, each.value) for each in view.fields()]
         [('country', 'de')]
         """
+        from ri_stream.query.fields import common_values
+
         with self._store() as store, store.read() as state:
             return common_values(state, n)
 
@@ -110,7 +124,7 @@ class DocumentQueries(GlossaryQueries):
         """
         model = self._topic_model(k, Filter.parse(filter), progress)
         with self._state() as state:
-            return model.topics(self.snapshot, n, state)
+            return model.topics(n, state)
 
     def topic(
         self,
@@ -135,10 +149,12 @@ class DocumentQueries(GlossaryQueries):
         """
         model = self._topic_model(k, Filter.parse(filter), progress)
         with self._state() as state:
-            return model.documents(self.snapshot, topic, n, offset, state)
+            return model.documents(topic, n, offset, state)
 
     def _topic_model(self, k: int, segment: Filter, progress: Progress) -> TopicModel:
         """Only the grouping is cached, so that a deleted document is left out at once."""
+        from ri_stream.query.topics.model import TopicModel
+
         with self._state() as state:
             if state is not None:
                 segment.require_kept(state.kept_field_names())
@@ -147,18 +163,24 @@ class DocumentQueries(GlossaryQueries):
 
     @functools.cached_property
     def _snapshot_collection(self) -> DocumentCollection:
+        from ri_stream.query.search.fresh import collection_of
+
         return collection_of(self.snapshot, self.snapshot.settings)
 
     def _fresh_collection(self, store: Store) -> FreshCollection:
+        from ri_stream.query.search.fresh import FreshCollection
+
         if self._fresh is None:
             self._fresh = FreshCollection(self._snapshot_if_any, store.settings)
         return self._fresh
 
-    def _fits(self, store: Store) -> bool:
+    def _tokenizes_as(self, store: Store) -> bool:
         """A snapshot that was copied in may split text otherwise than the index does."""
         return not self.has_snapshot or self.snapshot.tokenizer == Tokenizer.of(store.settings)
 
     def _require_any(self, collection: DocumentCollection) -> None:
+        from ri_stream.query.documents import NotSearchable
+
         if not collection.segments:
             raise NotSearchable(
                 f"The snapshot {self.snapshot.name} has no documents.",

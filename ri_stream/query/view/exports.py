@@ -2,19 +2,20 @@
 
 import logging
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from ri_stream.errors import UsageError
 from ri_stream.glossary.pairs import TermPair
 from ri_stream.glossary.solr import solr_synonyms
 from ri_stream.progress import Progress, silent
-from ri_stream.query.documents import Documents
 from ri_stream.query.glossary.entries import DECIDED
 from ri_stream.query.view.glossary import GlossaryQueries
-from ri_stream.snapshot.interchange.export import VectorTable, export, output_file, word_table
+from ri_stream.snapshot.interchange.export import ExportTable, export, output_file, word_table
 from ri_stream.snapshot.linalg.dense import spans
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.vectors import UnknownWord
+from ri_stream.store.state import State
 
 log = logging.getLogger(__name__)
 
@@ -76,19 +77,30 @@ class Exports(GlossaryQueries):
             file.write(solr_synonyms(pairs))
         log.info("Wrote %d accepted entries. `ri-stream glossary` proposes more.", len(pairs))
 
-    def _document_table(self) -> VectorTable:
+    def _document_table(self) -> ExportTable:
         """Without the documents that the index has deleted since the snapshot."""
+        from ri_stream.query.documents import Documents
+
         documents = Documents(self.snapshot)
-        ids = {row: documents.ids[row] for row in range(len(documents.ids))}
+        ids = dict(enumerate(documents.ids))
         with self._state() as state:
             if state is not None and state.revision != self.snapshot.info.revision:
-                ids = {row: id for row, id in ids.items() if state.document(id)}
+                deleted = _deleted_since(self.snapshot, state, ids.values())
+                ids = {row: id for row, id in ids.items() if id not in deleted}
         rows = list(ids)
         width = documents.vectors.shape[1]
         blocks = [rows[span] for span in spans(len(rows), width)]
-        return VectorTable(
+        return ExportTable(
             "id", list(ids.values()), width, lambda: (documents.vectors[block] for block in blocks)
         )
+
+
+def _deleted_since(snapshot: Snapshot, state: State, its_ids: Iterable[str]) -> set[str]:
+    """Where the log of changes reaches back to the snapshot, only those in it are looked up."""
+    point = snapshot.info.change_point
+    changes = state.changes_since(point) if point else None
+    suspects = its_ids if changes is None else changes.ids
+    return {id for id in suspects if state.document(id) is None}
 
 
 def _is_near_enough(snapshot: Snapshot, pair: TermPair, min_score: float) -> bool:

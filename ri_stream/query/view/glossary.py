@@ -1,16 +1,14 @@
-"""The view's glossary, and lists of terms from seeds."""
+"""The view's glossary."""
 
 import functools
 import logging
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from ri_stream.errors import InputError, UsageError
 from ri_stream.glossary.decisions import DECISIONS_FILE, Decision, read_decisions
 from ri_stream.glossary.equivalents import Equivalent, EquivalentTable
 from ri_stream.glossary.pairs import KINDS, STATUSES, EntryKind, EntryStatus, TermPair
 from ri_stream.progress import Progress, silent
-from ri_stream.query.glossary import seeds as seed_lists
 from ri_stream.query.glossary.entries import (
     DECIDED,
     GlossaryEntry,
@@ -18,13 +16,8 @@ from ri_stream.query.glossary.entries import (
     decided_pairs,
     most_useful_first,
 )
-from ri_stream.query.glossary.examples import ExampleFinder
-from ri_stream.query.glossary.seeds import Expansion
-from ri_stream.query.glossary.synonyms import near_pairs
-from ri_stream.query.terms import resolve_all
 from ri_stream.query.view.base import ViewBase
 from ri_stream.snapshot.glossary import FoundGlossary
-from ri_stream.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +62,7 @@ class GlossaryQueries(ViewBase):
         """
         _require_one_of("status", status, STATUSES)
         _require_one_of("kind", kind, KINDS)
-        if offset < 0 or (n or 0) < 0:
+        if offset < 0 or (n is not None and n < 0):
             raise UsageError("n and offset cannot be negative.", "Give 0 or more.")
         decisions = self._decisions()
         if self._found is None and not decisions:
@@ -112,31 +105,6 @@ class GlossaryQueries(ViewBase):
             self._equivalents = cached
         return cached[1].find(tokens)
 
-    def expand(self, seeds: Sequence[str], n: int = 20, *, phrases: bool = True) -> Expansion:
-        """More terms of the same kind as a few seeds. An unknown seed is named and skipped.
-
-        Args:
-            seeds: Up to 100 words or phrases. They may be newer than the snapshot.
-            n: How many terms to give.
-            phrases: Whether to list phrases too.
-
-        Raises:
-            RiStreamError: No seed has a vector.
-
-        >>> answer = view.expand(["cat", "unicorn"], n=1)
-        >>> answer.terms[0].word, answer.unknown
-        ('dog', ['unicorn'])
-        """
-        given = [seeds] if isinstance(seeds, str) else list(seeds)
-        if not 1 <= len(given) <= seed_lists.MAX_SEEDS:
-            raise UsageError(
-                f"There are {len(given):,} seeds.", f"Give from 1 to {seed_lists.MAX_SEEDS}."
-            )
-        vectors = self.word_vectors()
-        with self._store_if_readable() as store:
-            resolved = resolve_all(vectors, given, store)
-        return seed_lists.expand(vectors, dict(zip(given, resolved, strict=True)), n, phrases)
-
     @functools.cached_property
     def _found(self) -> FoundGlossary | None:
         return FoundGlossary.of(self.snapshot.files) if self.has_snapshot else None
@@ -157,12 +125,16 @@ class GlossaryQueries(ViewBase):
 
     def _proposed_synonyms(self, found: FoundGlossary, progress: Progress) -> list[TermPair]:
         """They take too long to be part of every snapshot, and only a person reads them."""
+        from ri_stream.query.glossary.synonyms import near_pairs
+
         if self._synonyms is None:
             with self._state() as state:
                 self._synonyms = near_pairs(self.snapshot, state, found.function_words, progress)
         return self._synonyms
 
     def _examples(self, pairs: list[TermPair], progress: Progress) -> dict[TermPair, list[str]]:
+        from ri_stream.query.glossary.examples import ExampleFinder
+
         if not self.has_snapshot or not self.snapshot.info.documents:
             return {}
         with self._state() as state:
@@ -174,10 +146,6 @@ class GlossaryQueries(ViewBase):
                 progress("Finding examples", done, len(pairs))
                 found[pair] = finder.examples(pair)
             return found
-
-    @property
-    def _index_path(self) -> Path | None:
-        return self._index.path if isinstance(self._index, Store) else self._index
 
     def _decisions(self) -> list[Decision]:
         if self._index_path is not None:

@@ -1,11 +1,17 @@
 """The view's queries about stories."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from ri_stream.progress import Progress, silent
 from ri_stream.query.filters import Filter, FilterLike
-from ri_stream.query.spans import Time
-from ri_stream.query.stories.listing import Story
-from ri_stream.query.stories.queries import StoryList, find_stories, open_story
 from ri_stream.query.view.base import ViewBase
+
+if TYPE_CHECKING:
+    from ri_stream.query.spans import Time
+    from ri_stream.query.stories.listing import Story
+    from ri_stream.query.stories.queries import StoryList
 
 
 class StoryQueries(ViewBase):
@@ -40,6 +46,8 @@ class StoryQueries(ViewBase):
         >>> [story.terms for story in towns.view().stories().stories]
         [['storm', 'floods']]
         """
+        from ri_stream.query.stories.queries import find_stories
+
         with self._store() as store:
             return find_stories(store, since, until, n, Filter.parse(filter), progress)
 
@@ -61,5 +69,7 @@ class StoryQueries(ViewBase):
         >>> towns.view().story(first.id, n=2).documents
         ['0', '1']
         """
+        from ri_stream.query.stories.queries import open_story
+
         with self._store() as store:
             return open_story(store, id, n, offset, progress)

@@ -1,27 +1,21 @@
 """The view's queries about what changes over time."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from ri_stream.errors import UsageError
 from ri_stream.progress import Progress, silent
-from ri_stream.query.trends.as_of import resolve_span
-from ri_stream.query.trends.drift import Drift, compare_snapshots, compare_spans
-from ri_stream.query.trends.history import History, word_history
-from ri_stream.query.spans import Time
-from ri_stream.query.trends.trending import Trending, find_trends
 from ri_stream.query.view.base import ViewBase
 from ri_stream.snapshot.reader import Snapshot
 from ri_stream.snapshot.store import SnapshotStore
-from ri_stream.times import format_time
 
-
-@dataclass(frozen=True)
-class PeriodSize:
-    start: str
-    end: str
-    samples: int
-    tokens: int
-    documents: int
+if TYPE_CHECKING:
+    from ri_stream.query.spans import Time
+    from ri_stream.query.trends.drift import Drift
+    from ri_stream.query.trends.history import History
+    from ri_stream.query.trends.periods import PeriodSize
+    from ri_stream.query.trends.trending import Trending
 
 
 class TrendQueries(ViewBase):
@@ -52,6 +46,8 @@ class TrendQueries(ViewBase):
         >>> news.view().trending(since="2026-03-02").words[0].word
         'storm'
         """
+        from ri_stream.query.trends.trending import find_trends
+
         snapshot = self._snapshot_if_any
         with self._store() as store:
             return find_trends(
@@ -86,6 +82,8 @@ class TrendQueries(ViewBase):
         >>> [period.count for period in news.view().history("storm").periods]
         [0, 10]
         """
+        from ri_stream.query.trends.history import word_history
+
         snapshot = self._snapshot_if_any
         with self._store() as store:
             return word_history(
@@ -122,6 +120,8 @@ class TrendQueries(ViewBase):
         >>> news.view().drift(since="2026-03-02").changes
         []
         """
+        from ri_stream.query.trends.drift import compare_snapshots
+
         if since is None and until is None:
             earlier = self._snapshot_before() if before is None else before
             key = "drift", earlier.path, earlier.info.revision, n
@@ -139,19 +139,10 @@ class TrendQueries(ViewBase):
         >>> [period.samples for period in news.view().periods()]
         [100, 10]
         """
+        from ri_stream.query.trends.periods import period_sizes
+
         with self._store() as store, store.read() as state:
-            bounds = resolve_span(state, None, None, self._as_of(fresh))
-            periods = state.span(None, bounds.end).periods()
-        return [
-            PeriodSize(
-                start=format_time(period.start),
-                end=format_time(period.end),
-                samples=period.samples,
-                tokens=period.tokens,
-                documents=period.documents,
-            )
-            for period in periods
-        ]
+            return period_sizes(state, self._as_of(fresh))
 
     def _as_of(self, fresh: bool | None) -> Snapshot | None:
         if fresh is None:
@@ -161,6 +152,8 @@ class TrendQueries(ViewBase):
     def _drift_in_span(
         self, since: Time, until: Time, n: int, as_of: Snapshot | None, progress: Progress
     ) -> Drift:
+        from ri_stream.query.trends.drift import compare_spans
+
         snapshot = self._snapshot_if_any
         with self._store() as store:
             with store.read() as state:

@@ -1,18 +1,24 @@
 """The view's queries about words and phrases."""
 
+from __future__ import annotations
+
 import contextlib
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from ri_stream.errors import InputError
+from ri_stream.errors import InputError, UsageError
 from ri_stream.progress import Progress, silent
 from ri_stream.query import neighbours as ranking
 from ri_stream.query.corrections import corrected_texts
-from ri_stream.query.examples import Examples, find_examples
 from ri_stream.query.neighbours import Completion, Neighbours, Ranking, Similarity
 from ri_stream.query.phrases import Phrase, top_phrases
 from ri_stream.query.terms import Resolved, resolve, resolve_all
 from ri_stream.query.view.base import ViewBase
 from ri_stream.store.store import Store
+
+if TYPE_CHECKING:
+    from ri_stream.query.examples import Examples
+    from ri_stream.query.glossary.seeds import Expansion
 
 
 class WordQueries(ViewBase):
@@ -133,12 +139,39 @@ class WordQueries(ViewBase):
         """
         return top_phrases(self.snapshot, n, term)
 
+    def expand(self, seeds: Sequence[str], n: int = 20, *, phrases: bool = True) -> Expansion:
+        """More terms of the same kind as a few seeds. An unknown seed is named and skipped.
+
+        Args:
+            seeds: Up to 50 words or phrases. They may be newer than the snapshot.
+            n: How many terms to give.
+            phrases: Whether to list phrases too.
+
+        Raises:
+            RiStreamError: No seed has a vector.
+
+        >>> answer = view.expand(["cat", "unicorn"], n=1)
+        >>> answer.terms[0].word, answer.unknown
+        ('dog', ['unicorn'])
+        """
+        from ri_stream.query.glossary.seeds import MAX_SEEDS, expand
+
+        given = _as_list(seeds)
+        if not 1 <= len(given) <= MAX_SEEDS:
+            raise UsageError(f"There are {len(given):,} seeds.", f"Give from 1 to {MAX_SEEDS}.")
+        vectors = self.word_vectors()
+        with self._store_for(given, guess=False) as store:
+            resolved = resolve_all(vectors, given, store)
+        return expand(vectors, dict(zip(given, resolved, strict=True)), n, phrases)
+
     def examples(self) -> Examples:
         """Words and analogies that this snapshot answers well. The page suggests them.
 
         >>> all(word in vectors for word in view.examples().words)
         True
         """
+        from ri_stream.query.examples import find_examples
+
         return self._cached("examples", lambda: find_examples(self.snapshot))
 
     def _store_for(

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from ri_stream.http.options import Address
-from ri_stream.query.view import documents
+from ri_stream.query.topics import model
 from tests.http.page.driving import figure, go, heading, listed, neighbours, poll, visit
 from tests.http.serving import OWN_TOKEN, STATUS, TOKEN, serving, take, write
 from tests.snapshot.toy import WORD, samples
@@ -106,7 +106,7 @@ def test_a_query_that_was_made_while_the_server_was_down_is_answered_later(page,
 
 
 def test_of_many_quick_changes_the_last_is_answered(page, corpus, monkeypatch):
-    real, started = documents.TopicModel, []
+    real, started = model.TopicModel, []
 
     def endless_unless_last(snapshot, k, progress, segment):
         started.append(k)
@@ -115,7 +115,7 @@ def test_of_many_quick_changes_the_last_is_answered(page, corpus, monkeypatch):
             time.sleep(0.01)
         return real(snapshot, k, progress, segment)
 
-    monkeypatch.setattr(documents, "TopicModel", endless_unless_last)
+    monkeypatch.setattr(model, "TopicModel", endless_unless_last)
     with serving(corpus.path) as api:
         visit(page, api, "topics")
         for k in [*range(1, 12), 13]:
