@@ -10,7 +10,7 @@ from ri_stream.native.arrays import F32
 from ri_stream.query.search.bm25 import Alternatives, KeywordQuery
 from ri_stream.query.search.collection import DocumentCollection
 from ri_stream.store.state import State
-from ri_stream.text.tokens import encode_text
+from ri_stream.text.tokens import join_items
 
 FindEquivalents: TypeAlias = Callable[[Sequence[str]], list[Equivalent]]
 
@@ -53,7 +53,7 @@ def parse_query(
             known.append(word)
         else:
             unknown.append(word)
-    vector = _vector_of(collection, state, text, tokens)
+    vector = _vector_of(collection, state, tokens)
     return ParsedQuery(vector, KeywordQuery(weights, alternatives), known, unknown)
 
 
@@ -72,13 +72,9 @@ def _alternatives(
 
 
 def _vector_of(
-    collection: DocumentCollection, state: State | None, text: str, tokens: list[str]
+    collection: DocumentCollection, state: State | None, tokens: list[str]
 ) -> F32 | None:
-    encoder = collection.encoder
-    if encoder is None:
+    if collection.encoder is None:
         return None
-    if tokens == collection.tokenizer.words(text):
-        vector: F32 = encoder.encode([encode_text(text)], state)[0]
-    else:  # it had no spaces, and was split into words
-        vector = encoder.encode_stored([" ".join(tokens).encode()], state)[0]
+    vector: F32 = collection.encoder.encode_stored([join_items(tokens)], state)[0]
     return vector if vector.any() else None

@@ -13,6 +13,8 @@ from ri_stream.snapshot.texts.document_terms import DocumentWords
 # Function words are the most widespread terms, so those weigh less: half at this rank.
 HALF_WEIGHT_RANK = 300
 MIN_PHRASE_SHARE = 0.25
+# One pass over the words' rows serves so many groups. Each takes a score for every word.
+GROUPS_AT_ONCE = 32
 
 
 def typical_words(snapshot: Snapshot, groups: Clustering, n: int) -> list[list[str]]:
@@ -32,11 +34,12 @@ def telling_words(terms: DocumentWords, groups: Clustering, n: int) -> list[list
     directions = groups.sums / sizes - other_sums / other_sizes
     weights = _word_weights(terms.idf)
     lists = []
-    for direction in directions:
-        scores = terms.affinities(direction) * weights
-        best = [at for at in top_k(scores, 2 * n).tolist() if scores[at] > 0]
-        best.sort(key=lambda at: _tells_little(terms.words[at], float(weights[at])))
-        lists.append([terms.words[at] for at in best[:n]])
+    for first in range(0, len(directions), GROUPS_AT_ONCE):
+        for affinities in terms.affinities(directions[first : first + GROUPS_AT_ONCE]):
+            scores = affinities * weights
+            best = [at for at in top_k(scores, 2 * n).tolist() if scores[at] > 0]
+            best.sort(key=lambda at: _tells_little(terms.words[at], float(weights[at])))
+            lists.append([terms.words[at] for at in best[:n]])
     return lists
 
 

@@ -27,10 +27,8 @@ class DocumentWords(Protocol):
     @property
     def idf(self) -> F32: ...
 
-    def __contains__(self, word: str) -> bool: ...
-
-    def affinities(self, direction: F32) -> F32:
-        """For each word, about how much it weighs in the documents that lie in a direction."""
+    def affinities(self, directions: F32) -> F32:
+        """A row for each direction: about how much each word weighs in the documents there."""
 
 
 def document_terms(snapshot: Snapshot) -> DocumentWords:
@@ -60,15 +58,11 @@ class _FittedWords:
         holders = self._table.document_counts[self._numbers]
         return np.log((self._documents + 1) / holders).astype(np.float32)
 
-    def __contains__(self, word: str) -> bool:
-        number = self._table.terms.numbers([word])[0]
-        return bool(number >= 0 and self._table.document_counts[number])
-
-    def affinities(self, direction: F32) -> F32:
+    def affinities(self, directions: F32) -> F32:
         rows = self._table.rows
-        products = np.empty(len(self._numbers), np.float32)
-        for span in spans(len(products), rows.width):
-            products[span] = rows.rows(self._numbers[span]) @ direction
+        products = np.empty((len(directions), len(self._numbers)), np.float32)
+        for span in spans(len(self._numbers), rows.width):
+            products[:, span] = directions @ rows.rows(self._numbers[span]).T
         # A rare word has a long row too, and yet is in few of those documents.
         holders = self._table.document_counts[self._numbers]
         return products * np.sqrt(holders, dtype=np.float32)
@@ -83,8 +77,5 @@ class _LsiWords:
         rows = EncoderRows.of_vectors(self._vectors, self.idf, LOGARITHM)
         self.encoder = TextEncoder(snapshot.tokenizer, TermIndex(self.words), rows)
 
-    def __contains__(self, word: str) -> bool:
-        return self._terms.find(word) is not None
-
-    def affinities(self, direction: F32) -> F32:
-        return self._vectors @ direction
+    def affinities(self, directions: F32) -> F32:
+        return directions @ self._vectors.T
