@@ -4,7 +4,8 @@
 
 It prints one table, in milliseconds. WORK keeps the indexes, so a later run with --only can go
 straight to its queries. The steps that build and copy an index depend on each other, and run all
-together or not at all.
+together or not at all. Their commands only call the library, so on the large input the library
+repeats them only with --all-steps.
 """
 
 import argparse
@@ -16,7 +17,7 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks.interfaces import timing
@@ -33,17 +34,12 @@ SETTLING_SECONDS = 2
 Result = tuple[str, str, float]  # a feature, a column and seconds
 
 
-def time_steps(case: Case) -> Iterator[Result]:
-    twin = dataclasses.replace(case, folder=case.inputs / "library")
-    for each in (case, twin):
-        shutil.rmtree(each.folder, ignore_errors=True)
-        each.folder.mkdir()
+def time_steps(case: Case, column: str, time_step: Callable[[Feature], float]) -> Iterator[Result]:
+    shutil.rmtree(case.folder, ignore_errors=True)
+    case.folder.mkdir()
     for step in STEPS:
         os.sync()  # so that no step pays for the writes of the one before
-        yield step.name, "Command", timing.by_command(step, case)
-        os.sync()
-        yield step.name, "Library, first", timing.by_library(step, twin)[0]
-    shutil.rmtree(twin.folder)
+        yield step.name, column, time_step(step)
 
 
 def time_queries(case: Case, queries: list[Feature]) -> Iterator[Result]:
@@ -72,10 +68,15 @@ def time_requests(case: Case, queries: list[Feature]) -> Iterator[Result]:
         daemon.stop()
 
 
-def time_input(case: Case, only: str) -> Iterator[Result]:
+def time_input(case: Case, only: str, has_library_steps: bool) -> Iterator[Result]:
     has_index = (case.folder / "documents.npz").exists()
     if not has_index or any(re.search(only, step.name) for step in STEPS):
-        yield from time_steps(case)
+        yield from time_steps(case, "Command", lambda step: timing.by_command(step, case))
+        if has_library_steps:
+            twin = dataclasses.replace(case, folder=case.inputs / "library")
+            yield from time_steps(
+                twin, "Library, first", lambda step: timing.by_library(step, twin)[0]
+            )
     queries = [query for query in QUERIES if re.search(only, query.name)]
     yield from time_queries(case, queries)
     requests = [query for query in queries if query.request]
@@ -87,28 +88,36 @@ def milliseconds(seconds: float) -> str:
     return f"{1000 * seconds:.1f}" if seconds < 0.01 else f"{1000 * seconds:,.0f}"
 
 
+def cell(times: list[str | None]) -> str:
+    return " / ".join(each or "–" for each in times) if any(times) else ""
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--input", choices=INPUTS, help="by default, both")
     parser.add_argument("--only", default="", metavar="REGEX", help="the features' names")
+    parser.add_argument(
+        "--all-steps", action="store_true", help="also time the library's steps on the large input"
+    )
     given = parser.parse_args()
     names = [given.input] if given.input else list(INPUTS)
     compile_all()
 
-    table: dict[str, dict[str, list[str]]] = {}
+    table: dict[str, dict[tuple[str, str], str]] = {}
     for name in names:
         case = prepare(given.data.resolve(), given.work.resolve(), name)
-        for feature, column, seconds in time_input(case, given.only):
+        has_library_steps = name == "small" or given.all_steps
+        for feature, column, seconds in time_input(case, given.only, has_library_steps):
             print(f"{name}: {feature}; {column}: {milliseconds(seconds)}", file=sys.stderr)
-            cells = table.setdefault(feature, {each: [] for each in COLUMNS})
-            cells[column].append(milliseconds(seconds))
+            table.setdefault(feature, {})[column, name] = milliseconds(seconds)
 
     print(f"| Milliseconds, {' / '.join(names)} | {' | '.join(COLUMNS)} |")
     print("|---" * (len(COLUMNS) + 1) + "|")
-    for feature, cells in table.items():
-        print(f"| {feature} | {' | '.join(' / '.join(cell) for cell in cells.values())} |")
+    for feature, row in table.items():
+        cells = [cell([row.get((column, name)) for name in names]) for column in COLUMNS]
+        print(f"| {feature} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
