@@ -15,7 +15,7 @@ MIN_COSINES = np.array([0.15, 0.2, 0.27, 0.36])
 CENTROID_ROWS = 32
 CENTROID_TERMS = 30
 # A row that a search has reached never has the cosine 0, which marks the others.
-TINY = np.float32(1e-9)
+TINY = 1e-9
 
 
 class NearRows(NamedTuple):
@@ -85,10 +85,9 @@ def _add_term(matrix: TermMatrix, term: int, weight: float, end: int, near: Near
         row = get(matrix.posting_rows, place)
         if row >= end:
             break
+        product = np.float32(weight) * matrix.posting_weights[np.uint32(place)]
         before = near.cosines[np.uint32(row)]
-        near.cosines[np.uint32(row)] = (
-            before + np.float32(weight) * matrix.posting_weights[np.uint32(place)] + TINY
-        )
+        near.cosines[np.uint32(row)] = before + product + np.float32(TINY)
         # The row is always written, and kept if it is new. A branch would often be mispredicted.
         put(near.rows, size, row)
         size += int(before == 0)
