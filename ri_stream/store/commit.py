@@ -41,6 +41,7 @@ class Commit:
         self.changes = Changes(settings)
         self._sweep: tuple[Sequence[str], Sequence[Truncation]] | None = None
 
+        self._arrived = batches
         admitted = arrivals.admit(batches, timeline, settings.period)
         self.batches = admitted.batches
         self.changes.totals.late = admitted.late
@@ -67,6 +68,15 @@ class Commit:
         commit = cls(settings, policy, timeline, [])
         commit._sweep = names, truncations
         return commit
+
+    def renewed(self, settings: Settings, policy: Policy, timeline: Timeline) -> "Commit":
+        """For an index that other commits have moved on. It is made again only if it must be."""
+        admitted = arrivals.admit(self._arrived, timeline, settings.period)
+        if policy != self.policy or admitted.batches != self.batches:
+            return Commit(settings, policy, timeline, self._arrived)
+        self.timeline = timeline
+        self.changes.totals.late = admitted.late
+        return self
 
     @property
     def edit_count(self) -> int:

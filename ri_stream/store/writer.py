@@ -133,6 +133,10 @@ class Writer:
             self._compactor.wait_if_behind()
             self._delete_expired_documents(EXPIRIES_A_COMMIT)
 
+    def prepare(self, batches: Sequence[Batch]) -> Commit:
+        """Tokenises, also while another commit is written. Give its `renewed` to `apply`."""
+        return Commit(self.store.settings, self._policy, self._timeline, batches)
+
     def apply(self, prepare: Callable[[Settings, Policy, Timeline], Commit]) -> None:
         """Makes the commit that `prepare` gives for the index as it is."""
         with self._committing:
