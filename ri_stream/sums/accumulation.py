@@ -7,6 +7,7 @@ cache, serves every word in turn.
 import itertools
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,9 +21,17 @@ from ri_stream.sums.rows import BLOCK_BYTES, Block
 from ri_stream.sums.settings import Settings
 from ri_stream.sums.vectors import EITHER, LEFT, RIGHT, SAMPLE, columns_of, hash_words
 from ri_stream.text.merging import merge_vocabularies
-from ri_stream.text.vocabulary import PADDING
+from ri_stream.text.vocabulary import PADDING, Vocabulary
 
 OCCURRENCES_PER_TASK = 100_000
+
+
+class _WordsToSum(NamedTuple):
+    """Each member is indexed by the ids of the vocabulary."""
+
+    vocabulary: Vocabulary
+    counts: I64
+    occurrences: kernels.Occurrences
 
 
 class Accumulation:
@@ -56,6 +65,8 @@ class Accumulation:
     def parts(self) -> list[Iterator[Block]]:
         """The same blocks, as stretches of words that different threads can sum."""
         positions = self._positions_by_word()
+        found = kernels.Occurrences(self._ids, positions, self._bounds, self._added, self._extents)
+        words = _WordsToSum(self.vocabulary, self.counts, found)
         first = self._bounds[1]
         end = self._bounds[-1]
         tasks = end // OCCURRENCES_PER_TASK + 1
@@ -63,18 +74,32 @@ class Accumulation:
         first_words = np.searchsorted(self._bounds, even_starts).tolist()
         cuts = sorted({*first_words, len(self.counts)})
         return [
-            self._sum(positions, self._columns, first_word, end_word)
+            self._sum(words, self._columns, first_word, end_word)
             for first_word, end_word in itertools.pairwise(cuts)
         ]
 
     def rows(self, words: Sequence[bytes]) -> Iterator[Block]:
         """The rows of some words, which are sorted. Those that do not occur are left out."""
-        ids = [self.vocabulary.find(word) for word in words]
-        if not any(ids):
-            return
-        positions = self._positions_by_word()
-        for word in filter(None, ids):
-            yield from self._sum(positions, self._columns, word, word + 1)
+        ids_by_word = {word: id for word in words if (id := self.vocabulary.find(word))}
+        if not ids_by_word:
+            return iter(())
+        all_positions = self._positions_by_word()
+        spans = [
+            all_positions[self._bounds[id] : self._bounds[id + 1]] for id in ids_by_word.values()
+        ]
+        padding = np.zeros(kernels.PREFETCH_DISTANCE, np.int32)
+        # In a vocabulary of their own, the empty word comes first, and has no occurrences.
+        vocabulary = Vocabulary.of(b"\n".join([b"", *ids_by_word, b""]))
+        ids = np.array([0, *ids_by_word.values()])
+        found = kernels.Occurrences(
+            self._ids,
+            positions=np.concatenate([*spans, padding]),
+            bounds=np.cumsum([0, 0, *map(len, spans)]),
+            added=self._added[ids],
+            extents=self._extents[ids],
+        )
+        chosen = _WordsToSum(vocabulary, self.counts[ids], found)
+        return self._sum(chosen, self._columns, 1, len(ids))
 
     def counts_only(self) -> Block:
         return self._block_of(self.counts)
@@ -143,7 +168,7 @@ class Accumulation:
         is_directed = np.arange(self.settings.window) < self.settings.directed
         return np.where(is_directed[:, None], (LEFT, RIGHT), EITHER)
 
-    def _sum(self, positions: I32, columns: I32, word: int, end: int) -> Iterator[Block]:
+    def _sum(self, words: _WordsToSum, columns: I32, word: int, end: int) -> Iterator[Block]:
         """The rows of the ids from `word` up to `end`."""
         settings = self.settings
         window = kernels.Window(
@@ -153,21 +178,20 @@ class Accumulation:
         vectors = kernels.IndexVectors(columns, settings.nonzeros, negatives)
         row = DenseRow.zeros(settings.dimensions)
         cells = cell_buffer(BLOCK_BYTES, settings.dimensions)
-        starts = self.vocabulary.starts
+        starts = words.vocabulary.starts
+        found = words.occurrences
         while word < end:
-            occurrences = kernels.Occurrences(
-                self._ids,
-                positions,
-                bounds=self._bounds[word : end + 1],
-                added=self._added[word:end],
-                extents=self._extents[word:end],
+            occurrences = found._replace(
+                bounds=found.bounds[word : end + 1],
+                added=found.added[word:end],
+                extents=found.extents[word:end],
             )
             edges = np.zeros(end - word + 1, np.int32)
             out = kernels.PackedRows(edges, cells, BLOCK_BYTES)
             rows = kernels.sum_rows(occurrences, window, vectors, row, out)
             block = Block(
-                utf8=self.vocabulary.utf8[starts[word] : starts[word + rows]],
-                counts=self.counts[word : word + rows],
+                utf8=words.vocabulary.utf8[starts[word] : starts[word + rows]],
+                counts=words.counts[word : word + rows],
                 edges=edges[: rows + 1],
                 cells=cells[: edges[rows] + PADDING].copy(),
             )

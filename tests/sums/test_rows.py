@@ -125,6 +125,9 @@ def test_accumulation_equals_the_reference_after_adding_and_removing(space, kept
     assert table_of(sums.blocks()) == expected
     for word in expected:
         assert table_of(sums.rows([b"!", word.encode(), b"\xf4"])) == {word: expected[word]}
+    some = sorted(expected, key=str.encode)[::2]
+    found = table_of(sums.rows([word.encode() for word in some]))
+    assert found == {word: expected[word] for word in some}
 
 
 FIELDS = st.lists(st.sampled_from("aaabbc|"), max_size=14).map(" ".join)
