@@ -4,6 +4,7 @@ The first lets a reader trust a neighbouring key without reading that key's valu
 """
 
 import struct
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from zlib_ng.zlib_ng import crc32
@@ -47,11 +48,10 @@ def payload_of(key: bytes, value: memoryview) -> memoryview | None:
 
 
 def payloads_of(names: list[bytes], values: list[memoryview]) -> list[memoryview] | None:
-    """`payload_of` for many keys at once, none of which is the format's or a block of rows'."""
+    """`payload_of` for many keys at once, none of which is the format's."""
     size = TRAILER.size
     payloads = [value[:-size] for value in values]
-    of_keys = list(map(crc32, names))
-    expected = map(TRAILER.pack, of_keys, map(crc32, payloads, of_keys))
+    expected = trailers(names, payloads)
     if b"".join(expected) != b"".join([value[-size:] for value in values]):
         return None
     return payloads
@@ -78,3 +78,11 @@ def trailer(key: bytes, payload: bytes | memoryview) -> bytes:
     # A block of rows is read in parts, which have their own CRCs. The last ties it to its key.
     covered = payload[-CRC_BYTES:] if key[0] == ROWS_BYTE else payload
     return TRAILER.pack(of_key, crc32(covered, of_key))
+
+
+def trailers(names: Sequence[bytes], payloads: Sequence[bytes | memoryview]) -> Iterator[bytes]:
+    """`trailer` for many keys of one kind, with the loops in C."""
+    if names and names[0][0] == ROWS_BYTE:
+        return map(trailer, names, payloads)
+    of_keys = list(map(crc32, names))
+    return map(TRAILER.pack, of_keys, map(crc32, payloads, of_keys))

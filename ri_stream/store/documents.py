@@ -1,9 +1,10 @@
 """Where documents are stored: their versions by id, and their ids by time."""
 
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgpack
+import msgspec
 
 from ri_stream.store import keys, metadata
 from ri_stream.store.model import Document
@@ -83,7 +84,7 @@ def before_place(txn: Transaction, time: int, name: str) -> Iterator[tuple[int, 
 
 
 def rewrite(txn: Transaction, rewrites: Sequence[Rewrite], has_periods: bool) -> None:
-    pack: Callable[[Versions], bytes] = msgpack.Packer().pack
+    pack = msgspec.msgpack.Encoder().encode
     values = [(keys.DOCUMENT + name.encode(), pack(new)) for name, _, new in rewrites if new]
     for name, old, new in rewrites:
         if old and not new:

@@ -3,7 +3,6 @@
 import logging
 
 from ri_stream.store import change_log, documents, keys, metadata
-from ri_stream.store.check import check
 from ri_stream.store.store import Store
 from ri_stream.store.timeline import Timeline
 from ri_stream.store.transaction import LARGE_VALUES, Transaction
@@ -24,6 +23,8 @@ def migrate(store: Store) -> None:
         return
     log.info("Upgrading the index %s to format %d.", store.path, keys.FORMAT_VERSION)
     if version == 1:
+        from ri_stream.store.check import check  # It would slow down the start of every writer.
+
         # A new checksum would vouch for old damage.
         check(store)
         with store.environment.write() as txn:

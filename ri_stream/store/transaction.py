@@ -159,14 +159,13 @@ class Transaction:
         self.put(key, json.dumps(value, separators=(",", ":")).encode())
 
     def put_all(self, items: Iterable[tuple[bytes, bytes]]) -> None:
-        pairs = list(items)
-        first = operator.itemgetter(0)  # a pair's key, and a key's kind
-        # If any key of a kind would land beside another kind's, so would its least or its greatest.
-        for _, group in itertools.groupby(map(first, pairs), first):
-            alike = list(group)
-            self._verify_place(min(alike))
-            self._verify_place(max(alike))
-        self._handle.cursor().putmulti((key, value + trailer(key, value)) for key, value in pairs)
+        for _, group in itertools.groupby(list(items), lambda pair: pair[0][0]):
+            names, payloads = zip(*group, strict=True)
+            # If any key would land beside another kind's, so would the least or the greatest.
+            self._verify_place(min(names))
+            self._verify_place(max(names))
+            values = map(operator.add, payloads, checksum.trailers(names, payloads))
+            self._handle.cursor().putmulti(zip(names, values, strict=True))
 
     def put_sealed(self, records: Sequence[tuple[bytes, bytes | memoryview]]) -> None:
         """Sorted records of one kind, whose values already end in their checksums."""
