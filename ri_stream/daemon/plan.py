@@ -12,6 +12,7 @@ from ri_stream.daemon.options import DaemonOptions
 from ri_stream.delivery.location import Location
 from ri_stream.errors import UsageError
 from ri_stream.http.options import HttpOptions
+from ri_stream.index.index import Index
 from ri_stream.index.opening import open_for_source
 from ri_stream.sources.plan import SourcePlan
 from ri_stream.store.policy import StorageOptions
@@ -47,5 +48,5 @@ class DaemonPlan:
         if self.options.alerts and not is_index(path):
             # Stories need times, so it gets days unless another period is given.
             settings = {"period": "day", **settings}
-        index = open_for_source(path, self.source, settings, self.storage)
+        index = open_for_source(Index, path, self.source, settings, self.storage)
         run_daemon(index, self.source, self.options, self.http, stop)

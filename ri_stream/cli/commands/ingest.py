@@ -11,7 +11,9 @@ from ri_stream.cli.options.workers import worker_group
 from ri_stream.cli.output import print_json, progress_bar
 from ri_stream.cli.signals import stop_on_signals
 from ri_stream.errors import SourceError
+from ri_stream.index.opening import open_for_source
 from ri_stream.index.summary import IngestSummary
+from ri_stream.index.writing import Writing
 
 
 @command("ingest")
@@ -30,7 +32,14 @@ def main(
     keep_freed_memory()
     stop = stop_on_signals()
     began = time.monotonic()
-    index = index_options.open(destination.index, destination.source)
+    # The rest of `Index` is not needed here, and takes long to import.
+    index = open_for_source(
+        Writing,
+        destination.index,
+        destination.source,
+        index_options.settings,
+        index_options.storage,
+    )
     with progress_bar() as progress:
         summary = index.ingest_plan(destination.source, progress, stop, workers)
     if as_json:

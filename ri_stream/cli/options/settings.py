@@ -6,9 +6,6 @@ from typing import Any
 
 from ri_stream.cli.options.core import PATH, dataclass_options, given, option, option_group
 from ri_stream.index.base import settings_for
-from ri_stream.index.index import Index
-from ri_stream.index.opening import open_for_source
-from ri_stream.sources.plan import SourcePlan
 from ri_stream.store.policy import StorageOptions
 from ri_stream.sums.settings import Settings, read_phrases
 
@@ -17,9 +14,6 @@ from ri_stream.sums.settings import Settings, read_phrases
 class IndexOptions:
     settings: dict[str, Any]  # only those that were given
     storage: StorageOptions
-
-    def open(self, path: Path, source: SourcePlan) -> Index:
-        return open_for_source(path, source, self.settings, self.storage)
 
     def settings_for(self, path: Path | None) -> Settings:
         return settings_for(path, self.settings, self.storage)
