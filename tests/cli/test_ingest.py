@@ -100,12 +100,13 @@ import os, signal
 from ri_stream.cli.main import main
 from ri_stream.store.writer import Writer
 
-def commit(self, batches, commit=Writer.commit):
-    commit(self, batches)
-    if any(batch.texts for batch in batches):
+def apply(self, prepare, apply=Writer.apply):
+    before = self.journal_tokens
+    apply(self, prepare)
+    if self.journal_tokens > before:
         os.kill(os.getpid(), signal.SIGKILL)
 
-Writer.commit = commit
+Writer.apply = apply
 main()
 """
 
