@@ -20,9 +20,10 @@ def timed_steps() -> Iterator[list[float]]:
 
     def timed(step):
         def run(*arguments):
-            started = time.perf_counter()
+            # A step may share the core with other threads of the snapshot.
+            started = time.thread_time()
             result = step(*arguments)
-            seconds.append(time.perf_counter() - started)
+            seconds.append(time.thread_time() - started)
             return result
 
         return run

@@ -15,6 +15,7 @@ from ri_stream.snapshot.builder.subspace import FoundSubspace
 from ri_stream.snapshot.format.files import SnapshotFiles, save_array
 from ri_stream.snapshot.format.projection import Reduction
 from ri_stream.snapshot.linalg.dense import for_each, normalize, padded, scratch_zeros, spans
+from ri_stream.snapshot.linalg.panels import Panels
 from ri_stream.snapshot.linalg.products import Quantized, add_product
 from ri_stream.snapshot.linalg.svd import principal_axes
 from ri_stream.sums.settings import Settings
@@ -101,19 +102,23 @@ def reduce_sums(
 
 def _project(sums: Sums, found: FoundSubspace, out: F32) -> F32:
     """Adds the weighted rows times the basis's first columns to zeros. Returns their lengths."""
-    matrix = found.weighted or sums.matrix
+    basis = found.subspace.basis
+    width = out.shape[1]
 
-    def project(span: slice) -> F32:
-        block = matrix.part(span)
-        if found.weighted is None:
-            block = found.weighting.apply(block)
-        image = out[span]
-        add_product(block, found.subspace.basis, image, out.shape[1])
-        squares: F32 = np.einsum("ij,ij->j", image, image)
+    def weigh_and_project(span: slice) -> None:
+        block = found.weighting.apply(sums.matrix.part(span))
+        add_product(block, basis, out[span], width)
+
+    def column_squares(span: slice) -> F32:
+        squares: F32 = np.einsum("ij,ij->j", out[span], out[span])
         return squares
 
-    total = np.zeros(out.shape[1])
-    for squares in ordered_map(project, matrix.spans(CELLS_AT_ONCE)):
+    if found.weighted is None:
+        for_each(weigh_and_project, sums.matrix.spans(CELLS_AT_ONCE))
+    else:
+        Panels.of(basis, width).add_product(found.weighted.cells, out)
+    total = np.zeros(width)
+    for squares in ordered_map(column_squares, spans(*out.shape)):
         total += squares
     return np.sqrt(total).astype(np.float32)
 

@@ -1,5 +1,6 @@
 """Finds other spellings of a word: regular variants, misspellings, and words written apart."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -73,7 +74,11 @@ def _judged_word_first(candidate: Candidate) -> tuple[str, str]:
 
 
 def _variants(words: list[str], usage: TermUsage, earlier: EarlierPairs) -> Iterator[Candidate]:
-    not_ascii = [word for word in words if not word.isascii() and len(word) >= MIN_VARIANT_LENGTH]
+    not_ascii = [
+        word
+        for word in itertools.filterfalse(str.isascii, words)
+        if len(word) >= MIN_VARIANT_LENGTH
+    ]
     regular = list(variants.plain_letters(not_ascii))
     if usage.has_english:
         regular += variants.american_spellings(words)

@@ -1,5 +1,7 @@
 """Regular differences of spelling: British and American, and letters with and without accents."""
 
+import itertools
+import operator
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -62,4 +64,6 @@ def without_accents(words: Sequence[str]) -> Iterator[tuple[str, str]]:
 
 
 def _changed(words: Sequence[str], lines: str) -> Iterator[tuple[str, str]]:
-    return ((old, new) for old, new in zip(words, lines.split("\n"), strict=False) if old != new)
+    new_words = lines.split("\n")
+    is_changed = map(operator.ne, words, new_words)
+    return itertools.compress(zip(words, new_words, strict=False), is_changed)
