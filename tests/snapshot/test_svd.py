@@ -155,6 +155,15 @@ def test_three_passes_from_a_sketch_find_as_much_as_four_from_a_random_start(sca
     assert np.square(sketched(dense, 50)).sum() > 0.99 * np.square(from_random).sum()
 
 
+@pytest.mark.parametrize("spread", [2, 300])
+def test_a_pass_without_orthonormalizing_loses_nothing(spread, monkeypatch):
+    dense = scattered(0, 2000, 1500, 0.02) * np.geomspace(4, 1, 1500)
+    dense[:5] *= np.geomspace(spread, 1, 5)[:, None] ** 0.5
+    with_every_step = sketched(dense, 50)
+    monkeypatch.setattr(svd, "MIN_ROWS_TO_AVERAGE", 0)
+    np.testing.assert_allclose(sketched(dense, 50), with_every_step, rtol=0.02)
+
+
 def test_a_sketch_keeps_directions_that_single_rows_hold():
     dense = np.zeros((1200, 300))
     dense[:, 0] = 0.1
@@ -167,6 +176,6 @@ def test_a_sketch_keeps_directions_that_single_rows_hold():
 def test_basis_is_orthonormal_although_its_directions_are_very_unequal(width):
     directions = np.linalg.qr(scattered(0, width, 64, 1))[0]
     mixed = directions * np.geomspace(900, 1, 64) @ np.linalg.qr(scattered(1, 64, 64, 1))[0]
-    basis, _ = svd._orthonormalize(mixed.astype(np.float32), is_last=True)
+    basis = svd._orthonormalize(mixed.astype(np.float32), passes_left=0).basis
     rows = basis.rows(slice(None))
     np.testing.assert_allclose(rows.T @ rows, np.eye(64), atol=3e-3)

@@ -155,29 +155,55 @@ def _iterate(
     basis = Quantized.of_rows(subspace.__getitem__, *subspace.shape)
     gram = GramMatrix(matrix)
     least_eigenvalue = 0.0
+    is_sorted = False
     for done, share in enumerate(shifts):
         progress("Finding the main directions", done, len(shifts))
         shift = share * least_eigenvalue
         image = _narrowed(subspace, basis.width)
         basis.scale_into(-shift, image)
         gram.add_product(basis, image)
-        basis, weakest = _orthonormalize(image, is_last=done == len(shifts) - 1)
+        if is_sorted:
+            basis, weakest, is_sorted = _normalized(image)
+        else:
+            basis, weakest, is_sorted = _orthonormalize(image, len(shifts) - 1 - done)
         least_eigenvalue = weakest + shift
     return basis
 
 
-def _orthonormalize(tall: F32, is_last: bool) -> tuple[Quantized, float]:
-    """An orthonormal basis of the columns, and the least singular value that it keeps.
+class _NextBasis(NamedTuple):
+    basis: Quantized
+    weakest: float  # about the least singular value of the columns that it was made from
+    # Whether its columns are sorted by strength. Such columns stay nearly orthogonal through one
+    # pass, though not through two, which spares that pass its dense products.
+    is_sorted: bool = False
 
-    It may overwrite `tall`.
-    """
+
+def _normalized(tall: F32) -> _NextBasis:
+    """The columns at length 1."""
+    squares = sum(ordered_map(_column_squares, tall_blocks(tall)), np.zeros(tall.shape[1]))
+    lengths = np.sqrt(squares)
+    factors = (1 / lengths).astype(np.float32)
+    basis = Quantized.of_rows(lambda span: tall[span] * factors, *tall.shape)
+    return _NextBasis(basis, float(lengths.min()))
+
+
+def _column_squares(block: F32) -> F64:
+    return np.asarray(np.einsum("ij,ij->j", block, block), np.float64)
+
+
+def _orthonormalize(tall: F32, passes_left: int) -> _NextBasis:
+    """An orthonormal basis of the columns. It may overwrite `tall`."""
     width = tall.shape[1]
     lengths, axes = _gram_svd(tall_blocks(tall), width, 1 / MAX_CONDITION, np.float32)
     has_full_rank = width > 0 and len(lengths) == width
+    is_large = len(tall) >= MIN_ROWS_TO_AVERAGE
+    if has_full_rank and is_large and passes_left >= 2:
+        factor = (axes / lengths).astype(np.float32)
+        return _NextBasis(_times(tall, factor), float(lengths[-1]), is_sorted=True)
     # The last basis is the result, so it needs a margin.
-    needs_margin = is_last and len(tall) < MIN_ROWS_TO_AVERAGE
+    needs_margin = passes_left == 0 and not is_large
     if has_full_rank and (not needs_margin or lengths[0] < lengths[-1] * MAX_CONDITION / 4):
-        return _whitened(tall, lengths, axes), float(lengths[-1])
+        return _NextBasis(_whitened(tall, lengths, axes), float(lengths[-1]))
 
     # Directions so unequal need float64, and a second step to become orthogonal.
     lengths, axes = _gram_svd(tall_blocks(tall), width, ROUNDING_ERROR)
@@ -188,12 +214,15 @@ def _orthonormalize(tall: F32, is_last: bool) -> tuple[Quantized, float]:
     tall = tall[:, :kept]
     again, axes = _gram_svd(tall_blocks(tall), kept, ROUNDING_ERROR)
     weakest = float(lengths[-1]) if kept else 0.0
-    return _whitened(tall, again, axes), weakest
+    return _NextBasis(_whitened(tall, again, axes), weakest)
 
 
 def _whitened(tall: F32, lengths: F64, axes: F64) -> Quantized:
     # Rotated back, each column keeps its mix of strong and weak, and survives quantization.
-    factor = (axes / lengths @ axes.T).astype(np.float32)
+    return _times(tall, (axes / lengths @ axes.T).astype(np.float32))
+
+
+def _times(tall: F32, factor: F32) -> Quantized:
     return Quantized.of_rows(lambda span: tall[span] @ factor, *tall.shape)
 
 
