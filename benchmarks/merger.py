@@ -22,9 +22,8 @@ from pathlib import Path
 
 from xopen import xopen
 
-from benchmarks.dated_stream import FIRST, MORE
+from benchmarks.dated_stream import FIRST, MORE, any_broker
 from ri_stream.store.store import Store
-from tests.broker import Broker
 from tests.daemon.running import Daemon, digest
 from tests.delivery.s3 import S3Server
 from tests.support import cli, cli_json, wait_for
@@ -181,7 +180,7 @@ def main():
     parser.add_argument("--seconds", type=int, default=30)
     parser.add_argument("--backlog", type=float, default=5, help="in millions of words")
     arguments = parser.parse_args()
-    with Broker() as broker, S3Server() as s3:
+    with any_broker() as broker, S3Server() as s3:
         for name in [name for name in os.environ if name.startswith("AWS_")]:
             del os.environ[name]
         os.environ.update(s3.environment)

@@ -133,7 +133,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     trials = parser.add_subparsers(required=True)
-    for trial, words, seconds in (steady, 10_000_000, 300), (long, 1_000_000, 7200):
+    for trial, words, seconds in (steady, 10_000_000, 300), (long, 2_000_000, 7200):
         options = trials.add_parser(trial.__name__)
         options.set_defaults(trial=trial)
         options.add_argument("--words", type=int, default=words, help="In the index at any time.")

@@ -22,7 +22,7 @@ from tests.stories.messages import Receiver
 from tests.support import wait_for
 
 START_SECONDS = 600
-CATCH_UP_SECONDS = 120  # besides two intervals of the snapshots
+CATCH_UP_SECONDS = 240  # besides two intervals of the snapshots
 PUBLISHING_JOBS = "publish_topic", "publish_to", "publish_documents"
 
 
