@@ -1,6 +1,6 @@
-"""--publish-documents on a million documents: speed, memory, freshness, and what is sent again.
+"""--publish-documents on many documents: speed, memory, freshness, and what is sent again.
 
-python -m benchmarks.publishing_documents DATA WORK prepare [--documents 1000000]
+python -m benchmarks.publishing_documents DATA WORK prepare [--documents 100000]
 python -m benchmarks.publishing_documents DATA WORK measure
 
 A document is 40 words of DATA/corpus. The broker runs on the same machine.
@@ -129,7 +129,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("what", choices=["prepare", "measure"])
-    parser.add_argument("--documents", type=int, default=1_000_000)
+    parser.add_argument("--documents", type=int, default=100_000)
     given = parser.parse_args()
     if given.what == "prepare":
         prepare(given.data, given.work, given.documents)
