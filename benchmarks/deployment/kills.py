@@ -5,24 +5,34 @@ import time
 
 import psutil
 
+from ri_stream.snapshot.store import SnapshotStore
 from tests.support import wait_for
 
 # Of the daemons that were killed, this share is killed again while its HTTP process starts.
 AGAIN_SHARE = 0.25
 AGAIN_SECONDS = 0.5
+# After one of these is killed, both are spared until the merger has a new snapshot. Otherwise none
+# would be finished, and there would be no publishing to kill.
+TAKING_SNAPSHOTS = ("merger", "merger, snapshot")
 
 
 def kill_at_random(trial, seconds, pause, choose):
     """`pause` is the mean time between two kills."""
     deployment = trial.deployment
     deadline = time.monotonic() + seconds
+    snapshots = SnapshotStore(deployment.merger.index)
+    newest_at_kill = None
     while time.monotonic() < deadline:
         time.sleep(choose.uniform(0, 2 * pause))
         deployment.restart_ended()
         processes = deployment.processes()
+        if snapshots.newest() == newest_at_kill:
+            processes = [each for each in processes if each.name not in TAKING_SNAPSHOTS]
         # A job's process is seldom there, so those with few kills are preferred.
         weights = [1 / (1 + trial.kills[each.name]) ** 3 for each in processes]
         (victim,) = choose.choices(processes, weights)
+        if victim.name in TAKING_SNAPSHOTS:
+            newest_at_kill = snapshots.newest()
         if victim.role:
             with contextlib.suppress(psutil.NoSuchProcess):
                 victim.process.kill()
