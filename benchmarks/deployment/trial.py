@@ -23,6 +23,7 @@ from tests.support import wait_for
 
 START_SECONDS = 600
 CATCH_UP_SECONDS = 240  # besides two intervals of the snapshots
+SCRAPE_SECONDS = 0.5  # More often would take a core from the jobs that it waits for.
 PUBLISHING_JOBS = "publish_topic", "publish_to", "publish_documents"
 
 
@@ -89,8 +90,11 @@ class Trial:
             member.daemon.wait_for(condition, deadline - time.monotonic())
 
         def await_current(job, since):
-            metric = f"{job}_current_timestamp_seconds"
-            merger.daemon.reach(metric, since, deadline - time.monotonic())
+            def is_current():
+                time.sleep(SCRAPE_SECONDS)
+                return merger.daemon.metric(f"{job}_current_timestamp_seconds") >= since
+
+            wait(merger, is_current)
 
         merger = self.deployment.merger
         for member in self.deployment.single, merger:
