@@ -23,7 +23,7 @@ from ri_stream.store.store import Store
 from ri_stream.store.writer import Writer
 from tests.planted import topic_of, topical
 from tests.snapshot import toy
-from tests.support import cli
+from tests.store.helpers import command
 
 OPTIONS = {"rank": 24, "document_rank": 16, "subwords": False}
 TOPICS = 12
@@ -94,9 +94,9 @@ def test_a_copy_that_outgrows_its_reference_starts_a_new_space(tmp_path, caplog)
     live = ri_stream.Index(tmp_path / "live")
     live.put(texts(0, 1))
     young = take(live, **OPTIONS)
-    cli("backup", "--index", live.path, tmp_path / "restored")
+    command("backup", "--index", live.path, tmp_path / "restored")
     for name in ("merged", "merged again"):
-        cli("merge", live.path, "--out", tmp_path / name)
+        command("merge", live.path, "--out", tmp_path / name)
     restored = ri_stream.Index(tmp_path / "restored")
     assert_continues(young, take(restored), 0.99)
 
@@ -247,7 +247,7 @@ def test_space_survives_erasure_and_a_restore_without_the_erased_words(index, tm
     before = take(index, **OPTIONS)
     assert b"zyxxyzzy" in (index.path / "space/reference.msgpack").read_bytes()
     index.forget("secret")
-    cli("backup", "--index", index.path, tmp_path / "restored")
+    command("backup", "--index", index.path, tmp_path / "restored")
     files = [path for path in (tmp_path / "restored").rglob("*") if path.is_file()]
     assert not any(b"zyxxyzzy" in path.read_bytes() for path in files)
     after = take(ri_stream.Index(tmp_path / "restored"))
