@@ -86,7 +86,7 @@ def counts_without_pmi(self, block):
 
 BREAKAGES = [
     (weighting.Weighting, "apply", counts_without_pmi, "modules"),
-    (svd, "SKETCH_SHIFTS", (0.0,), "thresholded"),
+    (svd, "SKETCH_SHIFTS", (), "kinds"),
     (subwords, "blend", lambda *_: None, "inflections"),
     (reduction, "_centre", lambda *_: None, "spread"),
 ]
