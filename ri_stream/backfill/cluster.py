@@ -4,7 +4,7 @@ import concurrent.futures
 import contextlib
 import functools
 import logging
-import time
+import threading
 import uuid
 from collections.abc import Callable, Iterator
 from importlib import metadata
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
-POLL_SECONDS = 0.02
+STOP_SECONDS = 0.25  # between two looks for a stop
 FETCH_SECONDS = 60  # for a finished result, before it is asked for again
 LOOPBACK = "127.0.0.1"
 LOCAL_CONFIG = {
@@ -57,10 +57,14 @@ class PendingResult(Generic[Result]):
         self._check_stop = check_stop
 
     def wait(self) -> Result:
+        has_ended = threading.Event()
+        if not self._future.done():
+            self._future.add_done_callback(lambda future: has_ended.set())
         while True:
             self._check_stop()
             if not self._future.done():
-                time.sleep(POLL_SECONDS)
+                has_ended.wait(STOP_SECONDS)
+                has_ended.clear()  # A result can be lost again, with its worker.
                 continue
             with contextlib.suppress(TimeoutError):
                 return self._fetch()

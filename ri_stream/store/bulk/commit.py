@@ -3,9 +3,11 @@
 import dataclasses
 import functools
 import itertools
+import mmap
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import msgspec
 
@@ -29,11 +31,13 @@ from ri_stream.store.transaction import Transaction
 from ri_stream.sums.settings import Settings
 
 # So much is read at a time. Larger buffers would each cost their page faults.
-PART_BYTES = 8 << 20
-PARTS_AHEAD = 4
-PARTS_A_TRANSACTION = 4  # of rows
+PART_BYTES = 4 << 20
+PARTS_AHEAD = 6
+PARTS_A_TRANSACTION = 6  # of rows
+# The sizes of values of which only two or three fit a page. Larger ones get pages of their own.
+LARGE_IN_PAGE = range(mmap.PAGESIZE // 4, mmap.PAGESIZE // 2)
 
-_RECORDS = msgspec.msgpack.Decoder(list[tuple[bytes, memoryview | None]])
+_RECORDS = msgspec.msgpack.Decoder(list[tuple[bytes, bytes | None]])
 
 
 def store_rows(
@@ -151,21 +155,37 @@ class BulkCommit(Commit):
         read = functools.partial(_read_records, self._load.scratch)
         parts = list(_in_parts(self._load.record_files))
         for part, records in zip(parts, work_ahead(read, parts, PARTS_AHEAD), strict=True):
-            deleted, stored = records
-            for key in deleted:
+            for key in records.deleted:
                 txn.delete(key)
-            if stored:
-                txn.put_sealed(stored)
+            for some in filter(None, [records.first, records.second]):
+                txn.put_sealed(some)
             self._load.on_stored(part.size)
 
 
-def _read_records(
-    scratch: ScratchFiles, part: SortedFile
-) -> tuple[list[bytes], list[tuple[bytes, memoryview]]]:
-    """The keys to delete, and the records to store."""
-    records = decode_items(part.read(scratch), _RECORDS)
-    deleted = [key for key, value in records if value is None]
-    return deleted, [(key, value) for key, value in records if value is not None]
+class _Records(NamedTuple):
+    deleted: list[bytes]
+    # To be stored in two passes.
+    first: list[tuple[bytes, bytes]]
+    second: list[tuple[bytes, bytes]]
+
+
+def _read_records(scratch: ScratchFiles, part: SortedFile) -> _Records:
+    """Sorted puts leave room for one more record in each of LMDB's pages.
+
+    That wastes much of a page whose records are large, so every other large one is put afterwards.
+    """
+    records = _Records([], [], [])
+    is_second = False
+    for key, value in decode_items(part.read(scratch), _RECORDS):
+        if value is None:
+            records.deleted.append(key)
+        elif len(value) in LARGE_IN_PAGE:
+            some = records.second if is_second else records.first
+            some.append((key, value))
+            is_second = not is_second
+        else:
+            records.first.append((key, value))
+    return records
 
 
 def _without_edits(load: BulkLoad) -> list[Batch]:
