@@ -8,6 +8,7 @@ start a server. It needs Linux, two cores, and 4 GB in /dev/shm.
 
 import argparse
 import contextlib
+import gc
 import json
 import shutil
 import sys
@@ -21,6 +22,7 @@ from benchmarks.backfill import measuring
 from benchmarks.backfill.estimating import DAYS, Estimator, Measured
 from benchmarks.speed.corpora import Corpora
 from ri_stream.allocator import keep_freed_memory, share_one_arena
+from ri_stream.backfill.cluster import GC_THRESHOLD
 from tests.broker import Broker
 from tests.delivery.s3 import S3Server
 
@@ -148,8 +150,10 @@ def main():
     if unknown := set(arguments.cases) - set(FILES | SERVERS):
         parser.error(f"There is no case {min(unknown)}.")
     corpora = Corpora(arguments.data, arguments.work)
-    share_one_arena()  # as the command does
+    # The command sets these too.
+    share_one_arena()
     keep_freed_memory()
+    gc.set_threshold(GC_THRESHOLD)
 
     results = {name: measure_file(corpora, name) for name in FILES if name in arguments.cases}
     if results:

@@ -3,6 +3,7 @@
 import concurrent.futures
 import contextlib
 import functools
+import gc
 import logging
 import threading
 import uuid
@@ -23,6 +24,8 @@ Result = TypeVar("Result")
 
 STOP_SECONDS = 0.25  # between two looks for a stop
 FETCH_SECONDS = 60  # for a finished result, before it is asked for again
+# The collector runs after so many new objects. A task makes millions, and none is in a cycle.
+GC_THRESHOLD = 100_000
 LOOPBACK = "127.0.0.1"
 LOCAL_CONFIG = {
     # These would be set in this process too, and make every large array fault its pages in anew.
@@ -174,6 +177,7 @@ def _run(version: str, work: Callable[[], Result]) -> Result | RiStreamError:
         cause = f"A worker has ri-stream {_version()}, and this process has {version}."
         return ClusterError(cause, SAME_INSTALLATION)
     keep_freed_memory()
+    gc.set_threshold(GC_THRESHOLD)
     try:
         return work()
     except RiStreamError as error:

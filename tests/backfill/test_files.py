@@ -189,6 +189,21 @@ def test_a_truncate_event_deletes_what_workers_have_read(twins, tmp_path):
     assert pair.taken
 
 
+def test_an_update_without_its_text_is_a_reject_only_if_the_document_is_missing(twins, tmp_path):
+    def event(op, number, text):
+        row = {"id": number, "text": text}
+        before, after = (row, None) if op == "d" else (None, row)
+        return {"op": op, "before": before, "after": after, "source": {"table": "posts"}}
+
+    created = [event("c", number, text) for number, text in enumerate(sentences(200))]
+    updates = [event("u", number, "__debezium_unavailable_value") for number in (0, 1, 999)]
+    events = [*created[:2], *updates, *created[2:], event("d", 0, "its old text")]
+    pair = twins()
+    summary = pair.ingest(age(saved(tmp_path / "a.jsonl", json_lines(events))), id_field="id")
+    assert (summary.samples, summary.rejected) == (199, 1)
+    assert len(pair.taken) > 1
+
+
 def test_a_bad_record_is_named_by_its_line_and_all_before_it_counts(twins, tmp_path):
     records = json_lines({"text": text} for text in sentences(900)).splitlines()
     records[500] = records[700] = "{not json"
