@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
+from kafka.errors import KafkaError
 
 from tests.sources.kafka.reading import Reading, clean, ingest, offsets, sentences
 from tests.support import wait_for
@@ -53,9 +54,19 @@ def test_offsets_of_a_program_that_came_later_stay(broker, index, topic):
 def test_group_that_a_consumer_has_joined_gets_no_offsets(broker, index, topic):
     other = broker.create_topic(1)
     member = KafkaConsumer(other, bootstrap_servers=broker.address, group_id=topic)
+
+    def has_committed():
+        """The commit fails if the group is being rebalanced again."""
+        member.poll(1000)
+        if not member.assignment():
+            return False
+        with contextlib.suppress(KafkaError):
+            member.commit({TopicPartition(other, 0): OffsetAndMetadata(0, "", -1)})
+            return True
+        return False
+
     with contextlib.closing(member):
-        wait_for(lambda: member.poll(100) or member.assignment())
-        member.commit({TopicPartition(other, 0): OffsetAndMetadata(0, "", -1)})
+        wait_for(has_committed)
     ingest(index, broker.address, topic, group=topic)
     assert broker.group_offsets(topic, topic) == {}
 
