@@ -36,7 +36,12 @@ _LONG_RUN = (
 
 def is_unspaced(token: str) -> bool:
     """Whether a token has characters of a script that is written without spaces."""
-    return re.search(_UNSPACED, token) is not None
+    return _unspaced().search(token) is not None
+
+
+@functools.cache
+def _unspaced() -> re.Pattern[str]:
+    return re.compile(_UNSPACED)
 
 
 def warn_if_unsegmented(utf8: bytes) -> None:

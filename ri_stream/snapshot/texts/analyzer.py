@@ -17,6 +17,8 @@ from ri_stream.text.scan import Tokens
 from ri_stream.text.segmentation import is_unspaced
 from ri_stream.text.stemming import stems
 
+_NO_TERMS = TermIndex([])
+
 
 @dataclass(frozen=True)
 class Analyzer:
@@ -38,34 +40,50 @@ class Analyzer:
     def keys(self, words: Sequence[str]) -> list[list[str]]:
         """Those of each word."""
         keys = [[stem] for stem in self.stems(words)]
-        if self.is_verbatim:
-            return keys
-        for own, word in zip(keys, words, strict=True):
-            if not word.isascii() and len(word) > 2 and is_unspaced(word):
-                own += [word[at : at + 2] for at in range(len(word) - 1)]
+        for at, pairs in self._character_pairs(words).items():
+            keys[at] += pairs
         return keys
 
-    def postings(self, tokens: Tokens, mean_length: float) -> Postings:
-        """For documents that are numbered from 0. `mean_length` is the collection's, in tokens."""
-        keys, key_tokens = self._as_keys(tokens.without_breaks())
-        counts = TermIndex([]).count(key_tokens, np.arange(len(keys), dtype=np.int32))
-        rows = np.repeat(np.arange(tokens.samples), np.diff(counts.starts))
-        ends = np.flatnonzero(tokens.without_breaks().ids == 0)
-        lengths = np.diff(ends, prepend=-1) - 1
-        weights = saturated_weights(counts.values, lengths[rows] / mean_length)
-        return Postings(word_hashes(keys)[counts.columns], rows, weights)
+    def postings(
+        self, tokens: Tokens, mean_length: float, stem_hashes: I64 | None = None
+    ) -> Postings:
+        """For documents that are numbered from 0. `mean_length` is the collection's, in tokens.
 
-    def _as_keys(self, tokens: Tokens) -> tuple[list[str], Tokens]:
-        """The distinct keys, and the texts with each word replaced by the numbers of its keys."""
-        keys_of_words = self.keys(tokens.words())
-        every_key = list(itertools.chain.from_iterable(keys_of_words))
-        # As among tokens, the number 0 ends a text.
-        number_of = dict(zip(dict.fromkeys(every_key), itertools.count(1)))
-        numbers = np.array([0, *map(number_of.__getitem__, every_key)], np.int32)
-        places: I64 = tokens.ids.astype(np.int64)
-        if len(every_key) > len(keys_of_words):
-            places = _expanded(places, np.array([1, *map(len, keys_of_words)]))
-        return list(number_of), dataclasses.replace(tokens, ids=numbers[places])
+        A caller that has the hashes of the stems of `tokens.words()` may pass them.
+        """
+        tokens = tokens.without_breaks()
+        words = tokens.words()
+        if stem_hashes is None:
+            stem_hashes = word_hashes(self.stems(words))
+        key_hashes, key_tokens = _as_keys(tokens, stem_hashes, self._character_pairs(words))
+        distinct_hashes, numbers = np.unique(key_hashes, return_inverse=True)
+        counts = _NO_TERMS.count(key_tokens, numbers.astype(np.int32))
+        rows = np.repeat(np.arange(tokens.samples), np.diff(counts.starts))
+        lengths = np.diff(np.flatnonzero(tokens.ids == 0), prepend=-1) - 1
+        weights = saturated_weights(counts.values, (lengths / mean_length)[rows])
+        return Postings(distinct_hashes.take(counts.columns), rows, weights)
+
+    def _character_pairs(self, words: Sequence[str]) -> dict[int, list[str]]:
+        """The further keys of the words that have any, by the words' places."""
+        pairs = {}
+        if not self.is_verbatim:
+            for place, word in enumerate(words):
+                if not word.isascii() and len(word) > 2 and is_unspaced(word):
+                    pairs[place] = [word[at : at + 2] for at in range(len(word) - 1)]
+        return pairs
+
+
+def _as_keys(tokens: Tokens, stem_hashes: I64, pairs: dict[int, list[str]]) -> tuple[I64, Tokens]:
+    """The hashes of every word's keys, and the texts with those in place of their words."""
+    if not pairs:
+        return stem_hashes, tokens
+    further_keys = np.zeros(len(stem_hashes), np.int64)
+    further_keys[list(pairs)] = list(map(len, pairs.values()))
+    after_stems = np.repeat(np.arange(len(stem_hashes)) + 1, further_keys)
+    hashes = np.insert(stem_hashes, after_stems, word_hashes(itertools.chain(*pairs.values())))
+    # The id 0 still ends a text.
+    ids = _expanded(tokens.ids.astype(np.int64), np.concatenate([[0], further_keys]) + 1)
+    return hashes, dataclasses.replace(tokens, ids=ids.astype(np.int32))
 
 
 def field_key(name: str, value: str) -> str:

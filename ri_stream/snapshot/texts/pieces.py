@@ -39,7 +39,7 @@ class Speller:
     @functools.cached_property
     def table(self) -> KeyTable:
         hashes = np.empty(len(self.pieces), np.int64)
-        if self.pieces:
+        if self.pieces:  # or the kernel need not be loaded
             _hash_lines(_as_lines(self.pieces), hashes)
         return KeyTable.of(hashes)
 

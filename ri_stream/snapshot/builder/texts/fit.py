@@ -1,6 +1,6 @@
 """Fits a new table: sets its sources side by side, reduces them, and smooths the result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,9 +50,7 @@ class TableRows:
     def rotated(self, rotation: F32) -> "TableRows":
         rows = _product(self.rows, rotation)
         piece_rows = _product(self.piece_rows, rotation)
-        return TableRows(
-            self.terms, rows, self.speller, piece_rows, self.document_counts, self.fitted_counts
-        )
+        return replace(self, rows=rows, piece_rows=piece_rows)
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,7 @@ def draw_sample(spooled: SpooledDocuments, words: TableWords, build: Build) -> P
     places = _choose_places(spooled)
     passages = _read_passages(spooled, places)
     tokens = STORED.scan(passages)
-    terms = TermIndex(words.words)
+    terms = words.index
     pair_counts = NO_PAIRS
     if build.settings.has_spelling:
         pairs, pair_counts = _frequent_pairs(tokens, terms)

@@ -1,5 +1,6 @@
 """Chooses the words of a table, and counts terms in the documents."""
 
+import functools
 from dataclasses import dataclass
 from typing import Self
 
@@ -26,6 +27,10 @@ class TableWords:
     min_count: int  # a word that the table lacks was seen fewer times than this
     vector_indexes: I64  # each word's row in `all_vectors`, or -1
     all_vectors: F32  # the snapshot's word vectors; none where they are too wide to use
+
+    @functools.cached_property
+    def index(self) -> TermIndex:
+        return TermIndex(self.words)
 
     def vectors(self, words: I64) -> F32:
         """The vectors of some words, with zeros for those that have none."""

@@ -39,6 +39,7 @@ from ri_stream.text.tokens import STORED
 log = logging.getLogger(__name__)
 
 ID_DIGITS = 16
+NEW_METHOD = "this release makes them in a new way"
 # Fewer documents than this are fitted anew at every change, which costs next to nothing.
 MIN_DOCUMENTS_TO_UPDATE = 1_000
 # A first table continues the space of the word vectors if its frequent words stay this near.
@@ -91,7 +92,7 @@ def write_texts(
     """
     build.progress("Counting the documents' words", 0, None)
     words = choose_words(spooled, sums, tokens, build)
-    write_inverted_index(spooled, words.document_tokens, build)
+    write_inverted_index(spooled, words, build)
 
     dimensions = build.options.document_rank
     fingerprint = teacher.fingerprint if teacher else None
@@ -150,7 +151,7 @@ def _why_space_ends(before: Space | None, dimensions: int, teacher: str | None) 
     if before is None:
         return "the words have a new space"
     if not before.text_space:
-        return "this release makes them in a new way"
+        return NEW_METHOD
     if before.teacher != teacher:
         return "the teacher has changed"
     earlier_dimensions = before.document_rank or before.dimensions
@@ -165,7 +166,7 @@ def _new_id(word_space: str, before: Space | None, kind: str, cause: str | None)
         return hashlib.sha256(f"{word_space} {kind}".encode()).hexdigest()[:ID_DIGITS]
     space = uuid.uuid4().hex[:ID_DIGITS]
     if not before.text_space:
-        cause = "this release makes them in a new way"
+        cause = NEW_METHOD
     log.warning("Text vectors start a new space, %s, because %s.", space, cause)
     return space
 
