@@ -122,7 +122,11 @@ def _is_tag(tag: re.Match[str], closed: set[str]) -> bool:
 
 
 def _decoded(entity: re.Match[str]) -> str:
-    name = entity[1]
+    return _entity_text(entity[1])
+
+
+@functools.lru_cache(1024)
+def _entity_text(name: str) -> str:
     if name.startswith("#"):
         return html.unescape("&" + name)
     return html.entities.html5.get(name, "&" + name)

@@ -45,7 +45,9 @@ FULL_STOP, SLASH, COLON, PLUS, QUOTE, HASH, AMPERSAND = b'./:+"#&'
 LETTER_W = tuple(b"Ww")
 # The bit that makes an ASCII letter small.
 CASE_BIT = 0x20
-# The first bytes, in UTF-8, of the Hebrew letters and of the Chinese and Japanese characters.
+# The first bytes, in UTF-8, of Cyrillic and Hebrew letters, and of Chinese and Japanese characters.
+FIRST_CYRILLIC_LEAD_BYTE = 0xD0
+LAST_CYRILLIC_LEAD_BYTE = 0xD3
 HEBREW_LEAD_BYTE = 0xD7
 FIRST_CJK_LEAD_BYTE = 0xE3
 NET = int.from_bytes(b"net", "little")
@@ -291,7 +293,9 @@ def _may_start_rule(text: U8, at: int, width: int, entry: int) -> bool:
     following = get(text, at + width)
     if kind_of(entry) == APOSTROPHE:
         is_vowel = (VOWELS >> (following & 31)) & 1 == 1
-        return is_vowel or following >= FIRST_NON_ASCII
+        # No elision comes before a Cyrillic letter.
+        is_cyrillic = FIRST_CYRILLIC_LEAD_BYTE <= following <= LAST_CYRILLIC_LEAD_BYTE
+        return not is_cyrillic and (is_vowel or following >= FIRST_NON_ASCII)
     if byte == FULL_STOP:
         return _three_letters(text, at + 1) == NET or _three_letters(text, max(at - 3, 0)) == WWW
     if byte == SLASH:

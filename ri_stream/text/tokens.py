@@ -1,4 +1,4 @@
-"""The tokenisers: one text at a time for queries, or many texts at once for ingest."""
+"""The tokenisers: one text at a time in Python, or a batch of texts in kernels."""
 
 import bisect
 import functools
@@ -241,7 +241,8 @@ class Tokenizer:
                 wanted = wanted.replace(NON_JOINER, "").replace(JOINER, "")
             start = searched.find(wanted, done, done + MAX_TOKEN_DISTANCE)
             if start >= 0:
-                end = done = start + len(wanted)
+                end = start + len(wanted)
+                done = end
             else:
                 # Normalising has changed the word beyond finding, so it gets the rest of the chunk.
                 start, end = done, len(searched)

@@ -133,6 +133,12 @@ def test_every_character_scans_as_in_the_reference_and_reads_back(kind, version)
     assert scanned(STORED, [" ".join(words) for words in found]) == found
 
 
+def test_an_apostrophe_before_any_cyrillic_character_scans_as_in_the_reference():
+    letters = map(chr, range(0x400, 0x500))
+    texts = [start + letter + "a" for letter in letters for start in ("l'", "м’", "1'")]
+    assert scanned(Tokenizer(), texts) == [reference.tokenise(text, "standard") for text in texts]
+
+
 def test_an_endless_pile_of_marks_is_one_dropped_token():
     tokens = Tokenizer().scan([("before z" + "\u0301\u0323" * 1_000_000 + " after").encode()])
     assert (tokens.joined(), tokens.dropped) == ([b"before after"], 1)
