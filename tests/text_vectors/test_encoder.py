@@ -14,16 +14,18 @@ from hypothesis import strategies as st
 
 from ri_stream.snapshot.builder.texts import smoothing
 from ri_stream.snapshot.builder.texts.ridge import ridge
+from ri_stream.snapshot.format.keywords import saturated_weights, word_hashes
 from ri_stream.snapshot.linalg.dense import normalize
 from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix
 from ri_stream.snapshot.texts import encoder
+from ri_stream.snapshot.texts.analyzer import Analyzer
 from ri_stream.snapshot.texts.pieces import Speller
 from ri_stream.snapshot.texts.short import MAX_SHORT_BYTES
 from ri_stream.snapshot.texts.summing import LINEAR, LOGARITHM, EncoderRows
 from ri_stream.snapshot.texts.terms import TermIndex, join_pairs
 from ri_stream.sums.cells import Cells
 from ri_stream.text.scan_table import TEXT_PADDING
-from ri_stream.text.tokens import FIELD_BREAK, Tokenizer
+from ri_stream.text.tokens import FIELD_BREAK, STORED, Tokenizer
 
 WORDS = ["a", "b", "c", "é", "longerthanthirteen"]
 PAIRS = [("a", "a"), ("a", "c"), ("b", "a"), ("é", "é")]
@@ -143,6 +145,19 @@ def test_word_is_spelt_with_the_longest_pieces(word, pieces):
     start, end = spellings.starts[1:3]
     assert [speller.pieces[number] for number in spellings.columns] == ["un", *pieces, "play"]
     assert np.linalg.norm(spellings.values[start:end]) == pytest.approx(1 if pieces else 0)
+
+
+@given(st.lists(st.lists(st.sampled_from(["run", "runs", "แมวกิน", "กิน", "カップ"])), min_size=1))
+@settings(max_examples=30)
+def test_postings_count_each_key_of_each_word(texts):
+    analyzer = Analyzer()
+    postings = analyzer.postings(STORED.scan([" ".join(text).encode() for text in texts]), 3.0)
+    expected = []
+    for row, text in enumerate(texts):
+        for key, count in Counter(itertools.chain(*analyzer.keys(text))).items():
+            (weight,) = saturated_weights(np.float32([count]), np.array([len(text) / 3.0]))
+            expected.append((word_hashes([key])[0], row, weight))
+    assert list(zip(*postings, strict=True)) == expected
 
 
 def test_ridge_regression_is_close_to_the_exact_one(tmp_path):
