@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import logging
 import os
 import socket
 import subprocess
@@ -59,6 +60,7 @@ def measure(data: Path, names: list[str], work: Path) -> None:
         {name: (_with_accents(texts), at_once) for name, (texts, at_once) in loads.items()},
     )
 
+    logging.disable(logging.INFO)  # WordLlama has turned on a line for each request
     print("| Over HTTP, with the client on the same core | Texts a request | Texts a second |")
     print("|---|---|---|")
     with _served(work / "taught") as client:
