@@ -61,9 +61,6 @@ class ExportTable:
             yield block
 
 
-VectorTable = ExportTable
-
-
 def word_table(snapshot: Snapshot, phrases: bool = True) -> ExportTable:
     """The words, and then the phrases with underscores, unless that is also a word's spelling."""
     phrase_rows: dict[str, int] = {}
