@@ -21,7 +21,7 @@ from ri_stream.store.bulk.sorted_files import ScratchSpan
 # The files hold users' text. Workers may run as other users of the same group.
 DIRECTORY_MODE = 0o770
 # One connection to S3 is slow, so more than this is read over several.
-PART_BYTES = 4 << 20
+PART_BYTES = 8 << 20
 
 
 @dataclass(frozen=True)
