@@ -74,7 +74,7 @@ def main(
         index = Index.open(target.path)
         if has_decisions:
             report = index.decide(accept=accept, reject=reject, undo=undo, file=decisions)
-            log.info("Recorded %d decisions, of which %d are new.", report.given, report.changed)
+            log.info("Decisions recorded: %d given, %d new.", report.given, report.changed)
         if export_decisions:
             index.export_decisions(export_decisions)
         if not (as_json or as_csv):
