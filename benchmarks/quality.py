@@ -1,6 +1,6 @@
 """Scores ri-stream beside gensim's models, on the same tokens, vocabulary and questions.
 
-    python -m benchmarks.quality DATA [--work DIR] [--chart FILE] [--no-peers]
+    python -m benchmarks.quality DATA [--work DIR] [--chart FILE] [--only [PEER...]]
 
 Every method runs as whole processes, from text to vectors on disk, and may use two cores.
 """
@@ -156,7 +156,9 @@ def main():
     parser.add_argument("--chart", type=Path, default=Path("build/quality.png"))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--small", action="store_true", help="stop after the first million words")
-    parser.add_argument("--no-peers", action="store_true", help="score only ri-stream, on 10M")
+    parser.add_argument(
+        "--only", nargs="*", choices=PEERS, help="score only ri-stream and these peers, on 10M"
+    )
     given = parser.parse_args()
     work, corpus = given.work, given.data / "corpus"
     work.mkdir(parents=True, exist_ok=True)
@@ -173,24 +175,32 @@ def main():
             (work / "other.txt").write_bytes(b"".join(itertools.islice(file, count)))
         print_table(f"Another {size} words", score_ours(work / "other.txt", work, 1, tests)[0])
 
-    if given.no_peers:
-        rows, _ = score_ours(corpus / "wiki-10m.txt.gz", work, given.seeds, tests)
-        print_table("10M words", rows)
+    def score_size(size, part, methods):
+        """The table of scores, and each method's vectors."""
+        text = work / f"text-{size.lower()}.txt"
+        tokens = work / f"tokens-{size.lower()}.txt"
+        text.write_bytes(b"".join(part))
+        write_tokens(part, tokens)
+        table, ours = score_ours(text, work, given.seeds, tests)
+        models = {OURS: ours}
+        for method in methods:
+            name = PEERS[method]
+            models[name], seconds = peer_vectors(method, tokens, work, ours)
+            table[name] = {**score(models[name], tests), "Seconds": seconds}
+        print_table(f"{size} words", table)
+        return table, models
+
+    if given.only is not None:
+        score_size("10M", lines, given.only)
         score_other("10M", len(lines))
         return
 
     tables = {}
     sizes = {"1M": lines[: len(lines) // 10], **({} if given.small else {"10M": lines})}
     for size, part in sizes.items():
-        text, tokens = work / f"text-{size.lower()}.txt", work / f"tokens-{size.lower()}.txt"
-        text.write_bytes(b"".join(part))
-        write_tokens(part, tokens)
-        tables[size], ours = score_ours(text, work, given.seeds, tests)
-        models = {OURS: ours}
-        for method, name in PEERS.items():
-            models[name], seconds = peer_vectors(method, tokens, work, ours)
-            tables[size][name] = {**score(models[name], tests), "Seconds": seconds}
-        print_table(f"{size} words", tables[size])
+        tables[size], models = score_size(size, part, PEERS)
+    text = work / f"text-{size.lower()}.txt"
+    ours = models[OURS]
     draw(tables, given.chart)
     score_other(size, len(part))
 
