@@ -2,9 +2,9 @@
 
 import os
 from dataclasses import dataclass
-from importlib.util import find_spec
 
 from ri_stream.errors import UsageError
+from ri_stream.extras import require_extra
 from ri_stream.sources.s3.paths import parse_path
 
 
@@ -31,8 +31,8 @@ class WorkerOptions:
             raise UsageError("--scratch is only for workers.", "Give --workers or --scheduler.")
         if self.scratch:
             parse_path(self.scratch)
-        if self.are_wanted and not find_spec("distributed"):
-            raise UsageError("Workers need Dask.", "Run pip install 'ri-stream[dask]'.")
+        if self.are_wanted:
+            require_extra("dask", "Ingest with workers")
 
     @property
     def are_wanted(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ri_stream.errors import UsageError
-from ri_stream.sources.s3.client import require_boto3
+from ri_stream.extras import require_extra
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,6 @@ def parse_location(text: str | os.PathLike[str] | Location) -> Location:
             "Give the server in AWS_ENDPOINT_URL, and the keys in AWS_ACCESS_KEY_ID and "
             "AWS_SECRET_ACCESS_KEY.",
         )
-    require_boto3()
+    require_extra("s3", "S3")
     parts = [part for part in prefix.split("/") if part]
     return S3Address(bucket, "".join(f"{part}/" for part in parts))

@@ -37,7 +37,7 @@ class Source(Protocol):
         """
 
     def committed(self, batches: list[Batch]) -> None:
-        """These batches, from the last poll, are now durable."""
+        """These batches are now durable. They come in order, and a later poll may come first."""
 
     def close(self) -> None: ...
 

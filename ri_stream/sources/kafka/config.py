@@ -1,6 +1,5 @@
 """How to reach a cluster: the checked properties, and kafka-python's options for them."""
 
-import importlib.util
 import re
 import ssl
 import urllib.parse
@@ -9,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ri_stream.errors import UsageError
+from ri_stream.extras import require_extra
 from ri_stream.sources.kafka.kerberos import KerberosIdentity
 from ri_stream.sources.kafka.properties import (
     CLIENT_ID,
@@ -34,7 +34,7 @@ _NEEDED_PROPERTIES = {
     "oauthbearer": (ENDPOINT, CLIENT_ID, CLIENT_SECRET),
 }
 # The module that a SASL mechanism needs, and the extra that installs it.
-_NEEDED_MODULES = {"aws_msk_iam": ("botocore", "msk"), "gssapi": ("gssapi", "kerberos")}
+_NEEDED_EXTRAS = {"aws_msk_iam": "msk", "gssapi": "kerberos"}
 _ADDRESS = re.compile(
     r"(?:\w+://)?"
     r"(?P<host>\[[\w:.%]+\]|(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?)"
@@ -153,10 +153,8 @@ def _check_mechanism(values: Mapping[str, str]) -> None:
         raise UsageError(f"{name} needs {' and '.join(needed)}.", "Give them with -F or -X.")
     if mechanism == "oauthbearer" and not re.match(r"https?://[^\s/]", values[ENDPOINT]):
         raise UsageError(f"{ENDPOINT} is not a URL.", "Give one that begins with https://.")
-    if mechanism in _NEEDED_MODULES:
-        module, extra = _NEEDED_MODULES[mechanism]
-        if not importlib.util.find_spec(module):
-            raise UsageError(f"{name} needs {module}.", f"Install ri-stream[{extra}].")
+    if mechanism in _NEEDED_EXTRAS:
+        require_extra(_NEEDED_EXTRAS[mechanism], name)
 
 
 def _parse_address(text: str) -> str:

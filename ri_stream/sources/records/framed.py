@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ri_stream.errors import UsageError
+from ri_stream.extras import require_extra
 from ri_stream.sources.options import ReadOptions
 from ri_stream.sources.records.feeds import FEEDS, names_in
 from ri_stream.sources.records.fields import MISSING
@@ -63,13 +63,8 @@ def load_json_with_any_header(value: bytes) -> Any:
 
 def reader_class(format: str) -> Any:
     """Imported on use, since each needs an extra."""
-    try:
-        return importlib.import_module(f"ri_stream.sources.records.{format}").READER
-    except ModuleNotFoundError as error:
-        raise UsageError(
-            f"Reading {format} needs the package {error.name}.",
-            f"Install ri-stream with its extra: pip install '.[{format}]'",
-        ) from None
+    require_extra(format, f"Reading {format}")
+    return importlib.import_module(f"ri_stream.sources.records.{format}").READER
 
 
 class FramedDecoder:

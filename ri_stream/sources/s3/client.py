@@ -7,11 +7,11 @@ import os
 import threading
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ri_stream.errors import DeliveryError, SourceError, UsageError
+from ri_stream.errors import DeliveryError, SourceError
+from ri_stream.extras import require_extra
 
 SCHEME = "s3://"
 MAX_REQUESTS = 16  # at a time
@@ -55,11 +55,6 @@ def is_url(name: str) -> bool:
     return name.startswith(SCHEME)
 
 
-def require_boto3() -> None:
-    if not find_spec("boto3"):
-        raise UsageError("S3 needs the package boto3.", "Run pip install 'ri-stream[s3]'.")
-
-
 def client() -> Any:
     """Threads share it. A change of the AWS_* variables gives a new one."""
     variables = tuple(item for item in os.environ.items() if item[0].startswith("AWS_"))
@@ -69,7 +64,7 @@ def client() -> Any:
 
 @functools.lru_cache(1)
 def _client_for(variables: object) -> Any:
-    require_boto3()
+    require_extra("s3", "S3")
     import boto3
     from botocore.config import Config
 
@@ -194,7 +189,7 @@ def _nanoseconds(time: datetime) -> int:
 @contextlib.contextmanager
 def _explained(url: str) -> Iterator[None]:
     """boto3's errors in the block become a BucketError, or a FileNotFoundError."""
-    require_boto3()
+    require_extra("s3", "S3")
     from boto3.exceptions import Boto3Error
     from botocore.exceptions import BotoCoreError, ClientError
 

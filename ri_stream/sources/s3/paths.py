@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from ri_stream.errors import UsageError
+from ri_stream.extras import require_extra
 from ri_stream.sources.s3 import client
 
 # A Path drops the second slash, so one is enough after a scheme that is known.
@@ -77,5 +78,5 @@ def parse_path(name: str | os.PathLike[str] | S3Path) -> SourcePath:
             "Give the server in AWS_ENDPOINT_URL, and the keys in AWS_ACCESS_KEY_ID and"
             " AWS_SECRET_ACCESS_KEY.",
         )
-    client.require_boto3()
+    require_extra("s3", "S3")
     return S3Path(client.SCHEME + rest)

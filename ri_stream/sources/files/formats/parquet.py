@@ -9,7 +9,8 @@ from typing import Any
 
 import msgspec
 
-from ri_stream.errors import InputError, UsageError
+from ri_stream.errors import InputError
+from ri_stream.extras import require_extra
 from ri_stream.sources.files.formats.folders import partition_fields
 from ri_stream.sources.files.signatures import Truncated
 from ri_stream.sources.options import ReadOptions
@@ -51,13 +52,9 @@ def column_names(name: str, stream: io.BufferedReader) -> list[str]:
 
 
 def _open(name: str, stream: io.BufferedReader) -> Any:
-    try:
-        import pyarrow.parquet
-    except ImportError:
-        raise UsageError(
-            f"{name} is Parquet, which needs pyarrow.",
-            "Install it: pip install 'ri-stream[parquet]'",
-        ) from None
+    require_extra("parquet", f"The Parquet file {name}")
+    import pyarrow.parquet
+
     if not stream.seekable():
         raise InputError("Parquet cannot be read from a pipe.", "Save it as a file first.")
     if _is_cut_short(stream):
