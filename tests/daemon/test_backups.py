@@ -19,6 +19,7 @@ from tests.daemon.running import Daemon, append, clean_digest, digest, from_kafk
 from tests.support import cli, wait_for
 
 
+@pytest.mark.slow
 def test_damaged_or_removed_backup_is_made_again_and_old_ones_leave_on_a_quiet_source(tmp_path):
     def flip_bits(link):
         content = (link / "data.mdb").read_bytes()

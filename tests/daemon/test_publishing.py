@@ -12,6 +12,7 @@ from tests.delivery.growing import differences, table
 from tests.support import cli
 
 
+@pytest.mark.slow
 def test_deleting_every_document_empties_the_api_the_topic_and_the_copy(broker, tmp_path):
     def documents(lines):
         return [json.dumps({"id": at, "text": line}) for at, line in enumerate(lines)]

@@ -46,6 +46,7 @@ def test_snapshots_follow_changes_and_only_changes_and_are_pruned(tmp_path):
         assert daemon.metric("snapshot_failures_total") == 0
 
 
+@pytest.mark.slow
 def test_young_index_gets_early_snapshots_and_a_restart_keeps_the_schedule(tmp_path):
     text = append(tmp_path / "a.txt", [])
     arguments = tmp_path / "index", text, "--snapshot-every", "1h"

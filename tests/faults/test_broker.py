@@ -56,6 +56,7 @@ def test_no_secret_or_payload_reaches_a_log_a_metric_the_status_or_a_manifest(gu
     assert PASSWORD.encode() not in stored and TOKEN.encode() not in stored
 
 
+@pytest.mark.slow
 def test_daemon_waits_out_a_broker_that_is_down_frozen_or_killed(guarded, tmp_path):
     def await_absence():
         daemon.wait_for(lambda: guarded.addresses["SASL_PLAINTEXT"] in daemon.get("/readyz")[1])
