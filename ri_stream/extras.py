@@ -17,7 +17,7 @@ MODULES = {
 
 
 def require_extra(extra: str, purpose: str) -> None:
-    """`purpose` begins the message, as in "Reading Parquet". Nothing is imported."""
+    """`purpose` begins the message, as in "Reading Parquet"."""
     for module in MODULES[extra]:
         if not importlib.util.find_spec(module):
             raise UsageError(

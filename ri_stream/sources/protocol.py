@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from ri_stream.store.model import Batch
+from ri_stream.store.model import Batch, add_unchanged_texts
 
 # A poll returns about this much text at most, which bounds a commit's memory.
 BATCH_BYTES = 8 << 20
@@ -49,8 +49,4 @@ def add_notes(total: Batch, later: Batch) -> None:
     total.filtered += later.filtered
     total.skipped_tombstones += later.skipped_tombstones
     total.feed.tables |= later.feed.tables
-    unchanged_texts = total.feed.unchanged_texts
-    if unchanged_texts:
-        for edit in later.edits:
-            unchanged_texts.pop(edit.id, None)
-    unchanged_texts |= later.feed.unchanged_texts
+    add_unchanged_texts(total.feed.unchanged_texts, later)

@@ -80,6 +80,11 @@ def trailer(key: bytes, payload: bytes | memoryview) -> bytes:
     return TRAILER.pack(of_key, crc32(covered, of_key))
 
 
+def sealed(key: bytes, payload: bytes | memoryview) -> bytes:
+    """The value that the index stores for a payload."""
+    return b"".join([payload, trailer(key, payload)])
+
+
 def trailers(names: Sequence[bytes], payloads: Sequence[bytes | memoryview]) -> Iterator[bytes]:
     """`trailer` for many keys of one kind, with the loops in C."""
     if names and names[0][0] == ROWS_BYTE:

@@ -5,12 +5,12 @@ not depend on the order in which the events arrive.
 """
 
 import itertools
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ri_stream.errors import SourceError
 from ri_stream.store import documents, keys
-from ri_stream.store.model import Batch, NamedTable, Reject, UnchangedText
+from ri_stream.store.model import Batch, NamedTable, Reject, UnchangedText, add_unchanged_texts
 from ri_stream.store.transaction import Transaction
 from ri_stream.store.versions import winner
 
@@ -68,9 +68,7 @@ def missing_texts(txn: Transaction, batches: Sequence[Batch], cutoff: int | None
     """For the updates that left out a text which the index lacks. Call it after the edits."""
     updates: dict[str, UnchangedText] = {}
     for batch in batches:
-        if updates:
-            _drop_edited(updates, (edit.id for edit in batch.edits))
-        updates |= batch.feed.unchanged_texts
+        add_unchanged_texts(updates, batch)
     if not updates:
         return []
     stored = documents.load_all(txn, updates)
@@ -80,12 +78,6 @@ def missing_texts(txn: Transaction, batches: Sequence[Batch], cutoff: int | None
         if not has_expired and winner(stored.get(name, [])) is None:
             rejects.append(update.reject)
     return rejects
-
-
-def _drop_edited(updates: dict[str, UnchangedText], names: Iterable[str]) -> None:
-    """A later text or delete makes up for the update."""
-    for name in updates.keys() & set(names):
-        del updates[name]
 
 
 def _several_tables(

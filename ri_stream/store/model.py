@@ -212,3 +212,11 @@ class Totals:
             if name != "rejected"
         }
         return Totals(**counters, rejected=rejected)
+
+
+def add_unchanged_texts(updates: dict[str, UnchangedText], later: Batch) -> None:
+    """Adds a later batch's. A text or a delete in that batch makes up for an earlier update."""
+    if updates:
+        for edit in later.edits:
+            updates.pop(edit.id, None)
+    updates.update(later.feed.unchanged_texts)

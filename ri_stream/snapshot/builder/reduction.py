@@ -14,7 +14,14 @@ from ri_stream.snapshot.builder.spool import Sums
 from ri_stream.snapshot.builder.subspace import FoundSubspace
 from ri_stream.snapshot.format.files import SnapshotFiles, save_array
 from ri_stream.snapshot.format.projection import Reduction
-from ri_stream.snapshot.linalg.dense import for_each, normalize, padded, scratch_zeros, spans
+from ri_stream.snapshot.linalg.dense import (
+    column_lengths,
+    for_each,
+    normalize,
+    padded,
+    scratch_zeros,
+    spans,
+)
 from ri_stream.snapshot.linalg.panels import Panels
 from ri_stream.snapshot.linalg.products import Quantized, add_product
 from ri_stream.snapshot.linalg.svd import principal_axes
@@ -109,18 +116,12 @@ def _project(sums: Sums, found: FoundSubspace, out: F32) -> F32:
         block = found.weighting.apply(sums.matrix.part(span))
         add_product(block, basis, out[span], width)
 
-    def column_squares(span: slice) -> F32:
-        squares: F32 = np.einsum("ij,ij->j", out[span], out[span])
-        return squares
-
     if found.weighted is None:
         for_each(weigh_and_project, sums.matrix.spans(CELLS_AT_ONCE))
     else:
         Panels.of(basis, width).add_product(found.weighted.cells, out)
-    total = np.zeros(width)
-    for squares in ordered_map(column_squares, spans(*out.shape)):
-        total += squares
-    return np.sqrt(total).astype(np.float32)
+    blocks = (out[span] for span in spans(*out.shape))
+    return column_lengths(blocks, width).astype(np.float32)
 
 
 class _OwnColumns:

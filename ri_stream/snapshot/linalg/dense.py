@@ -8,7 +8,7 @@ from typing import IO, Any, Literal, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ri_stream.native.arrays import F32, I64
+from ri_stream.native.arrays import F32, F64, I64
 from ri_stream.parallel import ordered_map
 
 Item = TypeVar("Item")
@@ -81,6 +81,14 @@ def tall_blocks(tall: F32) -> Iterator[F32]:
     """Blocks of rows that are large enough for a dense product to reach its full speed."""
     for start in range(0, len(tall), TALL_BLOCK_ROWS):
         yield tall[start : start + TALL_BLOCK_ROWS]
+
+
+def column_lengths(blocks: Iterable[F32], width: int) -> F64:
+    """Of a matrix that comes in blocks of rows."""
+    total = np.zeros(width)
+    for squares in ordered_map(lambda block: np.einsum("ij,ij->j", block, block), blocks):
+        total += squares
+    return np.sqrt(total)
 
 
 def for_each(work: Callable[[Item], None], items: Iterable[Item]) -> None:

@@ -19,7 +19,14 @@ from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import get, prefetch, shift_right
 from ri_stream.parallel import ordered_map
 from ri_stream.progress import Progress, silent
-from ri_stream.snapshot.linalg.dense import aligned_zeros, for_each, padded, spans, tall_blocks
+from ri_stream.snapshot.linalg.dense import (
+    aligned_zeros,
+    column_lengths,
+    for_each,
+    padded,
+    spans,
+    tall_blocks,
+)
 from ri_stream.snapshot.linalg.gram import GramMatrix
 from ri_stream.snapshot.linalg.panels import Panels
 from ri_stream.snapshot.linalg.products import LOOK_AHEAD
@@ -180,15 +187,10 @@ class _NextBasis(NamedTuple):
 
 def _normalized(tall: F32) -> _NextBasis:
     """The columns at length 1."""
-    squares = sum(ordered_map(_column_squares, tall_blocks(tall)), np.zeros(tall.shape[1]))
-    lengths = np.sqrt(squares)
+    lengths = column_lengths(tall_blocks(tall), tall.shape[1])
     factors = (1 / lengths).astype(np.float32)
     basis = Quantized.of_rows(lambda span: tall[span] * factors, *tall.shape)
     return _NextBasis(basis, float(lengths.min()))
-
-
-def _column_squares(block: F32) -> F64:
-    return np.asarray(np.einsum("ij,ij->j", block, block), np.float64)
 
 
 def _orthonormalize(tall: F32, passes_left: int) -> _NextBasis:

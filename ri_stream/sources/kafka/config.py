@@ -33,7 +33,7 @@ _NEEDED_PROPERTIES = {
     "scram-sha-512": _PASSWORD,
     "oauthbearer": (ENDPOINT, CLIENT_ID, CLIENT_SECRET),
 }
-# The module that a SASL mechanism needs, and the extra that installs it.
+# The extra that a SASL mechanism needs.
 _NEEDED_EXTRAS = {"aws_msk_iam": "msk", "gssapi": "kerberos"}
 _ADDRESS = re.compile(
     r"(?:\w+://)?"

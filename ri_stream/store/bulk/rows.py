@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ri_stream.store import keys
 from ri_stream.store.bulk.sorted_files import KeyRange, ScratchFiles, SortedFile, write_blocks
-from ri_stream.store.checksum import TRAILER, trailer
+from ri_stream.store.checksum import TRAILER, sealed
 from ri_stream.store.lsm.blocks import PackedBlock, pack
 from ri_stream.store.lsm.runs import NewRun, Run
 from ri_stream.store.lsm.summation import add_all
@@ -137,4 +137,4 @@ def _write(
 
 
 def _sealed(key: bytes, value: bytes | memoryview) -> tuple[bytes, bytes]:
-    return key, b"".join([value, trailer(key, value)])
+    return key, sealed(key, value)

@@ -30,7 +30,7 @@ from ri_stream.store.bulk.sorted_files import (
     write_items,
 )
 from ri_stream.store.changes import Changes, Counted
-from ri_stream.store.checksum import trailer
+from ri_stream.store.checksum import sealed
 from ri_stream.store.deletions import DeletionBounds
 from ri_stream.store.editing import Editor, NewVersions
 from ri_stream.store.lsm.summation import accumulate
@@ -348,4 +348,4 @@ def _count_sizes(changes: Changes, winners: Sequence[TokenisedEdit]) -> None:
 
 
 def _sealed(key: bytes, value: bytes | None) -> bytes | None:
-    return None if value is None else value + trailer(key, value)
+    return None if value is None else sealed(key, value)
