@@ -76,6 +76,11 @@ def _prefetch_address(builder: Any, address: Any) -> None:
     _call(builder, "llvm.prefetch.p0", [POINTER, INT, INT, INT], arguments)
 
 
+def _opaque(builder: Any, value: Any) -> Any:
+    """The same integer, from an empty piece of assembly that the optimiser cannot see through."""
+    return builder.asm(ir.FunctionType(LONG, [LONG]), "", "=r,0", [value], side_effect=False)
+
+
 def _get(typing: Any, array_type: Any, at_type: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         array, at = values
@@ -121,7 +126,8 @@ def _bytes_between(typing: Any, data_type: Any, at_type: Any, low_type: Any, hig
         lows = _broadcast(builder, vector, builder.trunc(low, BYTE))
         highs = _broadcast(builder, vector, builder.trunc(high, BYTE))
         inside = builder.icmp_unsigned("<=", builder.sub(loaded, lows), builder.sub(highs, lows))
-        return builder.bitcast(inside, LONG)
+        # Otherwise LLVM keeps the bits as 64 booleans, and moves them one by one across branches.
+        return _opaque(builder, builder.bitcast(inside, LONG))
 
     return int64(data_type, int64, int64, int64), emit
 
@@ -144,6 +150,16 @@ def _shift_right(typing: Any, value_type: Any, bits_type: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         value, bits = values
         return builder.lshr(value, bits)
+
+    return int64(int64, int64), emit
+
+
+def _folded_product(typing: Any, first_type: Any, second_type: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        wide = ir.IntType(128)
+        product = builder.mul(*(builder.zext(value, wide) for value in values))
+        high = builder.lshr(product, wide(64))
+        return builder.trunc(builder.xor(high, product), LONG)
 
     return int64(int64, int64), emit
 
@@ -241,6 +257,68 @@ def _in_byte_order(builder: Any, parts: list[Any]) -> Any:
     return _pick(builder, first, second, map(order.index, range(HALF_LINE)))
 
 
+def _sum_segments(
+    typing: Any,
+    table_type: Any,
+    width_type: Any,
+    rows_type: Any,
+    weights_type: Any,
+    factor_type: Any,
+    out_type: Any,
+) -> Any:
+    """Takes two bytes as one number, and has separate sums for the low and for the high bytes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        table, width, rows, weights, factor, out = values
+        count = context.make_array(weights_type)(context, builder, weights).nitems
+        last_row = builder.sub(
+            context.make_array(rows_type)(context, builder, rows).nitems, LONG(1)
+        )
+
+        def cell_address(term: Any, byte: int) -> Any:
+            row = builder.load(_address(context, builder, rows_type, rows, term), typ=INT)
+            place = builder.add(builder.mul(builder.sext(row, LONG), width), LONG(byte))
+            return _address(context, builder, table_type, table, place)
+
+        halves = _broadcast(builder, SHORTS, builder.trunc(builder.lshr(count, LONG(1)), SHORT))
+        sums = {
+            byte: [cgutils.alloca_once_value(builder, halves) for _ in ("low", "high")]
+            for byte in range(0, ops.SEGMENT_BYTES, HALF_LINE)
+        }
+        with cgutils.for_range(builder, count) as loop:
+            later = builder.add(loop.index, LONG(ops.SEGMENTS_AHEAD))
+            later = builder.select(builder.icmp_signed("<", later, last_row), later, last_row)
+            for byte in range(0, ops.SEGMENT_BYTES, ops.LINE_BYTES):
+                _prefetch_address(builder, cell_address(later, byte))
+            address = _address(context, builder, weights_type, weights, loop.index)
+            weight = builder.fmul(builder.load(address, typ=ir.FloatType()), factor)
+            factors = _broadcast(builder, SHORTS, builder.fptosi(weight, SHORT))
+            loaded = [
+                builder.load(cell_address(loop.index, at), align=1, typ=SHORTS) for at in sums
+            ]
+            for pairs, totals in zip(loaded, sums.values(), strict=True):
+                low_bytes = builder.shl(pairs, SHORTS([8] * 16))
+                high_bytes = builder.and_(pairs, SHORTS([-256] * 16))
+                for cells, total in zip((low_bytes, high_bytes), totals, strict=True):
+                    product = _high_half_of_product(builder, cells, factors)
+                    builder.store(builder.add(builder.load(total), product), total)
+
+        in_byte_order = [at + side for at in range(16) for side in (0, 16)]
+        for byte, (low, high) in sums.items():
+            ordered = _pick(builder, builder.load(low), builder.load(high), in_byte_order)
+            floats = builder.sitofp(ordered, ir.VectorType(ir.FloatType(), HALF_LINE))
+            builder.store(floats, _address(context, builder, out_type, out, LONG(byte)), align=4)
+
+    return void(table_type, int64, rows_type, weights_type, float32, out_type), emit
+
+
+def _high_half_of_product(builder: Any, first: Any, second: Any) -> Any:
+    """One instruction on x86."""
+    wide = ir.VectorType(INT, 16)
+    product = builder.mul(builder.sext(first, wide), builder.sext(second, wide))
+    return builder.trunc(builder.lshr(product, wide([16] * 16)), SHORTS)
+
+
 def _load_lanes(typing: Any, array_type: Any, at_type: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         array, at = values
@@ -320,10 +398,12 @@ INTRINSICS: dict[Callable[..., Any], Any] = {
     ops.bytes_between: intrinsic(_bytes_between),
     ops.copy_bytes: intrinsic(_copy_bytes),
     ops.shift_right: intrinsic(_shift_right),
+    ops.folded_product: intrinsic(_folded_product),
     ops.trailing_zeros: intrinsic(_trailing_zeros),
     ops.popcount: intrinsic(_popcount),
     ops.prefetch: intrinsic(_prefetch),
     ops.sum_lines: intrinsic(_sum_lines),
+    ops.sum_segments: intrinsic(_sum_segments),
     ops.load_lanes: intrinsic(_load_lanes),
     ops.store_lanes: intrinsic(_store_lanes),
     ops.fill_lanes: intrinsic(_fill_lanes),

@@ -9,11 +9,13 @@ from typing import Any, NewType
 import numpy as np
 from numpy.typing import NDArray
 
-from ri_stream.native.arrays import F32, I16, I32, U8
+from ri_stream.native.arrays import F32, I8, I16, I32, U8
 
 ALL_BITS = (1 << 64) - 1
 LINE_BYTES = 64
 LINES_AHEAD = 48  # how far `sum_lines` prefetches
+SEGMENT_BYTES = 160  # as many as `sum_segments` can add up in registers
+SEGMENTS_AHEAD = 16  # how far it prefetches
 LANES = 64
 # So many floats, which stay in the processor's vector registers.
 Lanes = NewType("Lanes", F32)
@@ -56,6 +58,13 @@ def shift_right(value: int, bits: int) -> int:
     return (value & ALL_BITS) >> bits
 
 
+def folded_product(first: int, second: int) -> int:
+    """The two halves of the unsigned 128-bit product, joined by exclusive or. It is a fast hash."""
+    product = (first & ALL_BITS) * (second & ALL_BITS)
+    bits = (product >> 64) ^ (product & ALL_BITS)
+    return bits - (1 << 64) if bits >> 63 else bits
+
+
 def trailing_zeros(value: int) -> int:
     """The place of the lowest set bit, or 64 if there is none."""
     if value == 0:
@@ -81,6 +90,22 @@ def sum_lines(data: U8, offsets: I32, weights: I16, start: int, end: int, out: I
     out[:LINE_BYTES] = 0
     for offset, weight in zip(offsets[start:end], weights[start:end], strict=True):
         out[:LINE_BYTES] += data[offset : offset + LINE_BYTES].astype(np.int32) * weight
+
+
+def sum_segments(
+    table: I8, width: int, rows: I32, weights: F32, factor: np.float32, out: F32
+) -> None:
+    """out = the weighted sum of the SEGMENT_BYTES with which some rows of the table begin.
+
+    It adds `cell * weight * factor / 256` in 16 bits, so the caller's factor must make each weight
+    and each sum fit. `rows` may go on after the weights have ended, to be prefetched.
+    """
+    # Each product is rounded down, which takes a half from it on average.
+    total = np.full(SEGMENT_BYTES, len(weights) // 2)
+    for row, weight in zip(rows.tolist(), weights, strict=False):
+        cells = table[row * width :][:SEGMENT_BYTES].astype(int)
+        total += cells * int(weight * factor) >> 8
+    out[:SEGMENT_BYTES] = total
 
 
 def load_lanes(array: NDArray[Any], at: int) -> Lanes:

@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from ri_stream.native.arrays import F32
 from ri_stream.progress import Progress, silent
 from ri_stream.snapshot.reader import Snapshot
-from ri_stream.snapshot.texts.encoder import batches
 from ri_stream.snapshot.texts.inputs import as_utf8
 from ri_stream.snapshot.texts.short import HAS_OTHER_WORDS
 from ri_stream.store.state import State
-from ri_stream.text.scan import Tokens, concatenate
+from ri_stream.text.scan import Tokens, concatenate, cut
+
+# Each distinct word of a batch is looked up in the index once, so large batches are faster.
+BATCH_BYTES = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -44,16 +46,17 @@ def encode_texts(
     encoder = snapshot.text_encoder
     encoded = as_utf8(texts, snapshot.tokenizer)
     vectors = np.empty((len(encoded), encoder.dimensions), np.float32)
-    total_tokens = encoder.encode_if_short(encoder.tokenizer, concatenate(encoded), vectors)
+    whole = concatenate(encoded)
+    total_tokens = encoder.encode_if_short(encoder.tokenizer, whole, vectors)
     if total_tokens is not None and total_tokens != HAS_OTHER_WORDS:
         return EncodedTexts(vectors, [[] for _ in encoded], total_tokens)
 
     dropped: list[list[str]] = []
     total_tokens = 0
     with open_state() as state:
-        for span in batches(encoded):
+        for batch, span in cut(whole, BATCH_BYTES):
             progress("Embedding", span.start, len(encoded))
-            tokens = encoder.tokenizer.scan(concatenate(encoded[span]), span.stop - span.start)
+            tokens = encoder.tokenizer.scan(batch, span.stop - span.start)
             numbers = encoder.encode_tokens(tokens, vectors[span], state)
             dropped += _words_by_text(tokens, numbers < 0)
             total_tokens += len(tokens)

@@ -38,7 +38,8 @@ def visible_text(text: str, rules: Markup) -> str:
     ' Tea & cake  in a [Vec<String>]'
     """
     for rule in rules:
-        if rule.marker in text:
+        # One character is found many times faster than two.
+        if rule.marker[0] in text and rule.marker in text:
             text = rule.remove(text)
     return text
 

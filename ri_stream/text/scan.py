@@ -5,7 +5,7 @@ then looks all of them up in a hash table.
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -109,9 +109,34 @@ class ScanBuffers(NamedTuple):
         return cls(pending, np.empty(size, np.int32), np.empty(breaks, np.int64))
 
 
+class Batch(NamedTuple):
+    text: bytes  # as `concatenate` gives it
+    rows: slice  # its texts' places among all
+
+
+class ScanProgress(NamedTuple):
+    at: int  # the next byte
+    tokens: int  # with the end of each field
+    breaks: int
+    dropped: int
+
+
 def concatenate(texts: Sequence[bytes]) -> bytes:
     """What `scan` reads: each text and its end, and then padding."""
     return _END_OF_TEXT.join([*texts, _PADDING])
+
+
+def cut(whole: bytes, size: int) -> Iterator[Batch]:
+    """Cuts what `concatenate` gave after the first text that reaches each `size` bytes."""
+    text = np.frombuffer(whole, np.uint8)[:-TEXT_PADDING]
+    start = 0
+    row = 0
+    while start < len(text):
+        end = whole.index(END_OF_TEXT, min(start + size, len(text)) - 1) + 1
+        count = int(np.count_nonzero(text[start:end] == END_OF_TEXT))
+        yield Batch(b"".join([text[start:end].data, _PADDING]), slice(row, row + count))
+        start = end
+        row += count
 
 
 def scan(text: U8, samples: int, rules: Rules) -> Tokens:
@@ -141,66 +166,60 @@ def _count_breaks(text: U8) -> int:
 
 @kernel
 def _scan(text: U8, rules: Rules, table: WordIdTable, buffers: ScanBuffers, totals: I64) -> int:
-    """Returns the first result of `scan_text`. `totals` gets the second and the last."""
-    size, words, _, dropped = scan_text(text, rules, table, buffers)
+    """Returns the number of ids. `totals` gets those of distinct words and of too long tokens.
+
+    The table begins empty. If it fills up, this returns TABLE_IS_FULL.
+    """
+    pending = buffers.pending
+    done = ScanProgress(0, 0, 0, 0)
+    words = 0
+    while done.at < len(text) - TEXT_PADDING:
+        if words + WORDS_AT_ONCE > len(table.starts) - 2:
+            return TABLE_IS_FULL
+        first = done.tokens
+        done = read_words(text, rules, buffers, done)
+        ids = buffers.ids[first : done.tokens]
+        words = assign_ids(pending.utf8, pending.edges, table, words, ids)
     totals[0] = words
-    totals[1] = dropped
-    return size
+    totals[1] = done.dropped
+    return done.tokens
 
 
 @inline
-def scan_text(
-    text: U8, rules: Rules, table: WordIdTable, buffers: ScanBuffers
-) -> tuple[int, int, int, int]:
-    """Returns the numbers of ids, of distinct words, of breaks, and of tokens that were too long.
-
-    The table begins empty. If it fills up, the first number is TABLE_IS_FULL.
-    """
+def read_words(text: U8, rules: Rules, buffers: ScanBuffers, done: ScanProgress) -> ScanProgress:
+    """Replaces the pending words with the next ones, and notes the breaks among them."""
     pending = buffers.pending
     first_not_plain = FIRST_NON_ASCII if len(rules.table) else VERBATIM
-    text_end = len(text) - TEXT_PADDING
-    at = 0
-    size = 0
-    words = 0
-    breaks = 0
-    dropped = 0
-    while at < text_end:
-        if words + WORDS_AT_ONCE > len(table.starts) - 2:
-            return TABLE_IS_FULL, 0, 0, 0
+    at, tokens, breaks, dropped = done
+    count = 0  # of the pending words
+    while count < WORDS_AT_ONCE - MAX_PLAIN_WORDS and at < len(text) - TEXT_PADDING:
+        if get(text, at) < first_not_plain:
+            before = at
+            at, count = read_plain_words(text, at, rules, pending, count)
+            if at > before:
+                continue
 
-        count = 0  # of the pending words
-        while count < WORDS_AT_ONCE - MAX_PLAIN_WORDS and at < text_end:
-            if get(text, at) < first_not_plain:
-                before = at
-                at, count = read_plain_words(text, at, rules, pending, count)
-                if at > before:
-                    continue
-
-            start = get(pending.edges, count)
-            if get(text, at) >= END_OF_TEXT:
-                # The end of a field is the empty word.
-                if get(text, at) == END_OF_FIELD:
-                    put(buffers.breaks, breaks, size + count)
-                    breaks += 1
+        start = get(pending.edges, count)
+        if get(text, at) >= END_OF_TEXT:
+            # The end of a field is the empty word.
+            if get(text, at) == END_OF_FIELD:
+                put(buffers.breaks, breaks, tokens + count)
+                breaks += 1
+            at += 1
+            end = start
+        else:
+            at, end, length = _read_any_word(text, at, rules, pending.utf8, start)
+            if length == 0:
+                continue
+            if get(text, at) == SPACE_BYTE:
                 at += 1
-                end = start
-            else:
-                at, end, length = _read_any_word(text, at, rules, pending.utf8, start)
-                if length == 0:
-                    continue
-                if get(text, at) == SPACE_BYTE:
-                    at += 1
-                if length > rules.max_characters or end - start > MAX_TOKEN_BYTES:
-                    dropped += 1
-                    continue
-            put(pending.utf8, end, NEWLINE)
-            count += 1
-            put(pending.edges, count, end + 1)
-
-        ids = buffers.ids[size : size + count]
-        words = assign_ids(pending.utf8, pending.edges, table, words, ids)
-        size += count
-    return size, words, breaks, dropped
+            if length > rules.max_characters or end - start > MAX_TOKEN_BYTES:
+                dropped += 1
+                continue
+        put(pending.utf8, end, NEWLINE)
+        count += 1
+        put(pending.edges, count, end + 1)
+    return ScanProgress(at, tokens + count, breaks, dropped)
 
 
 @inline

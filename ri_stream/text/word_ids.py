@@ -12,7 +12,7 @@ import numpy as np
 
 from ri_stream.native.arrays import I32, I64, U8
 from ri_stream.native.kernel import inline, kernel
-from ri_stream.native.ops import copy_bytes, get, load64, prefetch, put, shift_right
+from ri_stream.native.ops import copy_bytes, folded_product, get, load64, prefetch, put, shift_right
 from ri_stream.text.vocabulary import NEWLINE, PADDING, Vocabulary
 
 # Words are looked up in groups, so that their cache misses overlap.
@@ -22,7 +22,9 @@ ID_BITS = 24
 # 2**64 divided by the golden ratio, as a signed number.
 MULTIPLIER = 0x9E3779B97F4A7C15 - 2**64
 # Random, so that no text can be written to collide. Ids follow the order of the words alone.
-SALT = int.from_bytes(os.urandom(7))
+SALT = int.from_bytes(os.urandom(8), signed=True)
+# For each size of a key, the bits of its head and of its tail.
+KEY_MASKS = (np.arange(16) < np.arange(KEY_BYTES + 1)[:, None]).astype(np.uint8).reshape(-1) * 255
 
 
 class WordIdTable(NamedTuple):
@@ -149,29 +151,21 @@ def _wrapped(place: int, table: WordIdTable) -> int:
 @inline
 def _key(source: U8, start: int, end: int) -> tuple[int, int]:
     """The head and the tail of a word's slot, with zeros after its end and for its id."""
-    size = min(end - start, KEY_BYTES)
-    head_mask = shift_right(-1, 8 * max(8 - size, 0))
-    tail_mask = (1 << (8 * max(size - 8, 0))) - 1
-    head = load64(source, start) & head_mask
-    tail = load64(source, start + 8) & tail_mask
+    masks = 16 * min(end - start, KEY_BYTES)
+    head = load64(source, start) & load64(KEY_MASKS, masks)
+    tail = load64(source, start + 8) & load64(KEY_MASKS, masks + 8)
     return head, tail << ID_BITS
 
 
 @inline
 def _hash(source: U8, start: int, end: int, salt: int) -> int:
     head, tail = _key(source, start, end)
-    mixed = _mix(_mix(head ^ salt) ^ tail)
+    mixed = folded_product(head ^ salt, tail ^ MULTIPLIER)
     # The rest of a long word is taken from its end, eight bytes at a time.
     while end - start > KEY_BYTES:
         end -= 8
-        mixed = _mix(mixed ^ load64(source, end))
-    return shift_right(mixed * MULTIPLIER, 32)
-
-
-@inline
-def _mix(value: int) -> int:
-    value *= MULTIPLIER
-    return value ^ shift_right(value, 32)
+        mixed = folded_product(mixed ^ load64(source, end), MULTIPLIER)
+    return mixed
 
 
 @inline

@@ -14,9 +14,11 @@ from ri_stream.native.ops import (
     LANES,
     LINE_BYTES,
     LINES_AHEAD,
+    SEGMENT_BYTES,
     bytes_between,
     copy_bytes,
     fill_lanes,
+    folded_product,
     get,
     load64,
     load_lanes,
@@ -29,6 +31,7 @@ from ri_stream.native.ops import (
     store_lanes,
     sum_lanes,
     sum_lines,
+    sum_segments,
     trailing_zeros,
 )
 
@@ -44,11 +47,12 @@ def every_op(value: int, data: U8, out: I64) -> None:
     put(out, 3, trailing_zeros(value))
     put(out, 4, popcount(value))
     put(out, 5, bytes_between(data, 1, value & 127, value & 255))
+    put(out, 6, folded_product(value, value >> 9))
 
 
 @given(st.integers(-(2**63), 2**63 - 1))
 def test_each_instruction_does_what_its_plain_body_says(value):
-    fast, slow = np.zeros((2, 6), np.int64)
+    fast, slow = np.zeros((2, 7), np.int64)
     every_op(value, np.arange(65, dtype=np.uint8) * 5, fast)
     every_op.function(value, np.arange(65, dtype=np.uint8) * 5, slow)
     assert fast.tolist() == slow.tolist()
@@ -82,6 +86,23 @@ def test_the_sum_of_lines_is_what_its_plain_body_says(end):
     fast, slow = np.ones((2, LINE_BYTES), np.int32)
     some_lines(data, offsets, weights, end, fast)
     some_lines.function(data, offsets, weights, end, slow)
+    assert fast.tolist() == slow.tolist()
+
+
+@kernel
+def some_segments(table: I8, rows: I32, weights: F32, out: F32) -> None:
+    sum_segments(table, 200, rows, weights, np.float32(1000), out)
+
+
+@pytest.mark.parametrize("count", [0, 1, 31])
+def test_the_sum_of_segments_is_what_its_plain_body_says(count):
+    random = np.random.default_rng(count)
+    table = random.integers(-128, 128, 10 * 200, np.int8)
+    rows = random.integers(0, 10, count + 1, np.int32)
+    weights = random.random(count, np.float32)
+    fast, slow = np.ones((2, SEGMENT_BYTES), np.float32)
+    some_segments(table, rows, weights, fast)
+    some_segments.function(table, rows, weights, slow)
     assert fast.tolist() == slow.tolist()
 
 

@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ri_stream.native.ops import SEGMENT_BYTES
 from ri_stream.snapshot.builder.texts import smoothing
 from ri_stream.snapshot.builder.texts.ridge import ridge
 from ri_stream.snapshot.format.keywords import saturated_weights, word_hashes
@@ -21,9 +22,10 @@ from ri_stream.snapshot.texts import encoder
 from ri_stream.snapshot.texts.analyzer import Analyzer
 from ri_stream.snapshot.texts.pieces import Speller
 from ri_stream.snapshot.texts.short import MAX_SHORT_BYTES
-from ri_stream.snapshot.texts.summing import LINEAR, LOGARITHM, EncoderRows
+from ri_stream.snapshot.texts.summing import LINEAR, LOGARITHM, TERMS_AT_ONCE, EncoderRows
 from ri_stream.snapshot.texts.terms import TermIndex, join_pairs
 from ri_stream.sums.cells import Cells
+from ri_stream.text.scan import concatenate, cut
 from ri_stream.text.scan_table import TEXT_PADDING
 from ri_stream.text.tokens import FIELD_BREAK, STORED, Tokenizer
 
@@ -66,6 +68,7 @@ def as_bytes(text):
     [
         (37, None, math.sqrt),
         (150, None, math.sqrt),
+        (300, None, math.sqrt),
         (64, LINEAR, float),
         (9, LOGARITHM, math.log1p),
     ],
@@ -79,7 +82,24 @@ def test_vector_is_the_sum_of_the_rows_of_words_and_pairs(width, damping, damped
     for vector, text in zip(vectors, texts, strict=True):
         counts = Counter(term for field in text for term in [*field, *itertools.pairwise(field)])
         rows = [damped(count) * row_of[term] for term, count in counts.items() if term in row_of]
-        assert np.abs(vector - normalize(sum(rows, np.zeros(width)))).max() < 1e-5
+        error = np.abs(vector - normalize(sum(rows, np.zeros(width)))).max()
+        assert error < (1e-5 if width < SEGMENT_BYTES else 3e-4)
+
+
+@pytest.mark.parametrize("terms", [1, TERMS_AT_ONCE, TERMS_AT_ONCE + 1, 2_000])
+@pytest.mark.parametrize("cell", [None, -128, 127], ids=["random", "lowest", "highest"])
+def test_sums_in_16_bits_neither_overflow_nor_lose_more_than_the_rows_did(terms, cell):
+    random = np.random.default_rng(terms)
+    dense = random.standard_normal((terms, 300), np.float32) * random.lognormal(0, 2, (terms, 1))
+    table = Quantized.of(dense.astype(np.float32))
+    if cell:
+        table.cells[:, ::3] = cell
+    words = [f"w{number}" for number in range(terms)]
+    rows = EncoderRows.of_quantized(table, Speller([]), Quantized.of_blocks([], 0, 300))
+    ours = encoder.TextEncoder(Tokenizer(), TermIndex(words), rows)
+    (vector,) = ours.encode([" ".join(words).encode()])
+    # Rounding to bytes has changed a row by 0.007 of its length.
+    assert np.linalg.norm(vector - normalize(table.rows(slice(None)).sum(axis=0))) < 0.002
 
 
 def random_texts(count):
@@ -89,28 +109,34 @@ def random_texts(count):
     return [text.encode().replace(b"|", FIELD_BREAK) for text in texts]
 
 
-@pytest.mark.parametrize("count", [30, 1_000, 10_000], ids=["short", "one batch", "several"])
+@pytest.mark.parametrize("count", [30, 3_000], ids=["one batch", "several"])
 def test_text_gets_the_same_bits_in_a_batch_of_any_size(count):
-    ours, _ = encoder_and_rows(150)
+    ours, _ = encoder_and_rows(300)
     texts = random_texts(count)
     alone = [ours.encode([text]) for text in texts]
     assert ours.encode(texts).tobytes() == np.concatenate(alone).tobytes()
+    step_by_step = np.empty((count, 300), np.float32)
+    ours.encode_tokens(Tokenizer().scan(texts), step_by_step)
+    assert step_by_step.tobytes() == np.concatenate(alone).tobytes()
 
 
 @pytest.mark.parametrize("piece", [b"a ", b"\xff", b"\xfe", "ﷺ ".encode(), "Ⱥ ".encode(), b"%x "])
 def test_the_longest_short_batch_fits_whatever_it_holds(piece):
     ours, _ = encoder_and_rows(37)
     pieces = (piece % at if b"%" in piece else piece for at in range(MAX_SHORT_BYTES))
-    count = (MAX_SHORT_BYTES - TEXT_PADDING - len(b" b a.")) // len(piece.replace(b"%x", b"abcd"))
+    count = (MAX_SHORT_BYTES - TEXT_PADDING - len(b" b a.")) // len(piece.replace(b"%x", b"abcde"))
     texts = (b"".join(itertools.islice(pieces, count)) + b" b a").split(b"\xfe")
     expected = np.empty((len(texts), 37), np.float32)
     ours.encode_tokens(Tokenizer().scan(texts), expected)
     assert expected.any()
     assert ours.encode(texts).tobytes() == expected.tobytes()
+    at_once = np.empty_like(expected)
+    if ours.encode_if_short(ours.tokenizer, concatenate(texts), at_once) is not None:
+        assert at_once.tobytes() == expected.tobytes()
 
 
 def test_threads_share_an_encoder():
-    ours, _ = encoder_and_rows(150)
+    ours, _ = encoder_and_rows(300)
     batches = [random_texts(count) for count in range(200, 208)] * 20
     expected = [ours.encode(batch).tobytes() for batch in batches]
     with ThreadPoolExecutor(4) as pool:
@@ -119,12 +145,11 @@ def test_threads_share_an_encoder():
 
 @given(st.lists(st.integers(0, 30)))
 def test_batches_hold_every_text_once(sizes):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(encoder, "BATCH_BYTES", 10)
-        texts = [b"x" * size for size in sizes]
-        batches = [texts[span] for span in encoder.batches(texts)]
-    assert list(itertools.chain(*batches)) == texts
-    assert all(sum(map(len, batch[1:])) < 10 for batch in batches)
+    texts = [b"x" * size for size in sizes]
+    batches = list(cut(concatenate(texts), 10))
+    assert [text for batch in batches for text in texts[batch.rows]] == texts
+    assert all(batch.text == concatenate(texts[batch.rows]) for batch in batches)
+    assert all(sum(map(len, texts[batch.rows][:-1])) < 10 for batch in batches)
 
 
 @pytest.mark.parametrize(

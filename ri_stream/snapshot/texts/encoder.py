@@ -1,7 +1,7 @@
 """Leads texts through the steps that make their vectors."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -14,7 +14,7 @@ from ri_stream.snapshot.texts.short import HAS_OTHER_WORDS, MAX_SHORT_BYTES, Wor
 from ri_stream.snapshot.texts.summing import EncoderRows, OtherWords, TextSums, sum_texts
 from ri_stream.snapshot.texts.terms import TermIndex
 from ri_stream.text.batches import BatchTokenizer
-from ri_stream.text.scan import Tokens, concatenate
+from ri_stream.text.scan import Batch, Tokens, concatenate, cut
 from ri_stream.text.tokens import STORED, Tokenizer
 from ri_stream.text.vocabulary import Vocabulary
 
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 # snapshot in the index. It returns their places and their rows, or None if there can be none.
 LiveRows: TypeAlias = Callable[[Vocabulary, I64, "State"], tuple[I64, F32] | None]
 
-# Each distinct word of a batch is looked up once, so large batches are faster.
-BATCH_BYTES = 1 << 19
+# This leaves room for the text that crosses the limit.
+BATCH_BYTES = MAX_SHORT_BYTES * 3 // 4
 
 
 class TextEncoder:
@@ -111,37 +111,25 @@ class TextEncoder:
         self, tokenizer: BatchTokenizer, texts: Sequence[bytes], state: "State | None"
     ) -> F32:
         vectors = np.empty((len(texts), self.dimensions), np.float32)
-        batch = concatenate(texts)
-        tokens = self.encode_if_short(tokenizer, batch, vectors)
-        if tokens is not None and (state is None or tokens != HAS_OTHER_WORDS):
+        whole = concatenate(texts)
+        if len(whole) <= BATCH_BYTES:
+            self._encode_batch(tokenizer, whole, vectors, state)
             return vectors
-        if len(batch) <= BATCH_BYTES:
-            self.encode_tokens(tokenizer.scan(batch, len(texts)), vectors, state)
-            return vectors
-        del batch
-        self._encode_batches(tokenizer, texts, vectors, state)
-        return vectors
 
-    def _encode_batches(
-        self, tokenizer: BatchTokenizer, texts: Sequence[bytes], out: F32, state: "State | None"
-    ) -> None:
-        def encode_batch(span: slice) -> None:
-            tokens = tokenizer.scan(concatenate(texts[span]), span.stop - span.start)
-            self.encode_tokens(tokens, out[span], state)
+        def encode_batch(batch: Batch) -> None:
+            self._encode_batch(tokenizer, batch.text, vectors[batch.rows], state)
 
         # A state's transaction belongs to one thread.
         map_batches = ordered_map if state is None else map
-        list(map_batches(encode_batch, batches(texts)))
+        list(map_batches(encode_batch, cut(whole, BATCH_BYTES)))
+        return vectors
 
-
-def batches(texts: Sequence[bytes]) -> Iterator[slice]:
-    """Cuts texts into runs of about BATCH_BYTES."""
-    ends = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
-    start = 0
-    while start < len(texts):
-        stop = int(np.searchsorted(ends, ends[start] + BATCH_BYTES))
-        yield slice(start, stop)
-        start = stop
+    def _encode_batch(
+        self, tokenizer: BatchTokenizer, batch: bytes, out: F32, state: "State | None"
+    ) -> None:
+        tokens = self.encode_if_short(tokenizer, batch, out)
+        if tokens is None or (state is not None and tokens == HAS_OTHER_WORDS):
+            self.encode_tokens(tokenizer.scan(batch, len(out)), out, state)
 
 
 _spell_missing = kernel(spell_missing)

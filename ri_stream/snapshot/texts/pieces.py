@@ -8,7 +8,7 @@ import numpy as np
 from ri_stream.native.arrays import I32, I64, U8
 from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import get, put
-from ri_stream.snapshot.texts.keys import KeyTable, find_key
+from ri_stream.snapshot.texts.keys import KeyTable, find_key, has_keys
 from ri_stream.sums.cells import Cells
 from ri_stream.text.vocabulary import NEWLINE
 
@@ -76,7 +76,7 @@ def spell_missing(
     utf8: U8, starts: I32, pieces: KeyTable, first_number: int, numbers: I32, out: Cells
 ) -> None:
     """Gives each word of a vocabulary that has no number the next one, and a row of `out`."""
-    if len(pieces.keys) == 0:
+    if not has_keys(pieces):
         return
     row = 0
     for word in range(len(numbers)):

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ri_stream.native.arrays import F32, I8
+from ri_stream.native.arrays import F32, I8, I32
 from ri_stream.native.kernel import inline
 from ri_stream.native.ops import (
     LANES,
+    SEGMENT_BYTES,
     fill_lanes,
     get,
     load_lanes,
@@ -20,6 +21,7 @@ from ri_stream.native.ops import (
     put,
     store_lanes,
     sum_lanes,
+    sum_segments,
 )
 from ri_stream.snapshot.linalg.dense import aligned_zeros, blocks_needed
 from ri_stream.snapshot.linalg.products import Quantized
@@ -30,6 +32,11 @@ from ri_stream.sums.cells import Cells
 
 # How a term's weight grows with the number of times that a text has it.
 SQUARE_ROOT, LINEAR, LOGARITHM = range(3)
+# Rows of bytes are added up in 16 bits. With so many at once, that is still four times as exact as
+# the rows themselves.
+TERMS_AT_ONCE = 32
+MAX_WEIGHT_SUM = 32_000
+MIN_WEIGHT_SUM = 1e-33  # so that it can be divided by
 
 
 class EncoderRows(NamedTuple):
@@ -72,8 +79,8 @@ class OtherWords(NamedTuple):
 class TextSums(NamedTuple):
     """Room for the sums of one text. Each has whole lanes, with zeros past the width."""
 
-    total: F32
-    of_others: F32  # zeros between texts
+    total: F32  # zeros between texts
+    part: F32
 
     @classmethod
     def allocate(cls, width: int) -> Self:
@@ -89,33 +96,42 @@ def sum_texts(
     for text in range(len(out) // width):
         start = get(counts.starts, text)
         end = get(counts.starts, text + 1)
-        terms_end = _weigh_terms(counts, start, end, rows, others, sums.of_others)
-        if len(rows.floats):
-            _add_terms(counts, start, terms_end, rows.floats, width, sums)
-        else:
-            _add_terms(counts, start, terms_end, rows.cells, width, sums)
-        if terms_end < end:
-            for k in range(width):
-                sums.of_others[k] = 0
-        _write_normalized(sums.total, out[text * width :], width)
+        is_one_part = False
+        for first in range(start, end, TERMS_AT_ONCE):
+            terms = counts.columns[first:]
+            weights = counts.values[first : min(first + TERMS_AT_ONCE, end)]
+            count, weight_sum = _weigh_terms(terms, weights, rows, others, sums.total)
+            factor = _sum_terms(terms, weights[:count], weight_sum, rows, sums.part)
+            is_one_part = count == end - start
+            if not is_one_part:
+                _add_part(factor, sums)
+        _write_normalized(sums.part if is_one_part else sums.total, out[text * width :], width)
+        if not is_one_part:
+            sums.total[:] = 0
 
 
 @inline
 def _weigh_terms(
-    counts: Cells, start: int, end: int, rows: EncoderRows, others: OtherWords, of_others: F32
-) -> int:
-    """Gives each term its weight, and adds up the other words. Returns where the terms end."""
-    terms_end = start
-    for cell in range(start, end):
-        term = get(counts.columns, cell)
-        weight = _damped(counts.values[cell], rows.damping)
-        if term < len(rows.scales):
-            put(counts.columns, terms_end, term)
-            counts.values[terms_end] = weight * rows.scales[term]
-            terms_end += 1
-        else:
-            _add_other_word(term - len(rows.scales), weight, rows, others, of_others)
-    return terms_end
+    terms: I32, weights: F32, rows: EncoderRows, others: OtherWords, total: F32
+) -> tuple[int, np.float32]:
+    """Turns counts into weights, and moves the words that are not terms into the total.
+
+    Returns how many terms are left, and the sum of their weights.
+    """
+    count = 0
+    weight_sum = np.float32(0)
+    for cell in range(len(weights)):
+        term = get(terms, cell)
+        weight = _damped(weights[np.uint64(cell)], rows.damping)
+        if term >= len(rows.scales):
+            _add_other_word(term - len(rows.scales), weight, rows, others, total)
+            continue
+        weight *= rows.scales[np.uint64(term)]
+        put(terms, count, term)
+        weights[np.uint64(count)] = weight
+        count += 1
+        weight_sum += weight
+    return count, weight_sum
 
 
 @inline
@@ -151,29 +167,56 @@ def _add_row(row: NDArray[Any], weight: np.float32, total: F32, width: int) -> N
 
 
 @inline
-def _add_terms(
-    weights: Cells, start: int, end: int, table: NDArray[Any], width: int, sums: TextSums
-) -> None:
-    """The total becomes the sum of the other words and of the terms."""
-    if width < LANES:
-        for k in range(width):
-            sums.total[k] = sums.of_others[k]
-        for cell in range(start, end):
-            row = table[get(weights.columns, cell) * width :]
-            _add_row(row, weights.values[cell], sums.total, width)
-        return
+def _sum_terms(
+    terms: I32, weights: F32, weight_sum: np.float32, rows: EncoderRows, out: F32
+) -> np.float32:
+    """Returns the factor that makes `out` the weighted sum of the terms' rows."""
+    width = rows.width
+    if len(rows.cells) and width >= SEGMENT_BYTES:
+        factor = np.float32(MAX_WEIGHT_SUM) / (weight_sum + np.float32(MIN_WEIGHT_SUM))
+        _sum_bytes(terms, weights, factor, rows.cells, width, out)
+        return np.float32(256) / factor
+    if len(rows.floats) and width >= LANES:
+        _sum_floats(terms, weights, rows.floats, width, out)
+        return np.float32(1)
+    out[:] = 0
+    for cell in range(len(weights)):
+        start = get(terms, cell) * width
+        if len(rows.floats):
+            _add_row(rows.floats[start:], weights[cell], out, width)
+        else:
+            _add_row(rows.cells[start:], weights[cell], out, width)
+    return np.float32(1)
 
-    columns = weights.columns[start:end]
-    values = weights.values[start:end]
+
+@inline
+def _sum_bytes(
+    terms: I32, weights: F32, factor: np.float32, table: I8, width: int, out: F32
+) -> None:
+    for first_column in range(0, width, SEGMENT_BYTES):
+        # The last segment overlaps the one before, so that it ends where a row does.
+        column = min(first_column, width - SEGMENT_BYTES)
+        sum_segments(table[column:], width, terms, weights, factor, out[column:])
+
+
+@inline
+def _sum_floats(terms: I32, weights: F32, table: F32, width: int, out: F32) -> None:
     for first_column in range(0, width, LANES):
-        # The last lanes overlap those before, so that they end where a row does.
         column = min(first_column, width - LANES)
-        total = load_lanes(sums.of_others, column)
-        for cell in range(len(columns)):
-            at = get(columns, cell) * width + column
+        total = fill_lanes(0)
+        for cell in range(len(weights)):
+            at = get(terms, cell) * width + column
             prefetch(table, at + 2 * LANES)
-            total = multiply_add(fill_lanes(values[cell]), load_lanes(table, at), total)
-        store_lanes(sums.total, column, total)
+            total = multiply_add(fill_lanes(weights[cell]), load_lanes(table, at), total)
+        store_lanes(out, column, total)
+
+
+@inline
+def _add_part(factor: np.float32, sums: TextSums) -> None:
+    for column in range(0, len(sums.total), LANES):
+        before = load_lanes(sums.total, column)
+        after = multiply_add(fill_lanes(factor), load_lanes(sums.part, column), before)
+        store_lanes(sums.total, column, after)
 
 
 @inline
@@ -184,5 +227,11 @@ def _write_normalized(total: F32, out: F32, width: int) -> None:
         squares = multiply_add(lanes, lanes, squares)
     square = sum_lanes(squares)
     factor = np.float32(1) / np.sqrt(square) if square > 0 else np.float32(0)
-    for k in range(width):
-        out[k] = factor * total[k]
+    if width < LANES:
+        for k in range(width):
+            out[k] = factor * total[k]
+        return
+    for first_column in range(0, width, LANES):
+        column = min(first_column, width - LANES)
+        scaled = multiply_add(fill_lanes(factor), load_lanes(total, column), fill_lanes(0))
+        store_lanes(out, column, scaled)

@@ -9,7 +9,7 @@ import numpy as np
 from ri_stream.native.arrays import I32, I64, U8
 from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import get, put
-from ri_stream.snapshot.texts.keys import KeyTable, find_key
+from ri_stream.snapshot.texts.keys import KeyTable, find_key, has_keys
 from ri_stream.sums.cells import Cells
 from ri_stream.text.scan import Tokens
 from ri_stream.text.vocabulary import Vocabulary
@@ -17,7 +17,10 @@ from ri_stream.text.word_ids import WORDS_AT_ONCE, WordIdTable, find_ids
 
 # A pair's key is the number of its first word, shifted by this, plus that of its second word.
 PAIR_SHIFT = 32
+MAX_SPARE_ROOM = 1 << 15
 NO_PAIRS: I64 = np.empty(0, np.int64)
+# In a sequence of tokens' numbers, these stand for a word without one and for the ends.
+NO_NUMBER, FIELD_END, TEXT_END = -1, -2, -3
 
 
 class TermTables(NamedTuple):
@@ -41,7 +44,9 @@ class TermIndex:
     @functools.cached_property
     def tables(self) -> TermTables:
         vocabulary = Vocabulary.of_words(self.words)
-        words = WordIdTable.allocate(len(vocabulary), len(vocabulary.utf8))
+        # The spare room makes it quick to find that a word is missing.
+        room = len(vocabulary) + min(3 * len(vocabulary), MAX_SPARE_ROOM)
+        words = WordIdTable.allocate(room, len(vocabulary.utf8))
         words.add(vocabulary, 0)
         return TermTables(words, KeyTable.of(self.pairs), len(self.words))
 
@@ -62,7 +67,9 @@ class TermIndex:
             numbers = self.numbers(tokens.vocabulary)
         counts = Cells.allocate(tokens.samples, 2 * len(tokens.ids))
         places = np.empty(len(self) + len(numbers), np.int32)
-        _count_terms(tokens.ids, tokens.breaks, numbers, self.tables, places, counts)
+        sequence = np.append(np.int32(TEXT_END), numbers).take(tokens.ids)
+        sequence[tokens.breaks] = FIELD_END
+        _count_terms(sequence, self.tables, places, counts)
         return counts.trimmed()
 
 
@@ -74,48 +81,50 @@ def split_pairs(pairs: I64) -> tuple[I64, I64]:
     return pairs >> PAIR_SHIFT, pairs & (1 << PAIR_SHIFT) - 1
 
 
-@inline
-def number_words(utf8: U8, starts: I32, terms: TermTables, numbers: I32) -> int:
-    """Fills in the numbers of a vocabulary's words. Returns how many are not terms."""
+@kernel
+def _number_words(utf8: U8, starts: I32, terms: TermTables, numbers: I32) -> None:
+    """Fills in the numbers of a vocabulary's words."""
     for first in range(0, len(numbers), WORDS_AT_ONCE):
         end = min(first + WORDS_AT_ONCE, len(numbers))
         # A vocabulary begins with the empty word.
         find_ids(utf8, starts[first + 1 : end + 2], terms.words, numbers[first:end])
-    missing = 0
     for word in range(len(numbers)):
-        id = get(numbers, word)
-        put(numbers, word, id - 1)
-        if id == 0:
-            missing += 1
-    return missing
+        put(numbers, word, get(numbers, word) - 1)
 
 
 @inline
-def count_terms(
-    ids: I32, breaks: I64, numbers: I32, terms: TermTables, places: I32, out: Cells
-) -> None:
+def count_terms(sequence: I32, terms: TermTables, places: I32, out: Cells) -> None:
     """A row's terms are in the order in which they first occur, whatever else is in the batch."""
     row = 0
+    row_start = 0
     size = 0
-    next_break = 0
-    previous = -1
-    for at in range(len(ids)):
-        if get(ids, at) == 0:
-            previous = -1
-            if next_break < len(breaks) and get(breaks, next_break) == at:
-                next_break += 1
-            else:
-                row += 1
-                put(out.starts, row, size)
+    for at in range(_list_terms(sequence, terms, out.columns)):
+        term = get(out.columns, at)
+        if term != TEXT_END:
+            size = _add(term, row_start, size, places, out)
             continue
-        word = get(numbers, get(ids, at) - 1)
-        if word >= 0:
-            size = _add(word, get(out.starts, row), size, places, out)
-        if previous >= 0 and word >= 0 and len(terms.pairs.keys):
+        row += 1
+        row_start = size
+        put(out.starts, row, size)
+
+
+@inline
+def _list_terms(sequence: I32, terms: TermTables, out: I32) -> int:
+    """Lists each word and each pair that has a number, and each end of a text. Returns how many."""
+    size = 0
+    previous = NO_NUMBER
+    for at in range(len(sequence)):
+        word = get(sequence, at)
+        # Each is written, and the next overwrites one that is not wanted. A branch is slower.
+        put(out, size, word)
+        size += int((word >= 0) | (word == TEXT_END))
+        if has_keys(terms.pairs):
+            # No pair has a negative key.
             pair = find_key(terms.pairs, previous << PAIR_SHIFT | word)
-            if pair >= 0:
-                size = _add(terms.first_pair + pair, get(out.starts, row), size, places, out)
+            put(out, size, terms.first_pair + pair)
+            size += int(pair >= 0)
         previous = word
+    return size
 
 
 @inline
@@ -123,13 +132,12 @@ def _add(term: int, row_start: int, size: int, places: I32, out: Cells) -> int:
     """Counts a term in the last row. `places` is never cleared, so each of its hints is checked."""
     place = get(places, term)
     if row_start <= place < size and get(out.columns, place) == term:
-        out.values[place] += 1
+        out.values[np.uint64(place)] += 1
         return size
     put(places, term, size)
     put(out.columns, size, term)
-    out.values[size] = 1
+    out.values[np.uint64(size)] = 1
     return size + 1
 
 
-_number_words = kernel(number_words)
 _count_terms = kernel(count_terms)

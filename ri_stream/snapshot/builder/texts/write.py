@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ri_stream.parallel import ordered_map
 from ri_stream.snapshot.builder.alignment import (
     NamedVectors,
     TableReference,
@@ -29,7 +28,7 @@ from ri_stream.snapshot.format.documents import COARSE_PREFIX, MIN_COARSE_DOCUME
 from ri_stream.snapshot.format.files import write_array
 from ri_stream.snapshot.format.manifest import DocumentsInfo, TextsInfo
 from ri_stream.snapshot.linalg.prefilter import Prefilter
-from ri_stream.snapshot.texts.encoder import TextEncoder, batches
+from ri_stream.snapshot.texts.encoder import TextEncoder
 from ri_stream.snapshot.texts.summing import EncoderRows
 from ri_stream.snapshot.texts.table import TextTable
 from ri_stream.teacher.extra import TeacherError
@@ -45,6 +44,7 @@ MIN_DOCUMENTS_TO_UPDATE = 1_000
 # A first table continues the space of the word vectors if its frequent words stay this near.
 MIN_COSINE_WITH_WORDS = 0.9
 GUIDING_WORDS = 2_500
+DOCUMENTS_AT_ONCE = 1 << 13
 
 
 @dataclass(frozen=True)
@@ -234,8 +234,12 @@ def _as_vector_table(rows: TableRows, rare_words: Collection[str] = ()) -> Vecto
 def _write_document_vectors(spooled: SpooledDocuments, table: TextTable, build: Build) -> None:
     encoder = TextEncoder(STORED, table.terms, EncoderRows.of_table(table))
     build.progress("Making document vectors", 0, None)
-    blocks = (lines[batch] for lines in spooled.lines() for batch in batches(lines))
-    vectors = ordered_map(encoder.encode_stored, blocks)
+    blocks = (
+        lines[first : first + DOCUMENTS_AT_ONCE]
+        for lines in spooled.lines()
+        for first in range(0, len(lines), DOCUMENTS_AT_ONCE)
+    )
+    vectors = map(encoder.encode_stored, blocks)
     shape = spooled.count, encoder.dimensions
     path = build.folder / "document_vectors.npy"
     write_array(path, shape, np.float32, vectors)
