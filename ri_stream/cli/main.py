@@ -55,6 +55,7 @@ class LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = importlib.import_module(f"ri_stream.cli.commands.{cmd_name}").main
+        gc.freeze()  # the modules' objects stay, so the collector need not go over them
         return command
 
 

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterator, Sequence
 
 import click
-from rich.cells import cell_len, set_cell_size
 
 from ri_stream.progress import Progress, silent
 
@@ -31,6 +30,8 @@ def print_json(value: object) -> None:
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:
+    from rich.cells import cell_len, set_cell_size
+
     cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row in cells:

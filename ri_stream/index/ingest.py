@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
+from ri_stream.parallel import cores
 from ri_stream.sources.protocol import Source
 from ri_stream.store.commit import Commit
 from ri_stream.store.model import Batch
@@ -69,15 +70,23 @@ class _Committer:
         seconds = time.perf_counter() - began
         # If the last commit has failed, this raises, so no position passes its records.
         self._finish_writing()
-        self._writing = self._pool.submit(self._write, commit, Iteration(batches, seconds))
+        is_syncing = threading.Event()
+        so_far = Iteration(batches, seconds)
+        self._writing = self._pool.submit(self._write, commit, so_far, is_syncing)
+        if cores() == 1:
+            # Sharing the core, both threads would end together, and then both wait for the disk.
+            is_syncing.wait()
 
     def close(self) -> None:
         with self._pool:
             self._finish_writing()
 
-    def _write(self, commit: Commit, so_far: Iteration) -> Iteration:
+    def _write(self, commit: Commit, so_far: Iteration, is_syncing: threading.Event) -> Iteration:
         began = time.perf_counter()
-        self._writer.apply(commit.renewed)
+        try:
+            self._writer.apply(commit.renewed, is_syncing.set)
+        finally:
+            is_syncing.set()
         return Iteration(so_far.batches, so_far.commit_seconds + time.perf_counter() - began)
 
     def _finish_writing(self) -> None:

@@ -1,7 +1,6 @@
 """Where documents are stored: their versions by id, and their ids by time."""
 
-import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import msgpack
 import msgspec
@@ -13,6 +12,8 @@ from ri_stream.store.versions import Version, Versions, make_version, winner
 
 # LMDB keeps a transaction's pages in memory.
 DOCUMENTS_A_TRANSACTION = 2_000
+# So few stay in the cache from being packed to being stored.
+DOCUMENTS_AT_ONCE = 64
 
 _VERSION_FIELDS = len(Version._fields)
 
@@ -84,19 +85,25 @@ def before_place(txn: Transaction, time: int, name: str) -> Iterator[tuple[int, 
 
 
 def rewrite(txn: Transaction, rewrites: Sequence[Rewrite], has_periods: bool) -> None:
-    pack = msgspec.msgpack.Encoder().encode
-    values = [(keys.DOCUMENT + name.encode(), pack(new)) for name, _, new in rewrites if new]
     for name, old, new in rewrites:
         if old and not new:
             txn.delete(keys.DOCUMENT + name.encode())
         if has_periods and old:
             for key in time_keys(name, old):
                 txn.delete(key)
-        if has_periods and new:
-            for key in time_keys(name, new):
-                values.append((key, b""))
-    values.sort(key=operator.itemgetter(0))
-    txn.put_all(values)
+    put(txn, {name: new for name, _, new in rewrites if new}, has_periods)
+
+
+def put(txn: Transaction, documents: Mapping[str, Versions], has_periods: bool) -> None:
+    """For ids that have no time keys."""
+    pack = msgspec.msgpack.Encoder().encode
+    names = sorted(documents)  # which is the order of their UTF-8 too
+    for first in range(0, len(names), DOCUMENTS_AT_ONCE):
+        some = names[first : first + DOCUMENTS_AT_ONCE]
+        txn.put_all([(keys.DOCUMENT + name.encode(), pack(documents[name])) for name in some])
+    if has_periods:
+        by_time = [key for name, new in documents.items() for key in time_keys(name, new)]
+        txn.put_all([(key, b"") for key in sorted(by_time)])
 
 
 def time_keys(name: str, versions: Versions) -> list[bytes]:

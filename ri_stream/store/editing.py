@@ -1,5 +1,6 @@
 """Applies a commit's new versions to the stored documents, one after another."""
 
+import itertools
 import logging
 import operator
 from collections.abc import Iterator, Sequence
@@ -166,16 +167,15 @@ class Editor:
         return bool(timestamps) and min(each.timestamp for each in versions) <= max(timestamps)
 
     def _add_all(self, arrivals: Sequence[NewVersions], names: list[str]) -> None:
-        versions = [version for _, some in arrivals for version in some]
+        versions = list(itertools.chain.from_iterable(some for _, some in arrivals))
         self.are_all_new = True
         self.changed_ids = names
         self.has_changed_contents = True
         if self._settings.period:
-            times = [new.time or 0 for new in versions]
+            times = [version.time or 0 for version in versions]
             self.entered = list(zip(times, names, strict=True))
-        rewrites: list[documents.Rewrite]
-        rewrites = [(name, [], [new]) for name, new in zip(names, versions, strict=True)]
-        documents.rewrite(self._txn, rewrites, self._settings.period is not None)
+        new = {name: [version] for name, version in zip(names, versions, strict=True)}
+        documents.put(self._txn, new, self._settings.period is not None)
 
     # One version at a time.
 

@@ -137,8 +137,15 @@ class Writer:
         """Tokenises, also while another commit is written. Give its `renewed` to `apply`."""
         return Commit(self.store.settings, self._policy, self._timeline, batches)
 
-    def apply(self, prepare: Callable[[Settings, Policy, Timeline], Commit]) -> None:
-        """Makes the commit that `prepare` gives for the index as it is."""
+    def apply(
+        self,
+        prepare: Callable[[Settings, Policy, Timeline], Commit],
+        before_sync: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Makes the commit that `prepare` gives for the index as it is.
+
+        It calls `before_sync` when little is left to do but to wait for the disk.
+        """
         with self._committing:
             self._compactor.wait_if_behind()
             commit = prepare(self.store.settings, self._policy, self._timeline)
@@ -147,7 +154,7 @@ class Writer:
                 # That may have moved the cut-off, so the batches are admitted again.
                 commit = prepare(self.store.settings, self._policy, self._timeline)
                 commit.rejects += rejects
-            self._write(commit)
+            self._write(commit, before_sync=before_sync)
             # Faster than documents arrive, but a large period must not hold up ingest.
             self._delete_expired_documents(EXPIRIES_A_COMMIT + 2 * commit.edit_count)
 
@@ -202,7 +209,13 @@ class Writer:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _write(self, commit: Commit, *, is_due: bool = False) -> None:
+    def _write(
+        self,
+        commit: Commit,
+        *,
+        is_due: bool = False,
+        before_sync: Callable[[], None] = lambda: None,
+    ) -> None:
         """With `is_due`, it goes into the outbox even if it has changed nothing."""
         with self.store.environment.write() as txn:
             entries = commit.write(txn)
@@ -212,6 +225,7 @@ class Writer:
             has_new_cutoff = commit.timeline.cutoff != self._timeline.cutoff
             if commit.has_own_batches or (self._outbox_tag and (is_due or has_new_cutoff)):
                 self._log(txn, commit)
+            before_sync()
         self._compactor.committed(entries)
         if has_new_cutoff:
             self._has_expired_documents = True

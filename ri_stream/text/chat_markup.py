@@ -5,6 +5,7 @@ As in `markup.py`, the result may never change, and the time is linear.
 
 import re
 
+from ri_stream.patterns import lazy_pattern
 from ri_stream.text.markup import MarkupRule, names, substitution
 
 # Slack, Discord and Google Chat
@@ -50,11 +51,11 @@ _BBCODE_STARTS = (
     *(name + "]" for name in sorted(_UNPAIRED)),
     *(name + end for name in sorted(_UNPAIRED_WITH_VALUE) for end in "= "),
 )
-_BBCODE_START = re.compile(
+_BBCODE_START = lazy_pattern(
     rf"\[(?:{'|'.join(map(re.escape, _BBCODE_STARTS))})", re.ASCII | re.IGNORECASE
 )
 # phpBB stores an id after the name, as in [b:1a2b3c4d].
-_BBCODE_TAG = re.compile(
+_BBCODE_TAG = lazy_pattern(
     r"\[(?P<closing>/?)(?P<name>[A-Za-z]\w*+|\*)(?::\w++)*+"
     r"(?P<value>(?: \w++)?=[^\[\]\n]*+)?\]",
     re.ASCII,

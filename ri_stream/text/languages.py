@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from ri_stream.patterns import lazy_pattern
 from ri_stream.text import persian
 from ri_stream.text.normal_forms import NON_JOINER
 
@@ -16,7 +17,7 @@ _ITALIAN_ELISIONS = (
 
 
 def _elision(words: str) -> re.Pattern[str]:
-    return re.compile(f"({words})'(?=[aeiouyhàâäæèéêëìíîïòóôöœùúûü])")
+    return lazy_pattern(f"({words})'(?=[aeiouyhàâäæèéêëìíîïòóôöœùúûü])")
 
 
 @dataclass(frozen=True)

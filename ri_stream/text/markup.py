@@ -14,6 +14,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from ri_stream.patterns import lazy_pattern
+
 
 @dataclass(frozen=True, slots=True)
 class MarkupRule:
@@ -48,7 +50,8 @@ def substitution(
     pattern: str, replacement: str | Callable[[re.Match[str]], str], flags: int = 0
 ) -> Callable[[str], str]:
     """A function that replaces each match. Classes such as \\w hold only ASCII, in every Python."""
-    return functools.partial(re.compile(pattern, flags | re.ASCII).sub, replacement)
+    compiled = lazy_pattern(pattern, flags | re.ASCII)
+    return lambda text: compiled.sub(replacement, text)
 
 
 def names(text: str) -> frozenset[str]:
@@ -82,8 +85,8 @@ _BLOCKS = names(
 _ELEMENTS = _INLINE | _UNPAIRED | _BLOCKS
 
 _ATTRIBUTE = r"""\s++[\w:.@-]++(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]++))?+"""
-_TAG = re.compile(rf"<(/?)([A-Za-z][\w:-]*+)((?:{_ATTRIBUTE})*+)\s*+(/?)>", re.ASCII)
-_CLOSING_TAG = re.compile(r"</([A-Za-z][\w:-]*+)\s*+>", re.ASCII)
+_TAG = lazy_pattern(rf"<(/?)([A-Za-z][\w:-]*+)((?:{_ATTRIBUTE})*+)\s*+(/?)>", re.ASCII)
+_CLOSING_TAG = lazy_pattern(r"</([A-Za-z][\w:-]*+)\s*+>", re.ASCII)
 _without_hidden_parts = substitution(
     r"<(?:"
     r"!--(?:[^<-]++|-(?!->)|<(?!!--))*+-->"  # a comment

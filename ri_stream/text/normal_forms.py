@@ -6,11 +6,11 @@ version 14.0 had not assigned are left alone, so the result is the same on every
 
 import functools
 import itertools
-import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ri_stream.patterns import lazy_pattern
 from ri_stream.text.characters import characters_between, kind_table
 
 NON_JOINER = "\u200c"
@@ -19,8 +19,8 @@ JOINER = "\u200d"
 MAX_MARKS = 128
 
 # Patterns over the kinds of a text's characters.
-_NEEDS_CARE = re.compile(f"[UI]|M{{{MAX_MARKS}}}")
-_UNASSIGNED_OR_MANY_MARKS = re.compile(f"(?P<unassigned>U+)|M{{{MAX_MARKS},}}")
+_NEEDS_CARE = lazy_pattern(f"[UI]|M{{{MAX_MARKS}}}")
+_UNASSIGNED_OR_MANY_MARKS = lazy_pattern(f"(?P<unassigned>U+)|M{{{MAX_MARKS},}}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ def _casefold(text: str) -> str:
 
 
 # Arabic tatweel and vowel marks, and Hebrew points and accents. Writers mostly leave them out.
-_OPTIONAL_MARKS = re.compile(
+_OPTIONAL_MARKS = lazy_pattern(
     "[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7"
     "\u0610-\u061a\u0640\u064b-\u065f\u0670\u06d6-\u06dc\u06df-\u06e4\u06e7\u06e8\u06ea-\u06ed]"
 )
@@ -150,22 +150,22 @@ CONNECTING_LETTERS = (
 )
 # Every joiner, but for the first of a run where Persian or Sinhala spelling needs one.
 _ANY_JOINER = f"[{NON_JOINER}{JOINER}]"
-_NEEDLESS_JOINER = re.compile(
+_NEEDLESS_JOINER = lazy_pattern(
     f"{_ANY_JOINER}"
     f"(?!(?<=[{CONNECTING_LETTERS}]{NON_JOINER}){_ANY_JOINER}*+[{ARABIC_LETTERS}])"
     f"(?!(?<=\u0dca{JOINER}){_ANY_JOINER}*+[\u0d9a-\u0dc6])"
 )
 # The Thai and Lao vowel am, typed as its two halves. A tone mark may stand between them.
 _SPLIT_VOWELS = (
-    ("\u0e4d", re.compile("\u0e4d([\u0e48-\u0e4b]?)\u0e32"), "\\1\u0e33"),
-    ("\u0ecd", re.compile("\u0ecd([\u0ec8-\u0ecb]?)\u0eb2"), "\\1\u0eb3"),
+    ("\u0e4d", lazy_pattern("\u0e4d([\u0e48-\u0e4b]?)\u0e32"), "\\1\u0e33"),
+    ("\u0ecd", lazy_pattern("\u0ecd([\u0ec8-\u0ecb]?)\u0eb2"), "\\1\u0eb3"),
 )
 _INSTEAD_OF_NFKC = _instead_of_nfkc()
-_EXEMPT_FROM_NFKC = re.compile(f"([{_AS_WRITTEN}{''.join(_INSTEAD_OF_NFKC)}])")
+_EXEMPT_FROM_NFKC = lazy_pattern(f"([{_AS_WRITTEN}{''.join(_INSTEAD_OF_NFKC)}])")
 _VARIANTS = _variant_characters()
 # Searching is much faster than translating, if the higher code points are one range.
 _LOW_VARIANTS = "".join(chr(point) for point in _VARIANTS if point <= 0xFFFF)
-_MAY_HAVE_VARIANT = re.compile(f"[{_LOW_VARIANTS}\U00010000-\U0010ffff]")
+_MAY_HAVE_VARIANT = lazy_pattern(f"[{_LOW_VARIANTS}\U00010000-\U0010ffff]")
 
 
 def _lowercase_around_exempt(text: str) -> str:

@@ -88,8 +88,10 @@ class Tokens:
         utf8[utf8 == SPACE_BYTE] = ITEM_SPACE
         starts = self.vocabulary.starts
         lines = np.empty(_joined_size(self.ids, starts) + PADDING, np.uint8)
-        size = _join(self.ids, utf8, starts, lines)
-        return lines[:size].tobytes().split(b"\n")[:-1]
+        edges = np.zeros(self.samples + len(self.breaks) + 1, np.int64)
+        _join(self.ids, utf8, starts, lines, edges)
+        view = lines.data
+        return [view[start:end].tobytes() for start, end in itertools.pairwise(edges.tolist())]
 
 
 class ScanBuffers(NamedTuple):
@@ -247,22 +249,24 @@ def _joined_size(ids: I32, starts: I32) -> int:
 
 
 @kernel
-def _join(ids: I32, utf8: U8, starts: I32, out: U8) -> int:
-    """Writes a line for each field, with spaces between its words. Returns the size."""
+def _join(ids: I32, utf8: U8, starts: I32, out: U8, edges: I64) -> None:
+    """Writes each field between two edges, with spaces between its words."""
     end = 0
+    field = 0
     for at in range(len(ids)):
         word = get(ids, at)
+        if word == 0:
+            # The last word needs no space after it.
+            end = max(end - 1, get(edges, field))
+            field += 1
+            put(edges, field, end)
+            continue
         start = get(starts, word)
         size = get(starts, word + 1) - start
-        # The empty word is only a newline, which replaces the space after the last word.
-        if word == 0 and at > 0 and get(ids, at - 1) != 0:
-            end -= 1
         # Most words are short, and two fixed copies are faster than one of any size.
         store64(out, end, load64(utf8, start))
         store64(out, end + 8, load64(utf8, start + 8))
         if size > 16:
             copy_bytes(out, end, utf8, start, size)
         end += size
-        if word != 0:
-            put(out, end - 1, SPACE_BYTE)
-    return end
+        put(out, end - 1, SPACE_BYTE)

@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ri_stream.patterns import lazy_pattern
 from ri_stream.text.characters import kinds_of
 
 log = logging.getLogger(__name__)
@@ -22,8 +23,7 @@ MAX_WORD_CHARACTERS = 24
 _SOUTHEAST_ASIAN = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese and Khmer
 _HAN_AND_HIRAGANA = "ぁ-ゖ一-鿿"
 _KATAKANA_AND_RARE_HAN = "々-〇ゝ-ヿ\u3400-\u4dbf\uf900-\ufaff\U00020000-\U0003134f"
-# Wide ranges take milliseconds to compile, so these patterns are compiled only if they are used.
-_UNSPACED = f"[{_SOUTHEAST_ASIAN}{_HAN_AND_HIRAGANA}{_KATAKANA_AND_RARE_HAN}]"
+_UNSPACED = lazy_pattern(f"[{_SOUTHEAST_ASIAN}{_HAN_AND_HIRAGANA}{_KATAKANA_AND_RARE_HAN}]")
 
 # The first bytes of those characters in UTF-8.
 _LEAD_BYTES = bytes([0xE0, 0xE1, *range(0xE3, 0xEA)])
@@ -36,12 +36,7 @@ _LONG_RUN = (
 
 def is_unspaced(token: str) -> bool:
     """Whether a token has characters of a script that is written without spaces."""
-    return _unspaced().search(token) is not None
-
-
-@functools.cache
-def _unspaced() -> re.Pattern[str]:
-    return re.compile(_UNSPACED)
+    return _UNSPACED.search(token) is not None
 
 
 def warn_if_unsegmented(utf8: bytes) -> None:

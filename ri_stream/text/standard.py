@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from ri_stream.patterns import lazy_pattern
 from ri_stream.text.characters import kind_table
 from ri_stream.text.chat_markup import CHAT_MARKUP, TOPIC_MARKUP
 from ri_stream.text.languages import LANGUAGES_1, LANGUAGES_2, Language
@@ -36,7 +37,7 @@ _PICTURE = (
 _MODIFIED_PICTURE = f"{_PICTURE}[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]*+"
 _FLAG = "[\U0001f1e6-\U0001f1ff]{1,2}"
 _KEYCAP = "[0-9#*]\ufe0f?\u20e3"
-EMOJI = re.compile(f"({_MODIFIED_PICTURE}(?:{JOINER}{_MODIFIED_PICTURE})*+|{_FLAG}|{_KEYCAP})")
+EMOJI = lazy_pattern(f"({_MODIFIED_PICTURE}(?:{JOINER}{_MODIFIED_PICTURE})*+|{_FLAG}|{_KEYCAP})")
 
 # Links and mail addresses
 
@@ -60,7 +61,7 @@ _QUERY = rf"\?(?:{_LINK_TEXT}|[?|]|\[{_LINK_TEXT}*+\])*+"
 _LINK_REST_2 = f"(?:{_IPV6_HOST})?+{_LINK_TEXT}*+(?:{_QUERY})?+"
 
 _IN_MAILBOX = "[\\w.+%\u00c0-\u052f-]"
-_ADDRESS = re.compile(
+_ADDRESS = lazy_pattern(
     rf"(?:mailto:|(?P<mention>@)|(?<!{_IN_MAILBOX}))(?P<mailbox>{_IN_MAILBOX}++)"
     r"@(?:[\w-]++\.)+[a-z]{2,}",
     re.ASCII | re.IGNORECASE,
@@ -69,12 +70,12 @@ _ADDRESS = re.compile(
 # Words
 
 # A full stop before a capital and a small letter, except in .Net.
-_SENTENCE_END = re.compile(r"\.(?=[A-Z][a-z])(?!Net(?![A-Za-z]))")
+_SENTENCE_END = lazy_pattern(r"\.(?=[A-Z][a-z])(?!Net(?![A-Za-z]))")
 
 # Characters of normalised text that belong to the word around them, in version 2.
 _LATIN_LETTER = "a-z\u00df-\u024f"
 _NOT_IN_WORD = f"(?<![0-9{_LATIN_LETTER}])"
-_INSIDE_WORD_2 = re.compile(
+_INSIDE_WORD_2 = lazy_pattern(
     # An ampersand between abbreviations, as in AT&T, but not as in ?a=b&c=d.
     f"&(?:(?<={_NOT_IN_WORD}[a-z]&)|(?<={_NOT_IN_WORD}[a-z]{{2}}&)|(?<={_NOT_IN_WORD}[a-z]{{3}}&))"
     f"(?=[a-z]{{1,2}}+(?![={_LATIN_LETTER}]))"
@@ -90,7 +91,7 @@ _OWN_KINDS = '"#+,.@_'
 # Letters or digits, and the punctuation after them if the word goes on across it.
 _LETTERS = r'[LH][LHM]*+(?:Q(?=[LH])|[._](?=[LHD])|(?<=H)"(?=H))?+'
 _DIGITS = r"D[DM]*+(?:[._](?=[LHD])|,(?=DDD(?!D)))?+"
-_TERM = re.compile(
+_TERM = lazy_pattern(
     r"L#(?![LH])"  # C#
     rf"|(?:{_LETTERS}|{_DIGITS})++(?:(?<=L)\+\+(?!\+))?+"  # a word, or C++
     r"|AM*+"  # a Han or Hiragana character
@@ -98,7 +99,7 @@ _TERM = re.compile(
 )
 
 # The scanner can split normalised text in which this finds nothing.
-_MAY_NEED_RULE = re.compile(r"""["#&'+/@·]|\.(?:[^.\u3041-\u9fff]|(?<=www\.))""")
+_MAY_NEED_RULE = lazy_pattern(r"""["#&'+/@·]|\.(?:[^.\u3041-\u9fff]|(?<=www\.))""")
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,14 +172,14 @@ class StandardRules:
 VERSIONS = {
     1: StandardRules(
         markup=(DOCUMENT_MARKUP,),
-        link=re.compile(_LINK_START + _LINK_REST_1, re.ASCII | re.IGNORECASE),
+        link=lazy_pattern(_LINK_START + _LINK_REST_1, re.ASCII | re.IGNORECASE),
         normal_form=LOWERCASE,
         inside_word=None,
         languages=LANGUAGES_1,
     ),
     2: StandardRules(
         markup=(CHAT_MARKUP, DOCUMENT_MARKUP, TOPIC_MARKUP),
-        link=re.compile(_LINK_START + _LINK_REST_2, re.ASCII | re.IGNORECASE),
+        link=lazy_pattern(_LINK_START + _LINK_REST_2, re.ASCII | re.IGNORECASE),
         normal_form=LOWERCASE_AS_WRITTEN,
         inside_word=_INSIDE_WORD_2,
         languages=LANGUAGES_2,

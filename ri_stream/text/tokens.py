@@ -3,11 +3,11 @@
 import bisect
 import functools
 import itertools
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from ri_stream.patterns import lazy_pattern
 from ri_stream.text.batches import FIELD_BREAK as FIELD_BREAK
 from ri_stream.text.batches import VERBATIM_RULES, BatchTokenizer
 from ri_stream.text.characters import kinds_of
@@ -35,14 +35,14 @@ MAX_TOKEN_DISTANCE = 1024
 
 # Patterns over the kinds of a text's characters.
 _WORD = {
-    "words": re.compile("(?:L[LM]*+(?:QL[LM]*+)*+|D[DM]*+)++|AM*+"),
-    "whitespace": re.compile("[^S]+"),
+    "words": lazy_pattern("(?:L[LM]*+(?:QL[LM]*+)*+|D[DM]*+)++|AM*+"),
+    "whitespace": lazy_pattern("[^S]+"),
 }
 # Patterns over the text itself.
-_ITEM = re.compile(f"[^\0- ](?:[^\0- ]|{ITEM_SPACE:c})*+")
-_CHUNK = re.compile("[^\0- ]+")
-_SEPARATOR = re.compile("[\0- ]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_ITEM = lazy_pattern(f"[^\0- ](?:[^\0- ]|{ITEM_SPACE:c})*+")
+_CHUNK = lazy_pattern("[^\0- ]+")
+_SEPARATOR = lazy_pattern("[\0- ]")
+_SURROGATE = lazy_pattern("[\ud800-\udfff]")
 
 _NO_LANGUAGE = Language()
 

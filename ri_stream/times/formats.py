@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime
 from fractions import Fraction
 
 from ri_stream.errors import UsageError
+from ri_stream.patterns import lazy_pattern
 from ri_stream.times.epoch import BadTime, checked_milliseconds, to_datetime
 from ri_stream.times.parsing import NUMBER
 from ri_stream.times.written import ZONES
@@ -31,9 +32,9 @@ _EQUIVALENTS = {
     "%e": "%d",
     "%Z": "%z",
 }
-_DIRECTIVE = re.compile(r"%-?(.)")
-_ADJACENT_NUMBERS = re.compile(r"%[YymdHIMS]%[YymdHIMS]")
-_ZONE_NAME = re.compile(rf"\b(?:{'|'.join(ZONES)})\b")
+_DIRECTIVE = lazy_pattern(r"%-?(.)")
+_ADJACENT_NUMBERS = lazy_pattern(r"%[YymdHIMS]%[YymdHIMS]")
+_ZONE_NAME = lazy_pattern(rf"\b(?:{'|'.join(ZONES)})\b")
 _EXAMPLE = datetime(2001, 2, 3, 16, 5, 6, tzinfo=UTC)
 _ADVICE = (
     "Write it as for strptime, such as '%d.%m.%Y %H:%M', or name the unit of a number: days,"

@@ -8,6 +8,7 @@ import functools
 import re
 from datetime import datetime, timedelta, timezone
 
+from ri_stream.patterns import lazy_pattern
 from ri_stream.times.epoch import PLACEHOLDER, BadTime
 
 MONTHS = (
@@ -25,7 +26,7 @@ ZONES = {
 }
 
 # The forms that `datetime.fromisoformat` reads rightly. It also accepts some that it misreads.
-_ISO_8601 = re.compile(
+_ISO_8601 = lazy_pattern(
     r"\d{4}(?:-\d\d-\d\d|\d{4}|-?W\d\d-?\d?)"
     r"(?:[T ]\d\d(?::?\d\d(?::?\d\d(?:[.,]\d+)?)?)?(?:Z|[+-]\d\d(?::?\d\d){0,2})?)?",
     re.ASCII,
@@ -62,8 +63,8 @@ _FORMS = (
     rf"{_MONTH_NAME},?[ -]{_YEAR}",
     rf"{_YEAR}(?:[/-](?P<month>\d\d))?",
 )
-_DAY_AND_MONTH_AS_NUMBERS = re.compile(r"\d\d?[./-] ?\d\d?[./-] ?\d\d", re.ASCII)
-_PLACEHOLDER = re.compile(r"(?:0000|0001|9999)-|[+-]?infinity$", re.ASCII | re.IGNORECASE)
+_DAY_AND_MONTH_AS_NUMBERS = lazy_pattern(r"\d\d?[./-] ?\d\d?[./-] ?\d\d", re.ASCII)
+_PLACEHOLDER = lazy_pattern(r"(?:0000|0001|9999)-|[+-]?infinity$", re.ASCII | re.IGNORECASE)
 MAX_CHARACTERS = 100
 
 
@@ -98,7 +99,7 @@ def _parse_other_forms(text: str) -> datetime:
 @functools.cache
 def _compiled_forms() -> list[re.Pattern[str]]:
     """On first use, since most commands never need them."""
-    return [re.compile(form, re.ASCII | re.IGNORECASE) for form in _FORMS]
+    return [lazy_pattern(form, re.ASCII | re.IGNORECASE) for form in _FORMS]
 
 
 def _moment_of(match: re.Match[str]) -> datetime:

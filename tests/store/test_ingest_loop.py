@@ -34,8 +34,9 @@ class ScriptedSource:
             self.told.append((batches[0].position.offset, state.offsets()["kafka:t:0"]))
 
 
-@pytest.fixture(autouse=True)
-def two_records_are_many(monkeypatch):
+@pytest.fixture(autouse=True, params=[1, 2], ids=["one core", "two cores"])
+def two_records_are_many(monkeypatch, request):
+    monkeypatch.setattr(loop, "cores", lambda: request.param)
     monkeypatch.setattr(loop, "MIN_BACKGROUND_RECORDS", 2)
 
 
@@ -57,7 +58,7 @@ def test_a_failed_poll_leaves_the_commit_before_it_whole(tmp_path):
 
 
 def test_no_commit_follows_one_that_failed_in_the_background(tmp_path, monkeypatch):
-    def fail_once(prepare):
+    def fail_once(prepare, before_sync):
         monkeypatch.setattr(writer, "apply", apply)
         raise StoreError("The disk is full.")
 

@@ -13,6 +13,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from ri_stream.patterns import lazy_pattern
 from ri_stream.sources.files.birth import birth_time
 from ri_stream.sources.files.finding import COMPRESSED, FoundFile, is_rotated
 
@@ -23,8 +24,8 @@ COPYING_GAP = 2 * SECOND
 MAX_NEIGHBOURS = 100
 YEARS = range(1900, 2200)
 
-_NUMBER = re.compile(r"(\d+)")
-_WORD_WITH_DIGIT = re.compile(r"[a-z]*\d[a-z\d]*", re.IGNORECASE)
+_NUMBER = lazy_pattern(r"(\d+)")
+_WORD_WITH_DIGIT = lazy_pattern(r"[a-z]*\d[a-z\d]*", re.IGNORECASE)
 
 
 class NumberedName(NamedTuple):

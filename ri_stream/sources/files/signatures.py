@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from ri_stream.errors import InputError
+from ri_stream.patterns import lazy_pattern
 
 HEAD_BYTES = 4096
 COMPRESSIONS = {
@@ -34,7 +35,7 @@ class FileSignatures:
     def __init__(self, *signatures: FileSignature) -> None:
         self._signatures = signatures
         alternatives = b"|".join(b"(%b)" % signature.pattern for signature in signatures)
-        self._pattern = re.compile(alternatives, re.DOTALL)
+        self._pattern = lazy_pattern(alternatives, re.DOTALL)
 
     def first_in(self, head: bytes) -> FileSignature | None:
         match = self._pattern.match(head, 0, HEAD_BYTES)

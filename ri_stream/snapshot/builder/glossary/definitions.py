@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ri_stream.patterns import lazy_pattern
 from ri_stream.text.tokens import Tokenizer
 
 MAX_LETTERS = 10
@@ -19,12 +20,12 @@ MAX_LONG_CHARACTERS = 100
 MAX_SKIPPED_LENGTH = 3
 
 # Without a space before them, brackets belong to code, a link or a formula.
-_BRACKETS = re.compile(r"\((?<=\s\()([^()\d][^()]{1,99})\)")
+_BRACKETS = lazy_pattern(r"\((?<=\s\()([^()\d][^()]{1,99})\)")
 # The short form may be in quotes, and a remark may follow it: ("IMF"; founded in 1944).
-_SHORT_FORM = re.compile(r"""\s*["“'*`]*(\w[\w.&/-]{1,14})["”'*`]*\s*(?:[,;]|$)""")
+_SHORT_FORM = lazy_pattern(r"""\s*["“'*`]*(\w[\w.&/-]{1,14})["”'*`]*\s*(?:[,;]|$)""")
 _QUOTES = "\"“”'*`"
 # No long form crosses these. U+FFFD stands for the break between two fields.
-_CLAUSE_END = re.compile(r"[()\[;:!?\ufffd]|\.(?<=\w\w\.)\s|\n\s*\n")
+_CLAUSE_END = lazy_pattern(r"[()\[;:!?\ufffd]|\.(?<=\w\w\.)\s|\n\s*\n")
 
 
 class AcronymDefinition(NamedTuple):
@@ -97,7 +98,7 @@ def _words_of_clause(before: str, initial: str, tokenizer: Tokenizer) -> list[st
 
 @functools.lru_cache(256)
 def _word_starting_with(letter: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<!\w){re.escape(letter)}", re.IGNORECASE)
+    return lazy_pattern(rf"(?<!\w){re.escape(letter)}", re.IGNORECASE)
 
 
 def _short_form_first(before: str, inside: str, tokenizer: Tokenizer) -> AcronymDefinition | None:

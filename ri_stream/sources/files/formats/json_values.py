@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from ri_stream.patterns import lazy_pattern
 from ri_stream.sources.files.finding import extension_of
 from ri_stream.sources.files.signatures import HEAD_BYTES, Truncated
 from ri_stream.sources.records import MAX_DEPTH
@@ -22,24 +23,24 @@ SCRIPT_PREFIX = (
 )
 MAX_KEY_BYTES = 1024
 
-_SCRIPT = re.compile(rb"\s*+%b(?=[\[{])" % SCRIPT_PREFIX)
+_SCRIPT = lazy_pattern(rb"\s*+%b(?=[\[{])" % SCRIPT_PREFIX)
 # These pass whole strings and scalars, and give the next bracket or separator. They also stop at
 # a quote whose string goes on in the next chunk.
 _NEXT = rb'(?:[^"\[\]{}%b]++|"(?:[^"\\]++|\\.)*+")*+(.?)'
-_NEXT_BETWEEN_VALUES = re.compile(_NEXT % b",;", re.DOTALL)
-_NEXT_IN_VALUE = re.compile(_NEXT % b"", re.DOTALL)
+_NEXT_BETWEEN_VALUES = lazy_pattern(_NEXT % b",;", re.DOTALL)
+_NEXT_IN_VALUE = lazy_pattern(_NEXT % b"", re.DOTALL)
 # The commonest value, which is passed in one step: an object with nothing nested in it.
-_FLAT_OBJECT = re.compile(
+_FLAT_OBJECT = lazy_pattern(
     rb'\s*+(\{(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+\})(?:\s*+,)?', re.DOTALL
 )
-_REST_OF_STRING = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
-_KEY = re.compile(rb"(%b)\s*+:" % JSON_STRING, re.DOTALL)
+_REST_OF_STRING = lazy_pattern(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
+_KEY = lazy_pattern(rb"(%b)\s*+:" % JSON_STRING, re.DOTALL)
 _NO_BREAKS = bytes.maketrans(b"\r\n", b"  ")
 
-_OPENS_OVER_LINES = re.compile(rb"[\[{][ \t]*[\r\n]|\[\s*[\[{]")
-_ONE_LIST_A_LINE = re.compile(rb"[^\r\n]*\][ \t]*[\r\n]\s*\S")
-_FIRST_LINES = re.compile(rb"([^\r\n]*+)\s*+(.?)", re.DOTALL)
-_OBJECT_AFTER_OBJECT = re.compile(rb"\}[ ,]*+\{")
+_OPENS_OVER_LINES = lazy_pattern(rb"[\[{][ \t]*[\r\n]|\[\s*[\[{]")
+_ONE_LIST_A_LINE = lazy_pattern(rb"[^\r\n]*\][ \t]*[\r\n]\s*\S")
+_FIRST_LINES = lazy_pattern(rb"([^\r\n]*+)\s*+(.?)", re.DOTALL)
+_OBJECT_AFTER_OBJECT = lazy_pattern(rb"\}[ ,]*+\{")
 
 
 def is_json_lines(name: str, head: bytes) -> bool:

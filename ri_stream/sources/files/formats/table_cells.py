@@ -6,21 +6,22 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from ri_stream.patterns import lazy_pattern
 from ri_stream.sources.files.layouts import split_lines
 
 if TYPE_CHECKING:
     import _csv
 
 _LINE_END = rb"(?:\r\n|\n|\r(?!\Z))"  # A last CR may be half of a CRLF.
-_LINE = re.compile(rb"[^\r\n]*+%b" % _LINE_END)
-_BACKSLASH_ESCAPE = re.compile(r'\\([\\"])')
+_LINE = lazy_pattern(rb"[^\r\n]*+%b" % _LINE_END)
+_BACKSLASH_ESCAPE = lazy_pattern(r'\\([\\"])')
 
 # The escapes of PostgreSQL's COPY and of MySQL's exports.
 _COPY_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\"}
-_COPY_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
-_ONLY_COPY_ESCAPES = re.compile(r"(?:[^\\]++|\\[nrt\\]|(?<![^\t])\\N(?![^\t]))*+")
+_COPY_ESCAPE = lazy_pattern(r"\\(.)", re.DOTALL)
+_ONLY_COPY_ESCAPES = lazy_pattern(r"(?:[^\\]++|\\[nrt\\]|(?<![^\t])\\N(?![^\t]))*+")
 # Windows paths and LaTeX, whose backslashes may all look like escapes.
-_LITERAL_BACKSLASH = re.compile(
+_LITERAL_BACKSLASH = lazy_pattern(
     r"\b[A-Z]:\\[nrt]|(?<!\\)\\(?:times|theta|tau|text[a-z]{0,2}\{|tilde|nabla|neq|nu|rho|ref\{|right)"
     r"(?:(?<=\{)|(?![a-z]))"
 )
@@ -146,7 +147,7 @@ def _plain_lines_pattern(delimiter: str) -> re.Pattern[bytes]:
     """Matches the usual rows, many at once: those of one line, whose quotes are in order."""
     escaped = re.escape(delimiter.encode())
     cell = rb'(?:"[^"\r\n]*+(?:""[^"\r\n]*+)*+"|[^"\r\n%b]*+)' % escaped
-    return re.compile(rb"(?:%b(?:%b%b)*+%b)++" % (cell, escaped, cell, _LINE_END))
+    return lazy_pattern(rb"(?:%b(?:%b%b)*+%b)++" % (cell, escaped, cell, _LINE_END))
 
 
 def _has_quoting(rows: bytes, delimiter: str) -> bool:
