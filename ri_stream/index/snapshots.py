@@ -65,7 +65,7 @@ class Snapshots(IndexBase):
         from ri_stream.index.take import take_and_publish
         from ri_stream.snapshot.reader import Snapshot
         from ri_stream.snapshot.request import SnapshotRequest
-        from ri_stream.sources.objects import plain
+        from ri_stream.sources.scalars import plain
 
         request = SnapshotRequest(
             options=options,

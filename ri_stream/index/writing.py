@@ -16,10 +16,11 @@ from ri_stream.index.contexts import warn_of_single_tokens
 from ri_stream.index.ingest import ingest
 from ri_stream.index.summary import Counters, IngestSummary
 from ri_stream.progress import Progress, silent
-from ri_stream.sources.objects import BatchBuilder, plain, with_times
+from ri_stream.sources.objects import BatchBuilder, with_times
 from ri_stream.sources.plan import SourceLike, SourcePlan
 from ri_stream.sources.protocol import BATCH_BYTES
 from ri_stream.sources.records import BadRecord, checked_id
+from ri_stream.sources.scalars import plain
 from ri_stream.store.model import Batch
 from ri_stream.store.writer import Writer
 from ri_stream.writes.channel import WriteChannel

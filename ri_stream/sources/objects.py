@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sized
-from datetime import date
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from ri_stream.sources.options import ReadOptions
 from ri_stream.sources.records import BadRecord, Sample, checked_id, checked_text
 from ri_stream.sources.records.extractor import Extractor
 from ri_stream.sources.records.sample import kept_fields, label_of
+from ri_stream.sources.scalars import plain
 from ri_stream.store.model import Batch, Fields
 from ri_stream.sums.settings import Settings
 from ri_stream.text.tokens import encode_text, join_items
@@ -97,16 +97,6 @@ def with_times(items: Iterable[Any], times: object) -> Iterator[tuple[Any, objec
         raise InputError(f"There are {len(items):,} items and {len(times):,} times.")
     then_missing = itertools.chain(times, itertools.repeat(None))
     return zip(items, then_missing, strict=False)
-
-
-def plain(value: object) -> Any:
-    """NumPy's and pandas's scalars as Python's. Their missing values become None."""
-    if isinstance(value, np.datetime64):
-        value = value.astype("datetime64[ms]")
-    if isinstance(value, np.generic):
-        value = value.item()
-    is_missing = isinstance(value, float | date) and value != value  # NaN and NaT
-    return None if is_missing else value
 
 
 def _encode(text: object) -> bytes | None:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ri_stream.native.arrays import I32, U8
+from ri_stream.native.arrays import I32, I64, U8
+from ri_stream.native.ragged import gathered
 
 # Ends each word. It sorts before every byte of a word.
 NEWLINE = ord("\n")
@@ -46,6 +47,11 @@ class Vocabulary:
     def words(self) -> list[str]:
         """From id 1 on."""
         return self.to_bytes().decode().split("\n")[1:-1]
+
+    def take(self, places: I64) -> "Vocabulary":
+        """Only some of `words()`, in this order."""
+        _, bytes_at = gathered(self.starts, np.append(0, places + 1))
+        return Vocabulary.of(self.utf8.take(bytes_at).tobytes())
 
     def _word(self, id: int) -> bytes:
         return self.utf8[self.starts[id] : self.starts[id + 1] - 1].tobytes()

@@ -13,8 +13,7 @@ from ri_stream.query.search.bm25 import KeywordQuery, keyword_scores
 from ri_stream.query.search.fresh import collection_of
 from ri_stream.query.snippets import snippet
 from ri_stream.shortcuts import search, search_documents, search_like
-from ri_stream.snapshot.builder.texts import spool, vocabulary
-from ri_stream.snapshot.linalg import grouping
+from ri_stream.snapshot.builder.texts import keywords, spool, vocabulary
 from ri_stream.store.model import Batch, Document, Edit
 from ri_stream.store.policy import StorageOptions
 from ri_stream.store.writer import Writer
@@ -131,7 +130,7 @@ def test_name_finds_the_documents_that_have_it_and_plain_lsi_finds_their_subject
 ):
     monkeypatch.setattr(vocabulary, "MAX_DOCUMENT_WORDS", 300)
     monkeypatch.setattr(spool, "BLOCK_BYTES", 5000)
-    monkeypatch.setattr(grouping, "PARTITION_PAIRS", 2000)
+    monkeypatch.setattr(keywords, "POSTINGS_AT_ONCE", 2000)
     texts, named = topical(0, 6, 60), {f"0-{number}" for number in range(0, 60, 6)}
     texts |= {id: f"{texts[id]} Okonkwo" for id in named} | {"5-1": texts["5-1"] + " zq7"}
     texts |= {f"9-{number}": f"serial{number} serial{number}" for number in range(100)}

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_matrix
 
 from ri_stream import parallel
-from ri_stream.snapshot.linalg import grouping, panels, svd
+from ri_stream.snapshot.linalg import panels, svd
 from ri_stream.snapshot.linalg.gram import GramMatrix
 from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix
 from ri_stream.sums.cells import Cells
@@ -117,27 +117,6 @@ def test_number_of_threads_changes_no_bit(monkeypatch):
         monkeypatch.setattr(parallel, "cores", lambda threads=threads: threads)
         results.append(decompose(dense, 20)[0].tobytes())
     assert results[0] == results[1]
-
-
-KEYS = st.sampled_from([-(2**63), -(2**62), -1, 0, 1, 2**61, 2**63 - 1])
-
-
-@given(st.lists(st.lists(st.tuples(KEYS, st.integers(0, 3)))))
-def test_grouping_on_disk_equals_a_dict(tmp_path_factory, blocks):
-    expected = {}
-    for key, value in (pair for block in blocks for pair in block):
-        if expected.setdefault(key, [])[-1:] != [value]:
-            expected[key].append(value)
-    arrays = (np.array(block, np.int64).reshape(-1, 2).T for block in blocks)
-    parts = grouping.group_by_key(
-        arrays, 3 * grouping.PARTITION_PAIRS, tmp_path_factory.getbasetemp()
-    )
-    found = [
-        (key, values[start:end].tolist())
-        for keys, starts, values in parts
-        for key, start, end in zip(keys, starts, starts[1:], strict=False)
-    ]
-    assert found == sorted(expected.items())
 
 
 def sketched(dense, rank):

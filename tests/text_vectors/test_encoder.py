@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 from ri_stream.native.ops import SEGMENT_BYTES
 from ri_stream.snapshot.builder.texts import smoothing
 from ri_stream.snapshot.builder.texts.ridge import ridge
-from ri_stream.snapshot.format.keywords import saturated_weights, word_hashes
+from ri_stream.snapshot.builder.texts.word_counts import frequent_words
+from ri_stream.snapshot.format.keywords import Keywords, saturated_weights, word_hashes
 from ri_stream.snapshot.linalg.dense import normalize
 from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix
 from ri_stream.snapshot.texts import encoder
@@ -176,13 +177,47 @@ def test_word_is_spelt_with_the_longest_pieces(word, pieces):
 @settings(max_examples=30)
 def test_postings_count_each_key_of_each_word(texts):
     analyzer = Analyzer()
-    postings = analyzer.postings(STORED.scan([" ".join(text).encode() for text in texts]), 3.0)
+    keywords = analyzer.keywords(STORED.scan([" ".join(text).encode() for text in texts]), 3.0)
     expected = []
     for row, text in enumerate(texts):
         for key, count in Counter(itertools.chain(*analyzer.keys(text))).items():
             (weight,) = saturated_weights(np.float32([count]), np.array([len(text) / 3.0]))
             expected.append((word_hashes([key])[0], row, weight))
-    assert list(zip(*postings, strict=True)) == expected
+    assert postings_of(keywords) == sorted(expected)
+
+
+def postings_of(keywords):
+    assert keywords.hashes.tolist() == sorted(set(keywords.hashes.tolist()))
+    hashes = np.repeat(keywords.hashes, np.diff(keywords.ends, prepend=0))
+    return list(zip(hashes, keywords.rows, keywords.weights, strict=True))
+
+
+HASHES = st.sampled_from([-(2**63), -1, 0, 1, 2**63 - 1])
+
+
+@given(st.lists(st.lists(st.tuples(HASHES, st.integers(0, 3))), min_size=1), HASHES, HASHES)
+def test_joined_keywords_keep_each_keys_postings_in_order(parts, one, other):
+    def keywords_of(part):
+        hashes, rows = np.array(part, np.int64).reshape(-1, 2).T
+        return Keywords(hashes, np.arange(len(part)) + 1, rows.astype("u4"), rows.astype("u1"))
+
+    joined = Keywords.joined([Keywords.joined([keywords_of(part)]) for part in parts])
+    postings = [(hashed, row, row) for part in parts for hashed, row in part]
+    postings.sort(key=lambda posting: posting[0])
+    assert postings_of(joined) == postings
+    lowest, highest = sorted([one, other])
+    wanted = [posting for posting in postings if lowest <= posting[0] <= highest]
+    assert postings_of(joined.between(lowest, highest)) == wanted
+
+
+@given(st.lists(st.lists(st.sampled_from(["a", "b", "ab", "é"]))), st.integers(2, 5))
+def test_frequent_words_are_exact_up_to_twice_the_limit(blocks, limit):
+    scanned = (STORED.scan([" ".join(block).encode()]) for block in blocks)
+    (vocabulary, counts), total = frequent_words(scanned, limit)
+    everything = Counter(itertools.chain(*blocks))
+    expected = sorted(everything.items(), key=lambda item: (-item[1], item[0]))[:limit]
+    assert list(zip(vocabulary.words(), counts, strict=True)) == sorted(expected)
+    assert total == everything.total()
 
 
 def test_ridge_regression_is_close_to_the_exact_one(tmp_path):

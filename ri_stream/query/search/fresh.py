@@ -16,7 +16,7 @@ from ri_stream.snapshot.format.documents import NO_TIME
 from ri_stream.snapshot.format.keywords import Keywords
 from ri_stream.snapshot.format.strings import Strings
 from ri_stream.snapshot.reader import Snapshot
-from ri_stream.snapshot.texts.analyzer import Analyzer, field_postings
+from ri_stream.snapshot.texts.analyzer import Analyzer, field_keywords
 from ri_stream.store.model import Document
 from ri_stream.store.state import State
 from ri_stream.store.store import Store
@@ -139,11 +139,11 @@ class FreshCollection:
         vectors = np.zeros((len(lines), encoder.dimensions if encoder else 0), np.float32)
         if encoder is not None:
             encoder.encode_tokens(tokens, vectors, state)
-        words = self._base.analyzer.postings(tokens, self._mean_length(state))
-        fields = field_postings(document.fields for document in documents)
+        words = self._base.analyzer.keywords(tokens, self._mean_length(state))
+        fields = field_keywords(document.fields for document in documents)
         times = [NO_TIME if document.time is None else document.time for document in documents]
         ids = [document.id for document in documents]
-        return Segment.in_memory(ids, vectors, Keywords.of([words, fields]), np.array(times))
+        return Segment.in_memory(ids, vectors, Keywords.joined([words, fields]), np.array(times))
 
     def _mean_length(self, state: State) -> float:
         """The snapshot's, so that a new document's words weigh as much as an older one's."""

@@ -35,13 +35,13 @@ class Segment:
     @classmethod
     def joined(cls, segments: Sequence["Segment"]) -> Self:
         ids: list[str] = []
-        postings = []
+        keywords = []
         for segment in segments:
-            postings.append(segment.keywords.postings(first_row=len(ids)))
+            keywords.append(segment.keywords.from_row(len(ids)))
             ids += segment.ids
         vectors = np.concatenate([segment.vectors for segment in segments])
         times = np.concatenate([segment.times for segment in segments])
-        return cls.in_memory(ids, vectors, Keywords.of(postings), times)
+        return cls.in_memory(ids, vectors, Keywords.joined(keywords), times)
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -5,6 +5,7 @@ import logging
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_limits
 
@@ -20,8 +21,8 @@ from ri_stream.snapshot.builder.reference import Space
 from ri_stream.snapshot.builder.reuse import reusable_snapshot
 from ri_stream.snapshot.builder.spool import Sums, spool_sums
 from ri_stream.snapshot.builder.texts.cache import TeacherCache
+from ri_stream.snapshot.builder.texts.space import without_table
 from ri_stream.snapshot.builder.texts.spool import spool_documents
-from ri_stream.snapshot.builder.texts.write import open_teacher, without_table, write_texts
 from ri_stream.snapshot.builder.words import WordsInfo, rare_anchor_words, write_word_vectors
 from ri_stream.snapshot.contexts import write_contexts
 from ri_stream.snapshot.format.manifest import Manifest, Movement, SpanInfo
@@ -31,7 +32,11 @@ from ri_stream.store.state import State
 from ri_stream.store.store import Store
 from ri_stream.store.timeline import clock
 from ri_stream.sums.rows import Rows
+from ri_stream.teacher.extra import TeacherError
 from ri_stream.times import format_time, parse_bound
+
+if TYPE_CHECKING:
+    from ri_stream.teacher.model import Teacher
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +83,7 @@ def write_contents(store: Store, build: Build, since: object, until: object) -> 
 
     samples_lost = totals.samples_added - totals.samples
     reusable = reusable_snapshot(build, store.uuid, samples_lost)
-    teacher = open_teacher(build, documents.count)
+    teacher = _open_teacher(build, documents.count)
     # BLAS rounds differently on each number of threads, so we spread blocks over cores ourselves.
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(2) as pool:
         from_counts = functools.partial(
@@ -93,6 +98,9 @@ def write_contents(store: Store, build: Build, since: object, until: object) -> 
         syncing.result()
         space, catch_up = _space_of(build, words, documents.count > 0)
         if documents.count:
+            # Imported late, since an index without documents needs none of its many modules.
+            from ri_stream.snapshot.builder.texts.write import write_texts
+
             written = write_texts(documents, sums, totals.tokens, rare_words, teacher, space, build)
         else:
             written = without_table(space, words.projection.dimensions, build)
@@ -132,6 +140,21 @@ def write_contents(store: Store, build: Build, since: object, until: object) -> 
         texts=written.texts,
         staleness=round(words.staleness, 6),
     )
+
+
+def _open_teacher(build: Build, documents: int) -> "Teacher | None":
+    """Fails early, before the snapshot has cost anything."""
+    if build.options.teacher is None:
+        return None
+    if not documents:
+        raise TeacherError(
+            "A teacher learns from documents, and this index has none.",
+            "Ingest the text with --id-field, --id-from-key or --id-from-text",
+        )
+    build.progress("Opening the teacher", 0, None)
+    from ri_stream.teacher.model import Teacher
+
+    return Teacher(build.options.teacher)
 
 
 def _write_from_counts(

@@ -15,12 +15,19 @@ from ri_stream.native.arrays import I32, I64
 from ri_stream.native.kernel import kernel
 from ri_stream.native.ops import get, put
 from ri_stream.snapshot.linalg.dense import mapped
-from ri_stream.snapshot.linalg.grouping import Groups
 
 BOUNDARY = "\n"  # counts as a character at each end of a word; no token contains it
 MULTIPLIER = 0x5851F42D4C957F2D
 BLOCK_WORDS = 4096
 PART_ENTRIES = 1 << 21
+
+
+class Groups(NamedTuple):
+    """The n-gram with the key g is in the words at starts[g]:starts[g + 1]."""
+
+    keys: I64
+    starts: I64
+    values: I64
 
 
 class _Wanted(NamedTuple):

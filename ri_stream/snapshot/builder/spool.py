@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ri_stream.native.arrays import F64, I64
+from ri_stream.native.ragged import gathered
 from ri_stream.progress import Progress
 from ri_stream.snapshot.linalg.sparse import SparseMatrix
 from ri_stream.snapshot.weighting import add_column_totals
@@ -77,14 +78,6 @@ def take_rows(matrix: SparseMatrix, indexes: I64, scratch: Path) -> SparseMatrix
 
     blocks = map(taken, matrix.spans(CELLS_AT_ONCE))
     return SparseMatrix.spool(scratch, matrix.width, blocks)
-
-
-def gathered(starts: I64, rows: I64) -> tuple[I64, I64]:
-    """For some compressed rows on their own: where each starts, and where their cells were."""
-    sizes = starts[rows + 1] - starts[rows]
-    new_starts = np.append(0, np.cumsum(sizes))
-    moves = starts[rows] - new_starts[:-1]
-    return new_starts, np.arange(new_starts[-1]) + np.repeat(moves, sizes)
 
 
 def _read_ahead(blocks: Iterator[Rows]) -> Generator[Rows, None, None]:

@@ -19,10 +19,10 @@ from numpy.typing import NDArray
 from ri_stream.native.arrays import F32, I32, I64
 from ri_stream.native.kernel import float_kernel, inline
 from ri_stream.native.ops import get, put
-from ri_stream.snapshot.builder.grams import MULTIPLIER, find_grams
-from ri_stream.snapshot.builder.spool import gathered, take_rows
+from ri_stream.native.ragged import gathered
+from ri_stream.snapshot.builder.grams import MULTIPLIER, Groups, find_grams
+from ri_stream.snapshot.builder.spool import take_rows
 from ri_stream.snapshot.linalg.dense import for_each
-from ri_stream.snapshot.linalg.grouping import Groups
 from ri_stream.snapshot.linalg.products import LOOK_AHEAD, prefetch_row
 from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix, multiply, spool_quantized
 from ri_stream.sums.cells import Cells

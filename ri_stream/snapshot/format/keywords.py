@@ -13,13 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ri_stream.native.arrays import F32, F64, I64, U8
+from ri_stream.native.ragged import gathered
 from ri_stream.snapshot.format.files import SnapshotFiles
-from ri_stream.snapshot.linalg.grouping import Groups
 
 K1 = 1.2  # BM25's usual saturation of a word's count
 B = 0.75  # and its usual correction for a document's length
-WEIGHT_BITS = 8
-MAX_WEIGHT = 2**WEIGHT_BITS - 1
+MAX_WEIGHT = 255
 # Each file's type. The first two have an entry for each key, the others for each posting.
 FILES = {
     "keyword_hashes.bin": "<i8",
@@ -27,18 +26,6 @@ FILES = {
     "keyword_documents.bin": "<u4",
     "keyword_weights.bin": "u1",
 }
-
-
-class Postings(NamedTuple):
-    """Which keys are in which documents, in the order of the documents."""
-
-    hashes: I64
-    rows: I64
-    weights: U8
-
-    def packed(self, first_row: int) -> tuple[I64, I64]:
-        """The hashes, and beside each its row with its weight in the lowest byte."""
-        return self.hashes, (self.rows + first_row) << WEIGHT_BITS | self.weights
 
 
 def word_hashes(words: Iterable[str]) -> I64:
@@ -53,21 +40,6 @@ def saturated_weights(counts: F32, relative_lengths: F64) -> U8:
     return weights
 
 
-def write_keywords(folder: Path, parts: Iterable[Groups]) -> None:
-    """`parts` are `Postings.packed`, grouped by their hashes."""
-    with contextlib.ExitStack() as stack:
-        files = [stack.enter_context((folder / name).open("wb")) for name in FILES]
-        written = 0
-        for hashes, starts, values in parts:
-            ends = written + starts[1:]
-            documents = values >> WEIGHT_BITS
-            weights = values & MAX_WEIGHT
-            arrays = hashes, ends, documents, weights
-            for file, array, dtype in zip(files, arrays, FILES.values(), strict=True):
-                file.write(array.astype(dtype).data)
-            written += len(values)
-
-
 class Keywords(NamedTuple):
     hashes: I64  # ascending
     ends: I64  # of each hash's postings
@@ -80,21 +52,31 @@ class Keywords(NamedTuple):
         return cls(*(_read(files, name) for name in FILES))
 
     @classmethod
-    def of(cls, parts: Sequence[Postings]) -> Self:
-        """Made in memory. A key's postings stay in the order of the parts."""
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """A key's postings stay in the order of the parts, whose hashes may be in any order."""
         hashes = np.concatenate([part.hashes for part in parts])
+        sizes = np.concatenate([[0], *(np.diff(part.ends, prepend=0) for part in parts)])
         order = np.argsort(hashes, kind="stable")
+        starts, places = gathered(np.cumsum(sizes), order)
         hashes = hashes[order]
         is_last = np.ones(len(hashes), bool)
         is_last[:-1] = hashes[1:] != hashes[:-1]
-        rows = np.concatenate([part.rows for part in parts]).astype(np.uint32)
+        rows = np.concatenate([part.rows for part in parts])
         weights = np.concatenate([part.weights for part in parts])
-        return cls(hashes[is_last], np.flatnonzero(is_last) + 1, rows[order], weights[order])
+        return cls(hashes[is_last], starts[1:][is_last], rows.take(places), weights.take(places))
 
-    def postings(self, first_row: int) -> Postings:
-        """All of them, for an index in which these documents begin at `first_row`."""
-        hashes = np.repeat(self.hashes, np.diff(self.ends, prepend=0))
-        return Postings(hashes, self.rows.astype(np.int64) + first_row, self.weights)
+    def from_row(self, first_row: int) -> Self:
+        """For an index in which these documents begin at `first_row`."""
+        return self._replace(rows=self.rows + np.uint32(first_row))
+
+    def between(self, lowest: int, highest: int) -> Self:
+        """Only the keys with these hashes, or one in between."""
+        first = np.searchsorted(self.hashes, lowest)
+        end = np.searchsorted(self.hashes, highest, "right")
+        start = self.ends[first - 1] if first else 0
+        postings = slice(start, self.ends[end - 1] if end else 0)
+        ends = self.ends[first:end] - start
+        return type(self)(self.hashes[first:end], ends, self.rows[postings], self.weights[postings])
 
     def find(self, key: str) -> tuple[NDArray[np.uint32], U8]:
         """The rows of the documents that have a key, in ascending order, and its weight in each."""
@@ -105,6 +87,18 @@ class Keywords(NamedTuple):
             start = self.ends[at - 1] if at else 0
             span = slice(start, self.ends[at])
         return self.rows[span], self.weights[span]
+
+
+def write_keywords(folder: Path, parts: Iterable[Keywords]) -> None:
+    """The parts come in the order of their hashes."""
+    with contextlib.ExitStack() as stack:
+        files = [stack.enter_context((folder / name).open("wb")) for name in FILES]
+        written = 0
+        for part in parts:
+            arrays = part._replace(ends=written + part.ends)
+            for file, array, dtype in zip(files, arrays, FILES.values(), strict=True):
+                file.write(np.asarray(array, dtype).data)
+            written += len(part.rows)
 
 
 def _read(files: SnapshotFiles, name: str) -> NDArray[Any]:

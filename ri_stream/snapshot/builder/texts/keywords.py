@@ -1,7 +1,9 @@
 """Writes the inverted index of a snapshot's documents."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 
@@ -9,19 +11,44 @@ from ri_stream.native.arrays import I64
 from ri_stream.snapshot.builder.context import Build
 from ri_stream.snapshot.builder.texts.spool import SpooledDocuments
 from ri_stream.snapshot.builder.texts.vocabulary import TableWords
-from ri_stream.snapshot.format.keywords import word_hashes, write_keywords
-from ri_stream.snapshot.linalg.grouping import group_by_key
-from ri_stream.snapshot.texts.analyzer import Analyzer, field_postings
+from ri_stream.snapshot.format.keywords import Keywords, word_hashes, write_keywords
+from ri_stream.snapshot.linalg.dense import mapped
+from ri_stream.snapshot.texts.analyzer import Analyzer, field_keywords
 from ri_stream.snapshot.texts.terms import TermIndex
 from ri_stream.text.vocabulary import Vocabulary
 
+POSTINGS_AT_ONCE = 1 << 20
+
 
 def write_inverted_index(spooled: SpooledDocuments, words: TableWords, build: Build) -> None:
-    tokens = words.document_tokens
+    """Each block of documents gets its own in a scratch file, and those are joined in parts."""
     stems = _StemHashes(Analyzer.of(build.settings), words.index)
-    of_words = _word_postings(spooled, stems, max(tokens, 1) / spooled.count)
-    postings = itertools.chain(of_words, _field_postings(spooled))
-    write_keywords(build.folder, group_by_key(postings, tokens, build.scratch))
+    of_words = _word_keywords(spooled, stems, max(words.document_tokens, 1) / spooled.count)
+    blocks = _spooled(itertools.chain(of_words, _field_keywords(spooled)), build.scratch)
+    # Equal ranges of hashes have about equally many postings.
+    parts = sum(len(block.rows) for block in blocks) // POSTINGS_AT_ONCE + 1
+    bounds = [2**64 * part // parts - 2**63 for part in range(parts + 1)]
+    joined = (
+        Keywords.joined([block.between(lowest, beyond - 1) for block in blocks])
+        for lowest, beyond in itertools.pairwise(bounds)
+    )
+    write_keywords(build.folder, joined)
+
+
+def _spooled(blocks: Iterable[Keywords], scratch: Path) -> list[Keywords]:
+    """The same blocks, mapped from a file."""
+    layouts = []
+    with TemporaryFile(dir=scratch) as file:
+        for block in blocks:
+            layout = []
+            for array in block:
+                layout.append((array.dtype, len(array), file.tell()))
+                file.write(array.data)
+                file.write(bytes(-file.tell() % 8))  # so that the next is aligned
+            layouts.append(layout)
+        content = mapped(file, np.uint8)
+    blocks_mapped = [[np.frombuffer(content, *array) for array in layout] for layout in layouts]
+    return list(map(Keywords._make, blocks_mapped))
 
 
 class _StemHashes:
@@ -37,25 +64,24 @@ class _StemHashes:
         numbers = self._terms.numbers(vocabulary)
         hashes = self._known[numbers]
         missing = np.flatnonzero(hashes == 0)
-        words = vocabulary.words()
-        hashes[missing] = word_hashes(self.analyzer.stems([words[at] for at in missing.tolist()]))
+        hashes[missing] = word_hashes(self.analyzer.stems(vocabulary.take(missing).words()))
         is_term = numbers >= 0
         self._known[numbers[is_term]] = hashes[is_term]
         return hashes
 
 
-def _word_postings(
+def _word_keywords(
     spooled: SpooledDocuments, stems: _StemHashes, mean_length: float
-) -> Iterator[tuple[I64, I64]]:
+) -> Iterator[Keywords]:
     first = 0
     for tokens in spooled.tokens():
-        postings = stems.analyzer.postings(tokens, mean_length, stems.of(tokens.vocabulary))
-        yield postings.packed(first)
+        keywords = stems.analyzer.keywords(tokens, mean_length, stems.of(tokens.vocabulary))
+        yield keywords.from_row(first)
         first += tokens.samples
 
 
-def _field_postings(spooled: SpooledDocuments) -> Iterator[tuple[I64, I64]]:
+def _field_keywords(spooled: SpooledDocuments) -> Iterator[Keywords]:
     first = 0
     for fields in spooled.fields():
-        yield field_postings(fields).packed(first)
+        yield field_keywords(fields).from_row(first)
         first += len(fields)

@@ -123,7 +123,7 @@ def _choose_places(spooled: SpooledDocuments) -> _Places:
     chosen = _Places(*np.empty((len(_Places._fields), 0), np.int64))
     first = 0
     for lines in spooled.lines():
-        lengths = np.array([len(line.split()) for line in lines], np.int64)
+        lengths = np.array([line.count(b" ") + (line != b"\n") for line in lines], np.int64)
         found = _cut(spooled.hashes, first, lengths)
         both = _Places(*map(np.concatenate, zip(chosen, found, strict=True)))
         _, distinct = np.unique(both.keys, return_index=True)

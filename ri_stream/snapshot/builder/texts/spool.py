@@ -2,8 +2,6 @@
 
 import array
 import contextlib
-import heapq
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +11,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from ri_stream.native.arrays import I64
+from ri_stream.parallel import ordered_map
 from ri_stream.snapshot.builder.context import Build
 from ri_stream.snapshot.format.documents import NO_TIME
 from ri_stream.snapshot.format.strings import write_strings
@@ -43,22 +42,7 @@ class SpooledDocuments:
                 yield [msgspec.json.decode(line) for line in lines]
 
     def tokens(self) -> Iterator[Tokens]:
-        return map(STORED.scan, self.lines())
-
-    def frequent_words(self, limit: int) -> tuple[dict[str, int], int]:
-        """The counts of the most frequent words, and the number of all tokens.
-
-        It is exact up to twice `limit` different words. Beyond, the rarest so far are forgotten.
-        """
-        counts: Counter[str] = Counter()
-        total = 0
-        for tokens in self.tokens():
-            found = np.bincount(tokens.ids)[1:].tolist()
-            counts.update(dict(zip(tokens.words(), found, strict=True)))
-            total += sum(found)
-            if len(counts) > 2 * limit:
-                counts = Counter(_most_frequent(counts, limit))
-        return _most_frequent(counts, limit), total
+        return ordered_map(STORED.scan, self.lines())
 
 
 def spool_documents(state: State, build: Build) -> SpooledDocuments:
@@ -70,7 +54,7 @@ def spool_documents(state: State, build: Build) -> SpooledDocuments:
     hashes = array.array("Q")
     times = array.array("q")
     with contextlib.ExitStack() as stack:
-        lines = stack.enter_context(path.open("wb"))
+        lines = stack.enter_context(path.open("wb", BLOCK_BYTES))
         fields = stack.enter_context(fields_path.open("wb")) if fields_path else None
 
         def ids() -> Iterator[str]:
@@ -88,13 +72,6 @@ def spool_documents(state: State, build: Build) -> SpooledDocuments:
 
 
 def _lines(path: Path) -> Iterator[list[bytes]]:
-    with path.open("rb") as file:
+    with path.open("rb", BLOCK_BYTES) as file:
         while lines := file.readlines(BLOCK_BYTES):
             yield lines
-
-
-def _most_frequent(counts: Counter[str], limit: int) -> dict[str, int]:
-    if len(counts) <= limit:
-        return dict(counts)
-    words = heapq.nsmallest(limit, counts, key=lambda word: (-counts[word], word))
-    return {word: counts[word] for word in words}

@@ -61,8 +61,11 @@ def update_rows(
         fitted_counts=fitted_counts,
     )
     _place(np.flatnonzero(is_placed), table, documents, words, build)
-    is_kept = np.concatenate([np.ones(len(words.words), bool), pair_counts > 0])
-    kept_rows = Quantized(rows.cells[is_kept], rows.scales[is_kept])
+    # The rows of the pairs that are left move up.
+    for array in rows:
+        of_pairs = array[len(words.words) :]
+        of_pairs[: len(table.terms.pairs)] = of_pairs[pair_counts > 0]
+    kept_rows = Quantized(rows.cells[: len(table.terms)], rows.scales[: len(table.terms)])
     return dataclasses.replace(table, rows=kept_rows), staleness + change
 
 
@@ -104,13 +107,11 @@ def _renumbered_pairs(earlier: TermIndex, earlier_words: I64) -> tuple[I64, I64]
 
 def _gathered(rows: Quantized, sources: I64) -> Quantized:
     """The rows at some indexes, with zeros for an index of -1."""
-    gathered = Quantized(
-        aligned_zeros(len(sources), rows.width, np.int8), np.zeros(len(sources), np.float32)
-    )
-    has_source = sources >= 0
-    gathered.cells[has_source] = rows.cells[sources[has_source]]
-    gathered.scales[has_source] = rows.scales[sources[has_source]]
-    return gathered
+    gathered = aligned_zeros(len(sources), rows.width, np.int8)
+    if len(rows.cells):
+        rows.cells.take(sources, axis=0, out=gathered, mode="clip")
+        gathered[sources < 0] = 0
+    return Quantized(gathered, np.append(rows.scales, np.float32(0))[sources])
 
 
 def _place(

@@ -10,8 +10,11 @@ from ri_stream.native.arrays import F32, I64
 from ri_stream.snapshot.builder.context import Build
 from ri_stream.snapshot.builder.spool import Sums
 from ri_stream.snapshot.builder.texts.spool import SpooledDocuments
+from ri_stream.snapshot.builder.texts.word_counts import frequent_words
 from ri_stream.snapshot.linalg.sparse import SparseMatrix
 from ri_stream.snapshot.texts.terms import TermIndex
+from ri_stream.text.merging import merge_vocabularies
+from ri_stream.text.vocabulary import Vocabulary
 
 MAX_DOCUMENT_WORDS = 200_000
 
@@ -42,27 +45,31 @@ class TableWords:
 
 
 def choose_words(spooled: SpooledDocuments, sums: Sums, tokens: int, build: Build) -> TableWords:
-    count_of, document_tokens = spooled.frequent_words(MAX_DOCUMENT_WORDS)
-    has_every_word = document_tokens == tokens and len(count_of) < MAX_DOCUMENT_WORDS
-    vector_index_of: dict[str, int] = {}
+    found, document_tokens = frequent_words(spooled.tokens(), MAX_DOCUMENT_WORDS)
+    has_every_word = document_tokens == tokens and len(found.counts) < MAX_DOCUMENT_WORDS
+    has_vectors = bool(build.options.rank_for(build.settings))
+    with_vectors = Vocabulary.of_words(sums.words if has_vectors else [])
+    vocabulary, (found_ids, vector_ids) = merge_vocabularies([found.vocabulary, with_vectors])
+    counts = np.zeros(len(vocabulary), np.int64)
+    counts[found_ids[1:] - 1] = found.counts
+    vector_indexes = np.full(len(vocabulary), -1)
     all_vectors: F32 = np.empty((0, 0), np.float32)
-    if build.options.rank_for(build.settings):
+    if has_vectors:
         all_vectors = np.asarray(np.load(build.folder / "vectors.npy", mmap_mode="r"))
-        vector_index_of = dict(zip(sums.words, np.argsort(sums.order).tolist(), strict=True))
-        count_of.update(zip(sums.words, sums.counts.tolist(), strict=True))
+        counts[vector_ids[1:] - 1] = sums.counts
+        vector_indexes[vector_ids[1:] - 1] = np.argsort(sums.order)
 
     min_count = build.options.document_min_count
-    words = sorted(word for word, count in count_of.items() if count >= min_count)
-    words.sort(key=count_of.__getitem__, reverse=True)
+    chosen = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= min_count)]
     if not has_every_word:
         min_count = max(min_count, build.options.min_count)
     return TableWords(
-        words=words,
-        counts=np.array([count_of[word] for word in words], np.int64),
+        words=vocabulary.take(chosen).words(),
+        counts=counts[chosen],
         tokens=tokens,
         document_tokens=document_tokens,
         min_count=min_count,
-        vector_indexes=np.array([vector_index_of.get(word, -1) for word in words], np.int64),
+        vector_indexes=vector_indexes[chosen],
         all_vectors=all_vectors,
     )
 

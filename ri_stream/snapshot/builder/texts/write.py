@@ -1,10 +1,6 @@
 """Writes a snapshot's table of terms and its documents, and keeps them in one text space."""
 
-import hashlib
-import logging
-import uuid
 from collections.abc import Collection
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,11 +12,17 @@ from ri_stream.snapshot.builder.alignment import (
     median_cosine,
 )
 from ri_stream.snapshot.builder.context import Build
-from ri_stream.snapshot.builder.reference import TEXT_ANCHORS, Space, write_anchors
+from ri_stream.snapshot.builder.reference import TEXT_ANCHORS, write_anchors
 from ri_stream.snapshot.builder.spool import Sums
 from ri_stream.snapshot.builder.texts.fit import TableRows, fit_rows
 from ri_stream.snapshot.builder.texts.keywords import write_inverted_index
 from ri_stream.snapshot.builder.texts.placement import fit_placement
+from ri_stream.snapshot.builder.texts.space import (
+    WrittenTexts,
+    new_space_id,
+    space_before,
+    why_space_ends,
+)
 from ri_stream.snapshot.builder.texts.spool import SpooledDocuments
 from ri_stream.snapshot.builder.texts.update import update_rows
 from ri_stream.snapshot.builder.texts.vocabulary import TableWords, choose_words
@@ -31,50 +33,15 @@ from ri_stream.snapshot.linalg.prefilter import Prefilter
 from ri_stream.snapshot.texts.encoder import TextEncoder
 from ri_stream.snapshot.texts.summing import EncoderRows
 from ri_stream.snapshot.texts.table import TextTable
-from ri_stream.teacher.extra import TeacherError
 from ri_stream.teacher.model import Teacher
 from ri_stream.text.tokens import STORED
 
-log = logging.getLogger(__name__)
-
-ID_DIGITS = 16
-NEW_METHOD = "this release makes them in a new way"
 # Fewer documents than this are fitted anew at every change, which costs next to nothing.
 MIN_DOCUMENTS_TO_UPDATE = 1_000
 # A first table continues the space of the word vectors if its frequent words stay this near.
 MIN_COSINE_WITH_WORDS = 0.9
 GUIDING_WORDS = 2_500
 DOCUMENTS_AT_ONCE = 1 << 13
-
-
-@dataclass(frozen=True)
-class WrittenTexts:
-    texts: TextsInfo
-    documents: DocumentsInfo | None = None
-    median_cosine: float | None = None  # of the frequent words' rows with their earlier ones
-
-
-def open_teacher(build: Build, documents: int) -> Teacher | None:
-    """Fails early, before the snapshot has cost anything."""
-    if build.options.teacher is None:
-        return None
-    if not documents:
-        raise TeacherError(
-            "A teacher learns from documents, and this index has none.",
-            "Ingest the text with --id-field, --id-from-key or --id-from-text",
-        )
-    build.progress("Opening the teacher", 0, None)
-    return Teacher(build.options.teacher)
-
-
-def without_table(word_space: str, dimensions: int, build: Build) -> WrittenTexts:
-    """An index without documents uses its word vectors as the table, which costs nothing."""
-    before = _space_before(word_space, build)
-    if before is not None and before.text_space and not before.document_rank:
-        space = before.text_space
-    else:
-        space = _new_id(word_space, before, f"{dimensions} None", "there are no documents any more")
-    return WrittenTexts(TextsInfo(space, dimensions, min_count=build.options.min_count))
 
 
 def write_texts(
@@ -96,8 +63,8 @@ def write_texts(
 
     dimensions = build.options.document_rank
     fingerprint = teacher.fingerprint if teacher else None
-    before = _space_before(word_space, build)
-    cause = _why_space_ends(before, dimensions, fingerprint)
+    before = space_before(word_space, build)
+    cause = why_space_ends(before, dimensions, fingerprint)
     reference = TableReference.empty() if cause else _reference(build)
     updated = None if cause else _updated_rows(spooled, words, build)
     if updated is not None:
@@ -129,7 +96,7 @@ def write_texts(
     if before is not None and not cause:
         space = before.text_space
     else:
-        space = _new_id(word_space, before, f"{dimensions} {fingerprint}", cause)
+        space = new_space_id(word_space, before, f"{dimensions} {fingerprint}", cause)
     texts = TextsInfo(space, dimensions, fingerprint, words.min_count, round(staleness, 6))
     documents = DocumentsInfo(
         spooled.count,
@@ -138,37 +105,6 @@ def write_texts(
         words.document_tokens,
     )
     return WrittenTexts(texts, documents, cosine)
-
-
-def _space_before(word_space: str, build: Build) -> Space | None:
-    """None if the words start a new space, since the texts then do too."""
-    if build.predecessor is None or build.predecessor.reference.space.id != word_space:
-        return None
-    return build.predecessor.reference.space
-
-
-def _why_space_ends(before: Space | None, dimensions: int, teacher: str | None) -> str | None:
-    if before is None:
-        return "the words have a new space"
-    if not before.text_space:
-        return NEW_METHOD
-    if before.teacher != teacher:
-        return "the teacher has changed"
-    earlier_dimensions = before.document_rank or before.dimensions
-    if earlier_dimensions != dimensions:
-        return f"they had {earlier_dimensions} dimensions and now have {dimensions}"
-    return None
-
-
-def _new_id(word_space: str, before: Space | None, kind: str, cause: str | None) -> str:
-    if before is None:
-        # Indexes that start the same new space of words, as nightly merges do, share this one too.
-        return hashlib.sha256(f"{word_space} {kind}".encode()).hexdigest()[:ID_DIGITS]
-    space = uuid.uuid4().hex[:ID_DIGITS]
-    if not before.text_space:
-        cause = NEW_METHOD
-    log.warning("Text vectors start a new space, %s, because %s.", space, cause)
-    return space
 
 
 def _reference(build: Build) -> TableReference:
