@@ -111,7 +111,7 @@ class ScanBuffers(NamedTuple):
         return cls(pending, np.empty(size, np.int32), np.empty(breaks, np.int64))
 
 
-class Batch(NamedTuple):
+class TextBatch(NamedTuple):
     text: bytes  # as `concatenate` gives it
     rows: slice  # its texts' places among all
 
@@ -128,7 +128,7 @@ def concatenate(texts: Sequence[bytes]) -> bytes:
     return _END_OF_TEXT.join([*texts, _PADDING])
 
 
-def cut(whole: bytes, size: int) -> Iterator[Batch]:
+def cut(whole: bytes, size: int) -> Iterator[TextBatch]:
     """Cuts what `concatenate` gave after the first text that reaches each `size` bytes."""
     text = np.frombuffer(whole, np.uint8)[:-TEXT_PADDING]
     start = 0
@@ -136,7 +136,7 @@ def cut(whole: bytes, size: int) -> Iterator[Batch]:
     while start < len(text):
         end = whole.index(END_OF_TEXT, min(start + size, len(text)) - 1) + 1
         count = int(np.count_nonzero(text[start:end] == END_OF_TEXT))
-        yield Batch(b"".join([text[start:end].data, _PADDING]), slice(row, row + count))
+        yield TextBatch(b"".join([text[start:end].data, _PADDING]), slice(row, row + count))
         start = end
         row += count
 

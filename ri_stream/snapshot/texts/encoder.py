@@ -14,7 +14,7 @@ from ri_stream.snapshot.texts.short import HAS_OTHER_WORDS, MAX_SHORT_BYTES, Wor
 from ri_stream.snapshot.texts.summing import EncoderRows, OtherWords, TextSums, sum_texts
 from ri_stream.snapshot.texts.terms import TermIndex
 from ri_stream.text.batches import BatchTokenizer
-from ri_stream.text.scan import Batch, Tokens, concatenate, cut
+from ri_stream.text.scan import TextBatch, Tokens, concatenate, cut
 from ri_stream.text.tokens import STORED, Tokenizer
 from ri_stream.text.vocabulary import Vocabulary
 
@@ -116,7 +116,7 @@ class TextEncoder:
             self._encode_batch(tokenizer, whole, vectors, state)
             return vectors
 
-        def encode_batch(batch: Batch) -> None:
+        def encode_batch(batch: TextBatch) -> None:
             self._encode_batch(tokenizer, batch.text, vectors[batch.rows], state)
 
         # A state's transaction belongs to one thread.
