@@ -1,6 +1,10 @@
-"""Settings of glibc's allocator, for our own processes. mallopt(3) describes them."""
+"""Settings of the allocator, which mallopt(3) describes, and of the garbage collector.
+
+They are only for our own processes.
+"""
 
 import ctypes
+import gc
 
 M_ARENA_MAX = -8
 
@@ -19,3 +23,8 @@ def keep_freed_memory() -> None:
     freed, up to 32 MiB. This block's pages are never touched.
     """
     bytes(31 << 20)
+
+
+def collect_seldom() -> None:
+    """A batch is thousands of objects without cycles, which would be gone over again and again."""
+    gc.set_threshold(100_000)

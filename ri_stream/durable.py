@@ -59,20 +59,26 @@ def atomic_directory(target: Path, mode: int = 0o750) -> Iterator[Path]:
     BlockingIOError if another process is writing the same target.
     """
     target = target.resolve()
-    scratch = target.with_name(f".{target.name}.unfinished")
-    scratch.mkdir(0o700, parents=True, exist_ok=True)
-    with locked(scratch, wait=False):
+    with scratch_directory(target.with_name(f".{target.name}.unfinished"), wait=False) as scratch:
+        (scratch / "out").mkdir(mode)
+        yield scratch / "out"
+        publish(scratch / "out", target)
+
+
+@contextlib.contextmanager
+def scratch_directory(path: Path, *, wait: bool = True) -> Iterator[Path]:
+    """A private, locked directory, without what a killed process left. It is removed at the end."""
+    path.mkdir(0o700, parents=True, exist_ok=True)
+    with locked(path, wait=wait):
         try:
-            for left in scratch.iterdir():
+            for left in path.glob("*"):
                 if left.is_dir():
                     shutil.rmtree(left)
                 else:
                     left.unlink()
-            (scratch / "out").mkdir(mode)
-            yield scratch / "out"
-            publish(scratch / "out", target)
+            yield path
         finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+            shutil.rmtree(path, ignore_errors=True)
 
 
 def remove_directories(parent: Path, *names: str) -> None:

@@ -1,5 +1,7 @@
 """The failures that a user can cause or fix. The command line prints them, in one place."""
 
+import os
+
 
 class RiStreamError(Exception):
     """An expected failure: a sentence with the cause, and one with the remedy."""
@@ -30,3 +32,8 @@ class SnapshotError(RiStreamError):
 
 class DeliveryError(RiStreamError):
     """A bucket or a topic that cannot take or give what is published."""
+
+
+def cause_of(error: OSError) -> str:
+    """Without its number, if it names a file."""
+    return f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error)

@@ -3,7 +3,6 @@
 import concurrent.futures
 import contextlib
 import functools
-import gc
 import logging
 import threading
 import uuid
@@ -14,7 +13,7 @@ from typing import Any, Generic, TypeVar
 import dask
 import distributed
 
-from ri_stream.allocator import keep_freed_memory
+from ri_stream.allocator import collect_seldom, keep_freed_memory
 from ri_stream.backfill.options import WorkerOptions
 from ri_stream.errors import RiStreamError
 
@@ -24,8 +23,6 @@ Result = TypeVar("Result")
 
 STOP_SECONDS = 0.25  # between two looks for a stop
 FETCH_SECONDS = 60  # for a finished result, before it is asked for again
-# The collector runs after so many new objects. A task makes millions, and none is in a cycle.
-GC_THRESHOLD = 100_000
 LOOPBACK = "127.0.0.1"
 LOCAL_CONFIG = {
     # These would be set in this process too, and make every large array fault its pages in anew.
@@ -177,7 +174,7 @@ def _run(version: str, work: Callable[[], Result]) -> Result | RiStreamError:
         cause = f"A worker has ri-stream {_version()}, and this process has {version}."
         return ClusterError(cause, SAME_INSTALLATION)
     keep_freed_memory()
-    gc.set_threshold(GC_THRESHOLD)
+    collect_seldom()
     try:
         return work()
     except RiStreamError as error:

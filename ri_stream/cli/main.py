@@ -9,9 +9,9 @@ import sys
 
 import click
 
-from ri_stream.allocator import share_one_arena
+from ri_stream.allocator import collect_seldom, share_one_arena
 from ri_stream.cli import logs
-from ri_stream.errors import RiStreamError, UsageError
+from ri_stream.errors import RiStreamError, UsageError, cause_of
 
 # In the order of `--help`. Each is a module in commands/, with a `main`.
 COMMANDS = (
@@ -66,9 +66,7 @@ def group() -> None:
 
 
 def main() -> None:
-    # A batch is thousands of small objects without cycles, which the collector would go over
-    # again and again.
-    gc.set_threshold(100_000)
+    collect_seldom()
     atexit.register(gc.freeze)  # or it goes over every module's objects on the way out
     # Otherwise OpenBLAS's idle threads spin, from numpy's import on, on the cores that we need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
@@ -80,8 +78,6 @@ def main() -> None:
         logging.getLogger(__name__).error("%s", error)
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except OSError as error:
-        cause = f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else error
-        logging.getLogger(__name__).error(
-            "%s. Check the path, its permissions and the disk.", cause
-        )
+        advice = "Check the path, its permissions and the disk."
+        logging.getLogger(__name__).error("%s. %s", cause_of(error), advice)
         sys.exit(1)

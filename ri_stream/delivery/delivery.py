@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from ri_stream.delivery.location import Location
 from ri_stream.delivery.ownership import Publisher
 from ri_stream.delivery.published import Published
 from ri_stream.delivery.snapshots import open_published, owner_of, prune_published, publish_snapshot
-from ri_stream.durable import locked
+from ri_stream.durable import scratch_directory
 from ri_stream.errors import UsageError
 from ri_stream.progress import Progress, silent
 from ri_stream.snapshot.reader import Snapshot
@@ -81,16 +80,9 @@ class Delivery:
             yield None
             return
         # Always the same folder, so that snapshots that keep being killed cannot fill the disk.
-        scratch = index / DOWNLOAD_FOLDER
-        scratch.mkdir(0o700, exist_ok=True)
-        with locked(scratch):
-            try:
-                for left in scratch.glob("*"):
-                    shutil.rmtree(left)
-                published.download(names[-1], scratch / names[-1])
-                yield scratch / names[-1]
-            finally:
-                shutil.rmtree(scratch, ignore_errors=True)
+        with scratch_directory(index / DOWNLOAD_FOLDER) as scratch:
+            published.download(names[-1], scratch / names[-1])
+            yield scratch / names[-1]
 
     def publish(self, index: Path, snapshot: Path | None, progress: Progress = silent) -> Published:
         """Without a snapshot, the words and snapshots that were published leave."""

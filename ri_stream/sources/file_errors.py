@@ -1,10 +1,9 @@
 """A file that is missing or cannot be opened is an expected failure, in the library too."""
 
 import contextlib
-import os
 from collections.abc import Iterator
 
-from ri_stream.errors import InputError
+from ri_stream.errors import InputError, cause_of
 
 
 @contextlib.contextmanager
@@ -14,5 +13,4 @@ def naming_unreadable_files() -> Iterator[None]:
     except OSError as error:
         if not error.filename:
             raise
-        cause = f"{os.fsdecode(error.filename)}: {error.strerror}."
-        raise InputError(cause, "Check the path and its permissions.") from None
+        raise InputError(f"{cause_of(error)}.", "Check the path and its permissions.") from None

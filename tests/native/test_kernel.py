@@ -202,6 +202,23 @@ def test_a_changed_constant_of_any_kind_is_compiled_again(tmp_path, constant):
     assert [run(tmp_path, factor, constant)[0] for factor in (2, 3)] == ["14", "21"]
 
 
+def test_a_loaded_function_outlives_its_kernel_as_at_shutdown(tmp_path):
+    # Python's debugging allocator overwrites what is freed, so a use after that crashes.
+    program = (
+        PROGRAM.format("FACTOR")
+        + """
+import gc
+entry = answer._entry
+del answer
+gc.collect()
+print(entry.__name__, entry((5,)))
+"""
+    )
+    environment = {**os.environ, "RI_STREAM_CACHE_DIR": str(tmp_path), "PYTHONMALLOC": "debug"}
+    output = subprocess.check_output([sys.executable, "-c", program, "2"], env=environment)
+    assert output.split()[-2:] == [b"answer", b"10"]
+
+
 def test_numbas_debugging_variables_do_not_reach_kernels(tmp_path):
     debugging = {"NUMBA_DISABLE_JIT": "1", "NUMBA_BOUNDSCHECK": "1", "NUMBA_DEBUGINFO": "1"}
     assert run(tmp_path, 2, "ARRAY[value - 7]", **debugging) == ["14", "True"]

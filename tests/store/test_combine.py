@@ -9,8 +9,8 @@ import sys
 import msgpack
 import pytest
 
-from ri_stream.errors import InputError, StoreError
-from ri_stream.store.model import Batch, StoredTopic
+from ri_stream.errors import InputError, SourceError, StoreError
+from ri_stream.store.model import Batch, NamedTable, StoredTopic
 from ri_stream.store.operations import draft, merge, split, subtract
 from ri_stream.store.writer import Writer
 from ri_stream.sums.settings import Settings
@@ -53,6 +53,17 @@ def test_a_backup_holds_no_word_of_a_deleted_document(tmp_path, preset, fold):
     assert held(copy) >= set(public)
     assert not held(copy) & set(secret)
     assert status(copy) | {"bytes": 0} == status(live) | {"bytes": 0}
+
+
+def test_a_merge_remembers_the_tables_of_a_change_feed(tmp_path):
+    with_text = filed(1, a="a post")
+    with_text.feed.tables.add(NamedTable("posts", "source.table", deletes_by_key=False))
+    foreign_delete = filed(2, a=None)
+    foreign_delete.feed.tables.add(NamedTable("users", "source.table", deletes_by_key=True))
+    parts = [write(tmp_path / "posts", with_text), write(tmp_path / "other", samples("some text"))]
+    merge(tmp_path / "whole", parts)
+    with pytest.raises(SourceError, match="by their key alone"):
+        write(tmp_path / "whole", foreign_delete)
 
 
 def test_the_commands_back_up_a_live_index_then_subtract_split_and_merge(tmp_path):
