@@ -86,7 +86,9 @@ def before_place(txn: Transaction, time: int, name: str) -> Iterator[tuple[int, 
 
 def rewrite(txn: Transaction, rewrites: Sequence[Rewrite], has_periods: bool) -> None:
     for name, old, new in rewrites:
-        if old and not new:
+        # LMDB merges sparse pages after a delete, but not after a value has shrunk. Otherwise each
+        # tombstone would keep the room of its text.
+        if old:
             txn.delete(keys.DOCUMENT + name.encode())
         if has_periods and old:
             for key in time_keys(name, old):

@@ -7,6 +7,7 @@ from ri_stream.store import documents
 from ri_stream.store.model import Batch, Document, Edit, Position
 from ri_stream.store.operations import merge, split
 from ri_stream.store.store import Store
+from ri_stream.store.writer import Writer
 from ri_stream.sums.settings import Settings
 from tests import reference
 from tests.store.helpers import backed_up, command, day, edits, keyed, samples, status, write
@@ -87,3 +88,18 @@ def test_a_tombstone_in_a_recreated_topic_erases_the_old_text(tmp_path, old_part
     assert document(backed_up(live, tmp_path / "before"), "k").tokens == b"confidential"
     write(live, keyed(0, 0, timestamp, "k", None, log="new"))
     assert b"confidential" not in stored_bytes(live, tmp_path / "after")
+
+
+def test_a_tombstone_does_not_keep_the_room_of_its_text(tmp_path):
+    text = " ".join(["x" * 60] * 10)
+    sizes = []
+    for turn in range(5):
+        names = [f"{turn}-{number:04}" for number in range(1_000)]
+        for step, value in enumerate([text, None]):
+            start = (2 * turn + step) * len(names)
+            batches = [keyed(0, at, at + 1, name, value) for at, name in enumerate(names, start)]
+            with Writer(tmp_path) as writer:
+                writer.commit(batches)
+        sizes.append(status(tmp_path)["bytes"])
+    # The texts of one turn take 1.2 MB, with their tokens.
+    assert sizes[-1] - sizes[1] < 1_200_000
