@@ -4,7 +4,7 @@ import concurrent.futures
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 from kafka import KafkaAdminClient, KafkaProducer
@@ -40,8 +40,8 @@ class Cluster:
             self._admin = self.connect(KafkaAdminClient)
         return self._admin
 
-    def connect(self, client_class: type, **options: object) -> Any:
-        """A new client, which replaces the last one of its class."""
+    def connect(self, client_class: type, topics: Sequence[str] = (), **options: object) -> Any:
+        """A new client, which replaces the last one of its class. It will ask about `topics`."""
         if self._closed:
             raise Unavailable("the connection was closed")
         close_previous = self._closers.pop(client_class, None)
@@ -51,6 +51,7 @@ class Cluster:
         def network_client(**settings: Any) -> Any:
             loop = EventLoop(**settings)
             manager = ConnectionManager(loop, self.view, self.config.kerberos_identity, **settings)
+            manager.first_topics = topics
             network = KafkaNetClient(loop, manager)
             # Noted here, since a constructor that fails leaves its thread and sockets open.
             self._closers[client_class] = network.close

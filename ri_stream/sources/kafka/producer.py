@@ -137,6 +137,7 @@ class TopicProducer:
         with cluster.explaining(self._action):
             self._producer = cluster.connect(
                 KafkaProducer,
+                topics=[name],
                 enable_idempotence=True,
                 compression_type=None if codec == "none" else codec,
                 batch_size=BATCH_BYTES,

@@ -11,7 +11,7 @@ import ssl
 import time
 import traceback
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -73,11 +73,14 @@ class ConnectionManager(KafkaConnectionManager):  # type: ignore[misc]
         self._untried = {broker.node_id for broker in self.cluster.bootstrap_brokers()}
         self._fetched_from: set[int] = set()
         self._has_logged_in = False
+        self.first_topics: Sequence[str] = ()
 
     def bootstrap(self, *arguments: Any, **options: Any) -> None:
         """kafka-python backs off after this too, before it first asks for a topic's leaders."""
         super().bootstrap(*arguments, **options)
         self.cluster._last_refresh_ms = 0
+        # A producer asks at once, and would back off again if that request lacked its topic.
+        self.cluster._topics.update(self.first_topics)
 
     def get_connection(self, node_id: Any, *arguments: Any, **options: Any) -> Any:
         is_new = node_id not in self._conns
