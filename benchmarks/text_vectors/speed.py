@@ -51,6 +51,7 @@ def measure(data: Path, names: list[str], work: Path) -> None:
         "View.encode": ri_stream.View.of(own).encode,
         "scikit-learn": TextVectorizer(own.path).transform,
         "LangChain": Embeddings(own.path).embed_documents,
+        "TF-IDF": models.tf_idf(split.known),
         "WordLlama": models.wordllama(),
         "MiniLM": models.minilm(),
     }
