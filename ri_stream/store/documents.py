@@ -85,7 +85,7 @@ def before_place(txn: Transaction, time: int, name: str) -> Iterator[tuple[int, 
 
 
 def rewrite(txn: Transaction, rewrites: Sequence[Rewrite], has_periods: bool) -> None:
-    for name, old, new in rewrites:
+    for name, old, _ in rewrites:
         # LMDB merges sparse pages after a delete, but not after a value has shrunk. Otherwise each
         # tombstone would keep the room of its text.
         if old:
