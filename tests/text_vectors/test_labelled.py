@@ -61,7 +61,7 @@ def test_file_is_read_however_it_was_saved(tmp_path, name):
         (b'text,label\n"a,b\nc,d\n', "is not a row"),
         (b"a,b\nc,d\n", "no header"),
         (table(",", "cp1252"), "not text in UTF-8"),
-        (gzip.compress(lines(RECORDS))[:-20], "Cannot read"),
+        (gzip.compress(lines(RECORDS), mtime=0)[:-20], "Cannot read"),
     ],
 )
 def test_bad_file_names_the_cause(tmp_path, content, message):
