@@ -103,6 +103,13 @@ def test_sums_in_16_bits_neither_overflow_nor_lose_more_than_the_rows_did(terms,
     assert np.linalg.norm(vector - normalize(table.rows(slice(None)).sum(axis=0))) < 0.002
 
 
+def test_text_whose_rows_are_all_zero_has_no_vector():
+    table = Quantized.of(np.zeros((3, 300), np.float32))
+    rows = EncoderRows.of_quantized(table, Speller([]), Quantized.of_blocks([], 0, 300))
+    ours = encoder.TextEncoder(Tokenizer(), TermIndex(["a", "b", "c"]), rows)
+    assert not ours.encode([b"a", b"a b c"]).any()
+
+
 def random_texts(count):
     chance = random.Random(count)
     words = [*WORDS, *OTHER_WORDS, "<b>A</b>", "l'é", "|"]

@@ -36,7 +36,8 @@ SQUARE_ROOT, LINEAR, LOGARITHM = range(3)
 # the rows themselves.
 TERMS_AT_ONCE = 32
 MAX_WEIGHT_SUM = 32_000
-MIN_WEIGHT_SUM = 1e-33  # so that it can be divided by
+# Only rows of zeros weigh less. They are added as floats, which leaves them exactly zero.
+MIN_WEIGHT_SUM = 1e-20
 
 
 class EncoderRows(NamedTuple):
@@ -172,8 +173,8 @@ def _sum_terms(
 ) -> np.float32:
     """Returns the factor that makes `out` the weighted sum of the terms' rows."""
     width = rows.width
-    if len(rows.cells) and width >= SEGMENT_BYTES:
-        factor = np.float32(MAX_WEIGHT_SUM) / (weight_sum + np.float32(MIN_WEIGHT_SUM))
+    if len(rows.cells) and width >= SEGMENT_BYTES and weight_sum > MIN_WEIGHT_SUM:
+        factor = np.float32(MAX_WEIGHT_SUM) / weight_sum
         _sum_bytes(terms, weights, factor, rows.cells, width, out)
         return np.float32(256) / factor
     if len(rows.floats) and width >= LANES:
