@@ -100,9 +100,9 @@ import os, signal
 from ri_stream.cli.main import main
 from ri_stream.store.writer import Writer
 
-def apply(self, prepare, apply=Writer.apply):
+def apply(self, *arguments, apply=Writer.apply):
     before = self.journal_tokens
-    apply(self, prepare)
+    apply(self, *arguments)
     if self.journal_tokens > before:
         os.kill(os.getpid(), signal.SIGKILL)
 
