@@ -86,11 +86,12 @@ def before_place(txn: Transaction, time: int, name: str) -> Iterator[tuple[int, 
 
 def rewrite(txn: Transaction, rewrites: Sequence[Rewrite], has_periods: bool) -> None:
     for name, old, _ in rewrites:
+        if not old:
+            continue
         # LMDB merges sparse pages after a delete, but not after a value has shrunk. Otherwise each
         # tombstone would keep the room of its text.
-        if old:
-            txn.delete(keys.DOCUMENT + name.encode())
-        if has_periods and old:
+        txn.delete(keys.DOCUMENT + name.encode())
+        if has_periods:
             for key in time_keys(name, old):
                 txn.delete(key)
     put(txn, {name: new for name, _, new in rewrites if new}, has_periods)

@@ -4,7 +4,6 @@ The usual libraries skip what they do not know, such as a zone's name or "PM", o
 of day and month. Either would put a sample in the wrong period without a word.
 """
 
-import functools
 import re
 from datetime import datetime, timedelta, timezone
 
@@ -63,6 +62,7 @@ _FORMS = (
     rf"{_MONTH_NAME},?[ -]{_YEAR}",
     rf"{_YEAR}(?:[/-](?P<month>\d\d))?",
 )
+_FORM_PATTERNS = [lazy_pattern(form, re.ASCII | re.IGNORECASE) for form in _FORMS]
 _DAY_AND_MONTH_AS_NUMBERS = lazy_pattern(r"\d\d?[./-] ?\d\d?[./-] ?\d\d", re.ASCII)
 _PLACEHOLDER = lazy_pattern(r"(?:0000|0001|9999)-|[+-]?infinity$", re.ASCII | re.IGNORECASE)
 MAX_CHARACTERS = 100
@@ -87,19 +87,13 @@ def _parse_other_forms(text: str) -> datetime:
         text = " ".join(text.split())
         if _ISO_8601.fullmatch(text.upper()):
             return datetime.fromisoformat(text.upper())
-        for form in _compiled_forms():
+        for form in _FORM_PATTERNS:
             match = form.fullmatch(text)
             if match:
                 return _moment_of(match)
     if _DAY_AND_MONTH_AS_NUMBERS.match(text):
         raise BadTime("is ambiguous, since some countries write the day first and some the month")
     raise _unknown_form()
-
-
-@functools.cache
-def _compiled_forms() -> list[re.Pattern[str]]:
-    """On first use, since most commands never need them."""
-    return [lazy_pattern(form, re.ASCII | re.IGNORECASE) for form in _FORMS]
 
 
 def _moment_of(match: re.Match[str]) -> datetime:

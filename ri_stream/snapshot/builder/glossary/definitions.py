@@ -98,7 +98,7 @@ def _words_of_clause(before: str, initial: str, tokenizer: Tokenizer) -> list[st
 
 @functools.lru_cache(256)
 def _word_starting_with(letter: str) -> re.Pattern[str]:
-    return lazy_pattern(rf"(?<!\w){re.escape(letter)}", re.IGNORECASE)
+    return re.compile(rf"(?<!\w){re.escape(letter)}", re.IGNORECASE)
 
 
 def _short_form_first(before: str, inside: str, tokenizer: Tokenizer) -> AcronymDefinition | None:

@@ -147,7 +147,7 @@ def _plain_lines_pattern(delimiter: str) -> re.Pattern[bytes]:
     """Matches the usual rows, many at once: those of one line, whose quotes are in order."""
     escaped = re.escape(delimiter.encode())
     cell = rb'(?:"[^"\r\n]*+(?:""[^"\r\n]*+)*+"|[^"\r\n%b]*+)' % escaped
-    return lazy_pattern(rb"(?:%b(?:%b%b)*+%b)++" % (cell, escaped, cell, _LINE_END))
+    return re.compile(rb"(?:%b(?:%b%b)*+%b)++" % (cell, escaped, cell, _LINE_END))
 
 
 def _has_quoting(rows: bytes, delimiter: str) -> bool:
