@@ -1,8 +1,10 @@
 """Every query gives the same answer through the command line, the library and HTTP."""
 
 import dataclasses
+import gc
 import json
 import shutil
+import weakref
 
 import pytest
 from click.testing import CliRunner
@@ -159,6 +161,19 @@ def test_every_interface_gives_the_same_answer(index, api, route, query, command
     assert by_route(api, route, query) == expected
     if command:
         assert by_command(index.path, *command) == expected
+
+
+@pytest.mark.parametrize("call", [q[3] for q in QUERIES], ids=[q[0] for q in QUERIES])
+def test_no_query_keeps_the_snapshot_mapped_until_the_garbage_collector_runs(index, call):
+    gc.disable()
+    try:
+        view = index.view()
+        files = weakref.ref(view.snapshot.files)
+        call(view)
+        del view
+        assert files() is None
+    finally:
+        gc.enable()
 
 
 def test_every_route_is_compared(api):

@@ -43,6 +43,8 @@ COMMANDS = (
     "split",
     "subtract",
 )
+# Click's `obj` when the process runs one command and nothing else.
+OWN_PROCESS = object()
 
 
 class LazyGroup(click.Group):
@@ -55,7 +57,8 @@ class LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = importlib.import_module(f"ri_stream.cli.commands.{cmd_name}").main
-        gc.freeze()  # the modules' objects stay, so the collector need not go over them
+        if ctx.obj is OWN_PROCESS:
+            gc.freeze()  # the modules' objects stay, so the collector need not go over them
         return command
 
 
@@ -73,7 +76,7 @@ def main() -> None:
     share_one_arena()
     logs.configure("text")
     try:
-        group(prog_name="ri-stream")
+        group(prog_name="ri-stream", obj=OWN_PROCESS)
     except RiStreamError as error:
         logging.getLogger(__name__).error("%s", error)
         sys.exit(2 if isinstance(error, UsageError) else 1)

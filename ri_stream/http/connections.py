@@ -37,7 +37,7 @@ class Listener(socket.socket):
     def __init__(self, bound: socket.socket) -> None:
         super().__init__(fileno=bound.detach())
         descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-        # The other half is for the files of snapshots.
+        # The other half is for the index, and for the files that queries open.
         self._limit = min(descriptors // 2, MAX_CONNECTIONS)
         self._connections: dict[Addresses, _Connection] = {}  # least recently used first
 

@@ -114,20 +114,21 @@ class SnapshotStore:
         names = self.served()
         if before is not None:
             names = [name for name in names if in_order(name) < in_order(before)]
-        errors: list[SnapshotError] = []
+        # Only messages are kept, since an exception would hold its callers' snapshots in a cycle.
+        damages: list[str] = []
         for name in reversed(names):
             try:
                 files = self.verified(name)
             except SnapshotError as error:
                 if not (self.path / name).exists():  # it was pruned just now
                     return self.newest_valid(before)
-                errors.append(error)
+                damages.append(str(error))
                 continue
-            for skipped in errors:
-                log.warning("The older snapshot %s answers. %s", name, skipped)
+            for damage in damages:
+                log.warning("The older snapshot %s answers. %s", name, damage)
             return files
-        if errors:
-            raise errors[0]
+        if damages:
+            raise SnapshotError(damages[0])
         return None
 
     def verified(self, name: str) -> SnapshotFiles:

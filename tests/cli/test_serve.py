@@ -40,8 +40,8 @@ def test_serve_answers_on_its_own_logs_no_word_and_stops_cleanly(index):
 def test_more_idle_connections_than_descriptors_stop_neither_probes_nor_queries(index):
     limit = "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))"
     command = [sys.executable, "-c", f"{limit}; from ri_stream.cli.main import main; main()"]
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 4096), most))
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, min(most, 4096)), most))
     starts = b"", b"GET /healthz HT", b"POST /v1/vectors HTTP/1.1\r\nContent-Length: 9\r\n" + HOST
     with Running(["serve", index], command=command) as server, contextlib.ExitStack() as stack:
         api = stack.enter_context(client_of(server.url))

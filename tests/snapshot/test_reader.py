@@ -5,6 +5,7 @@ import re
 import shutil
 
 import numpy as np
+import psutil
 import pytest
 
 from ri_stream.errors import InputError, SnapshotError
@@ -142,6 +143,19 @@ def test_open_snapshot_outlives_its_folder(index, copy):
     shutil.rmtree(copy)
     snapshot.verify()
     assert snapshot.most_similar(snapshot.place(row), topn=1)[0][0] == WORD
+
+
+def test_open_snapshots_hold_no_descriptors_and_are_unmapped_when_dropped(copy):
+    process = psutil.Process()
+
+    def in_copy(files):
+        return [each.path for each in files if each.path.startswith(str(copy))]
+
+    snapshots = [Snapshot(copy) for _ in range(30)]
+    assert not snapshots[0].vectors.flags.writeable
+    assert in_copy(process.memory_maps()) and not in_copy(process.open_files())
+    del snapshots
+    assert not in_copy(process.memory_maps())
 
 
 def test_any_damage_is_named_or_changes_no_answer(index, copy):

@@ -30,8 +30,8 @@ class ExampleFinder:
     def __init__(self, snapshot: Snapshot, state: State) -> None:
         self._documents = Documents(snapshot)
         self._tokenizer = snapshot.tokenizer
-        self._state = state
-        self._document = functools.lru_cache(CACHED_DOCUMENTS)(self._read)
+        # A cached method would make a cycle, which keeps the snapshot's files mapped.
+        self._document = functools.lru_cache(CACHED_DOCUMENTS)(state.document)
 
     def examples(self, pair: TermPair) -> list[str]:
         """A sentence for each term that has one. For an acronym, its definition comes first."""
@@ -50,7 +50,7 @@ class ExampleFinder:
         rows = self._rows_with(words)
         tokens = f" {' '.join(term)} ".encode()
         for row in (rows[::-1] if backwards else rows)[:MAX_DOCUMENTS_TRIED].tolist():
-            document = self._document(row)
+            document = self._document(self._documents.ids[row])
             if document is None or tokens not in b" %b " % document.tokens:
                 continue
             for sentence in _sentences_around(term, self._text_of(document)):
@@ -63,9 +63,6 @@ class ExampleFinder:
         for other in others:
             rows = rows[other.take(np.searchsorted(other, rows), mode="clip") == rows]
         return rows
-
-    def _read(self, row: int) -> Document | None:
-        return self._state.document(self._documents.ids[row])
 
     def _text_of(self, document: Document) -> str:
         """Without kept text, the tokens stand in for it, as they do in a search's snippets."""

@@ -4,7 +4,6 @@ import dataclasses
 import io
 import json
 import mmap
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
@@ -18,6 +17,7 @@ from numpy.typing import DTypeLike, NDArray
 from ri_stream.durable import sync
 from ri_stream.errors import SnapshotError
 from ri_stream.snapshot.format.manifest import FORMAT, FileInfo, Manifest
+from ri_stream.snapshot.format.mapping import map_file
 
 MANIFEST = "manifest.json"
 MAX_HEADER_BYTES = 4096
@@ -43,7 +43,7 @@ def write_manifest(folder: Path, manifest: Manifest, mode: int) -> None:
     """Adds the files' checksums, and makes every file durable, with the given permissions."""
     files = {}
     for path in sorted(folder.iterdir()):
-        content = _mapped(path)
+        content = map_file(path)
         files[path.name] = FileInfo(len(content), crc32c(content))
     manifest = dataclasses.replace(manifest, files=files)
     fields = dataclasses.asdict(manifest)
@@ -138,19 +138,12 @@ class SnapshotFiles:
     def _open(self, name: str) -> mmap.mmap | bytes:
         path = self.path / name
         try:
-            content = _mapped(path)
+            content = map_file(path)
         except FileNotFoundError:
             raise _damaged(path, "it is missing") from None
         if len(content) != self.info.files[name].bytes:
             raise _damaged(path, "its size is wrong")
         return content
-
-
-def _mapped(path: Path) -> mmap.mmap | bytes:
-    with path.open("rb") as file:
-        if os.fstat(file.fileno()).st_size == 0:
-            return b""  # an empty file cannot be mapped
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def _checksum(manifest: dict[str, Any]) -> int:
