@@ -322,13 +322,7 @@ def _high_half_of_product(builder: Any, first: Any, second: Any) -> Any:
 def _load_lanes(typing: Any, array_type: Any, at_type: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         array, at = values
-        vector = ir.VectorType(context.get_data_type(array_type.dtype), ops.LANES)
-        address = _address(context, builder, array_type, array, at)
-        loaded = builder.load(address, align=1, typ=vector)
-        if array_type.dtype == float32:
-            return loaded
-        convert = builder.sitofp if array_type.dtype.signed else builder.uitofp
-        return convert(loaded, FLOATS)
+        return builder.load(_address(context, builder, array_type, array, at), align=1, typ=FLOATS)
 
     return lanes(array_type, int64), emit
 

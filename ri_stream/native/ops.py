@@ -108,9 +108,8 @@ def sum_segments(
     out[:SEGMENT_BYTES] = total
 
 
-def load_lanes(array: NDArray[Any], at: int) -> Lanes:
-    """The elements from `at` on, as floats."""
-    return Lanes(array[at : at + LANES].astype(np.float32))
+def load_lanes(array: F32, at: int) -> Lanes:
+    return Lanes(array[at : at + LANES].copy())
 
 
 def store_lanes(array: F32, at: int, lanes: Lanes) -> None:

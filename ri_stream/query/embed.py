@@ -10,13 +10,11 @@ from numpy.typing import NDArray
 from ri_stream.native.arrays import F32
 from ri_stream.progress import Progress, silent
 from ri_stream.snapshot.reader import Snapshot
+from ri_stream.snapshot.texts.encoder import LIVE_BATCH_BYTES
 from ri_stream.snapshot.texts.inputs import as_utf8
 from ri_stream.snapshot.texts.short import HAS_OTHER_WORDS
 from ri_stream.store.state import State
 from ri_stream.text.scan import Tokens, concatenate, cut
-
-# Each distinct word of a batch is looked up in the index once, so large batches are faster.
-BATCH_BYTES = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ def encode_texts(
     dropped: list[list[str]] = []
     total_tokens = 0
     with open_state() as state:
-        for batch, span in cut(whole, BATCH_BYTES):
+        for batch, span in cut(whole, LIVE_BATCH_BYTES):
             progress("Embedding", span.start, len(encoded))
             tokens = encoder.tokenizer.scan(batch, span.stop - span.start)
             numbers = encoder.encode_tokens(tokens, vectors[span], state)

@@ -59,15 +59,15 @@ def test_each_instruction_does_what_its_plain_body_says(value):
 
 
 @kernel
-def every_op_on_lanes(cells: I8, floats: F32) -> float:
+def every_op_on_lanes(cells: F32, floats: F32) -> float:
     total = multiply_add(fill_lanes(0.5), load_lanes(cells, 3), load_lanes(floats, 1))
     store_lanes(floats, 2, total)
     return sum_lanes(total)
 
 
 def test_each_instruction_on_lanes_does_what_its_plain_body_says():
-    cells, floats = np.random.default_rng(0).integers(-128, 128, (2, LANES + 3), np.int8)
-    fast, slow = np.array([floats, floats], np.float32)
+    cells, floats = np.random.default_rng(0).integers(-128, 128, (2, LANES + 3)).astype("f4")
+    fast, slow = np.array([floats, floats])
     assert every_op_on_lanes(cells, fast) == every_op_on_lanes.function(cells, slow)
     assert fast.tolist() == slow.tolist()
 

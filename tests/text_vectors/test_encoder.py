@@ -128,7 +128,11 @@ def test_text_gets_the_same_bits_in_a_batch_of_any_size(count):
     assert step_by_step.tobytes() == np.concatenate(alone).tobytes()
 
 
-@pytest.mark.parametrize("piece", [b"a ", b"\xff", b"\xfe", "ﷺ ".encode(), "Ⱥ ".encode(), b"%x "])
+# Normalised, it takes many times the bytes, and so no longer fits.
+LIGATURE = "ﷺ ".encode()
+
+
+@pytest.mark.parametrize("piece", [b"a ", b"\xff", b"\xfe", b"%x ", "Ⱥ ".encode(), LIGATURE])
 def test_the_longest_short_batch_fits_whatever_it_holds(piece):
     ours, _ = encoder_and_rows(37)
     pieces = (piece % at if b"%" in piece else piece for at in range(MAX_SHORT_BYTES))
@@ -139,8 +143,11 @@ def test_the_longest_short_batch_fits_whatever_it_holds(piece):
     assert expected.any()
     assert ours.encode(texts).tobytes() == expected.tobytes()
     at_once = np.empty_like(expected)
-    if ours.encode_if_short(ours.tokenizer, concatenate(texts), at_once) is not None:
-        assert at_once.tobytes() == expected.tobytes()
+    tokens = ours.encode_if_short(ours.tokenizer, concatenate(texts), at_once)
+    if piece == LIGATURE:
+        assert tokens is None
+    else:
+        assert tokens is not None and at_once.tobytes() == expected.tobytes()
 
 
 def test_threads_share_an_encoder():

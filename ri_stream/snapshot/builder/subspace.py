@@ -117,7 +117,7 @@ def _warm_plan(sums: Sums, weighting: Weighting, rank: int, build: Build) -> _Wa
         # Totals that were once higher would tell of the text that has been erased since.
         seen_totals = np.minimum(earlier.seen_totals, sums.capped_totals)
         has_same_columns = np.array_equal(was_used, after > 0)
-        basis = earlier.basis if has_same_columns else start.gathered()
+        basis = earlier.basis if has_same_columns else start.basis.gathered(start.rows)
         unrefined = Subspace(basis, sums.capped_totals, seen_totals, staleness)
     return _WarmPlan(start, passes, unrefined)
 

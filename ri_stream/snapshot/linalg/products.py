@@ -61,6 +61,14 @@ class Quantized(NamedTuple):
         rows: F32 = self.cells[indexes] * self.scales[indexes, None]
         return rows
 
+    def gathered(self, indexes: I64) -> Self:
+        """A copy of the rows at some indexes, with zeros for an index of -1."""
+        cells = aligned_zeros(len(indexes), self.width, np.int8)
+        if len(self.cells):
+            self.cells.take(indexes, axis=0, out=cells, mode="clip")
+            cells[indexes < 0] = 0
+        return type(self)(cells, np.append(self.scales, np.float32(0))[indexes])
+
     def scale_into(self, factor: float, out: F32) -> None:
         """out = factor * self."""
         for_each(lambda span: _expand(self._part(span), factor, out[span]), spans(*out.shape))

@@ -66,13 +66,6 @@ class WarmStart(NamedTuple):
     rows: I64
     novelty: F32  # for each column of A, the share of it that the earlier basis has not seen
 
-    def gathered(self) -> Quantized:
-        """With a row for each column of A, of zeros if the column is new."""
-        cells = aligned_zeros(len(self.rows), self.basis.width, np.int8)
-        self.basis.cells.take(self.rows, axis=0, out=cells, mode="clip")
-        scales = np.where(self.rows >= 0, self.basis.scales[self.rows], np.float32(0))
-        return Quantized(cells, scales)
-
 
 def subspace_width(rank: int, matrix_width: int) -> int:
     return min(padded(math.ceil(OVERSAMPLING * rank)), matrix_width)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ri_stream.native.arrays import F32, I32, I64
 from ri_stream.native.kernel import kernel
-from ri_stream.parallel import ordered_map
+from ri_stream.snapshot.linalg.dense import for_each
 from ri_stream.snapshot.texts.pieces import allocate_spellings, spell_missing
 from ri_stream.snapshot.texts.short import HAS_OTHER_WORDS, MAX_SHORT_BYTES, Workspace, encode_short
 from ri_stream.snapshot.texts.summing import EncoderRows, OtherWords, TextSums, sum_texts
@@ -27,6 +27,8 @@ LiveRows: TypeAlias = Callable[[Vocabulary, I64, "State"], tuple[I64, F32] | Non
 
 # This leaves room for the text that crosses the limit.
 BATCH_BYTES = MAX_SHORT_BYTES * 3 // 4
+# Each distinct word of a batch is looked up in the index once, so large batches are faster there.
+LIVE_BATCH_BYTES = 1 << 19
 
 
 class TextEncoder:
@@ -119,9 +121,12 @@ class TextEncoder:
         def encode_batch(batch: TextBatch) -> None:
             self._encode_batch(tokenizer, batch.text, vectors[batch.rows], state)
 
+        if state is None:
+            for_each(encode_batch, cut(whole, BATCH_BYTES))
+            return vectors
         # A state's transaction belongs to one thread.
-        map_batches = ordered_map if state is None else map
-        list(map_batches(encode_batch, cut(whole, BATCH_BYTES)))
+        for batch in cut(whole, LIVE_BATCH_BYTES):
+            encode_batch(batch)
         return vectors
 
     def _encode_batch(

@@ -16,7 +16,7 @@ from ri_stream.snapshot.builder.texts.fit import TableRows
 from ri_stream.snapshot.builder.texts.placement import fit_placement
 from ri_stream.snapshot.builder.texts.spool import SpooledDocuments
 from ri_stream.snapshot.builder.texts.vocabulary import DocumentTerms, TableWords
-from ri_stream.snapshot.linalg.dense import aligned_zeros, normalize, scratch_zeros, spans
+from ri_stream.snapshot.linalg.dense import normalize, scratch_zeros, spans
 from ri_stream.snapshot.linalg.products import add_product
 from ri_stream.snapshot.linalg.sparse import Quantized, SparseMatrix, multiply
 from ri_stream.snapshot.texts.table import TextTable
@@ -51,7 +51,7 @@ def update_rows(
         return None
 
     sources = np.concatenate([np.where(is_placed, -1, earlier_words), earlier_pairs])
-    rows = _gathered(earlier.rows, sources)
+    rows = earlier.rows.gathered(sources)
     table = TableRows(
         terms=TermIndex(words.words, pairs[pair_counts > 0]),
         rows=rows,
@@ -103,15 +103,6 @@ def _renumbered_pairs(earlier: TermIndex, earlier_words: I64) -> tuple[I64, I64]
     pairs = join_pairs(firsts[kept], seconds[kept])
     order = np.argsort(pairs)
     return pairs[order], len(earlier.words) + kept[order]
-
-
-def _gathered(rows: Quantized, sources: I64) -> Quantized:
-    """The rows at some indexes, with zeros for an index of -1."""
-    gathered = aligned_zeros(len(sources), rows.width, np.int8)
-    if len(rows.cells):
-        rows.cells.take(sources, axis=0, out=gathered, mode="clip")
-        gathered[sources < 0] = 0
-    return Quantized(gathered, np.append(rows.scales, np.float32(0))[sources])
 
 
 def _place(
