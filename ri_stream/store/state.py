@@ -14,7 +14,6 @@ from ri_stream.store import change_log, documents, keys, metadata
 from ri_stream.store.change_log import DocumentChanges
 from ri_stream.store.digest import digest
 from ri_stream.store.lsm.runs import RunTable
-from ri_stream.store.lsm.tally import tally
 from ri_stream.store.lsm.tree import LsmTree
 from ri_stream.store.model import Document, PeriodTotals, Position, Reject, StoredTopic, Totals
 from ri_stream.store.periods import period_end, period_start
@@ -24,6 +23,7 @@ from ri_stream.store.transaction import Transaction
 from ri_stream.store.versions import Versions, winner
 from ri_stream.sums.rows import Block, Rows, phrase_blocks, rebatch, word_blocks
 from ri_stream.sums.settings import Settings
+from ri_stream.text.lookup import WantedWords
 
 # A key holds a word, and no word is longer.
 MAX_WORD_BYTES = 256
@@ -213,7 +213,7 @@ class State:
 
     def rows_of(self, words: Iterable[str]) -> Rows:
         """Of those that occur, in the order of their bytes."""
-        return _joined(self._tree.find(_as_keys(words)))
+        return _joined(self._tree.find(WantedWords(_as_keys(words))))
 
     def history(self, word: str) -> tuple[list[int], Rows]:
         """The periods in which a word occurs, oldest first, and its row in each."""
@@ -222,10 +222,9 @@ class State:
 
     def counts_of(self, words: Sequence[str]) -> I64:
         """Each word's count. No cells are read."""
-        counts: Counter[bytes] = Counter()
-        for found in self._tree.counts_of(_as_keys(words)):
-            counts.update(found)
-        return np.array([counts[_encoded(word)] for word in words], np.int64)
+        wanted = WantedWords(_as_keys(words))
+        counts = dict(zip(wanted.words, self._tree.counts_of(wanted).tolist(), strict=True))
+        return np.array([counts.get(_encoded(word), 0) for word in words], np.int64)
 
     def tally(self, words: Sequence[str], per_sample: bool) -> tuple[I64, int]:
         """What `vocabulary` gives for many words, which are in its order, and for all."""
@@ -233,7 +232,15 @@ class State:
             blocks = self._tree.unmerged_counts(RunTable.SAMPLE_COUNTS)
         else:
             blocks = self._verified(self._tree.unmerged_counts(RunTable.ROWS))
-        return tally(word_blocks(blocks), words)
+        # The runs are not merged, which is much quicker.
+        wanted = WantedWords([*map(_encoded, words)])
+        counts = np.zeros(len(wanted), np.int64)
+        total = 0
+        for block in word_blocks(blocks):
+            places, rows = wanted.in_sorted(block.utf8, 0, len(wanted))
+            counts[places] += block.counts[rows]
+            total += int(block.counts.sum())
+        return counts, total
 
     # Documents.
 

@@ -20,6 +20,7 @@ from ri_stream.sums.phrase_matching import PhraseList
 from ri_stream.sums.rows import BLOCK_BYTES, Block
 from ri_stream.sums.settings import Settings
 from ri_stream.sums.vectors import EITHER, LEFT, RIGHT, SAMPLE, columns_of, hash_words
+from ri_stream.text.lookup import WantedWords
 from ri_stream.text.merging import merge_vocabularies
 from ri_stream.text.vocabulary import PADDING, Vocabulary
 
@@ -78,19 +79,17 @@ class Accumulation:
             for first_word, end_word in itertools.pairwise(cuts)
         ]
 
-    def rows(self, words: Sequence[bytes]) -> Iterator[Block]:
-        """The rows of some words, which are sorted. Those that do not occur are left out."""
-        ids_by_word = {word: id for word in words if (id := self.vocabulary.find(word))}
-        if not ids_by_word:
+    def rows(self, wanted: WantedWords) -> Iterator[Block]:
+        """The rows of some words. Those that do not occur are left out."""
+        _, found_ids = wanted.in_vocabulary(self.vocabulary)
+        if not len(found_ids):
             return iter(())
         all_positions = self._positions_by_word()
-        spans = [
-            all_positions[self._bounds[id] : self._bounds[id + 1]] for id in ids_by_word.values()
-        ]
+        spans = [all_positions[self._bounds[id] : self._bounds[id + 1]] for id in found_ids]
         padding = np.zeros(kernels.PREFETCH_DISTANCE, np.int32)
         # In a vocabulary of their own, the empty word comes first, and has no occurrences.
-        vocabulary = Vocabulary.of(b"\n".join([b"", *ids_by_word, b""]))
-        ids = np.array([0, *ids_by_word.values()])
+        vocabulary = self.vocabulary.take(found_ids - 1)
+        ids = np.append(0, found_ids)
         found = kernels.Occurrences(
             self._ids,
             positions=np.concatenate([*spans, padding]),

@@ -94,16 +94,17 @@ def read_cell(data: U8, at: int, previous: int) -> tuple[int, int, int]:
 
 
 @kernel
-def encode_rows(starts: I64, columns: I32, values: I64, edges: I32, cells: U8) -> None:
-    """Packs compressed sparse rows into `cells`, and writes where each ends to `edges`."""
-    at = 0
-    for row in range(len(starts) - 1):
+def negate_rows(cells: U8, edges: I32, out: U8, out_edges: I32) -> None:
+    """Packs the same rows with the opposite values."""
+    size = 0
+    for row in range(len(edges) - 1):
+        at = get(edges, row)
         previous = -1
-        for cell in range(get(starts, row), get(starts, row + 1)):
-            column = get(columns, cell)
-            at = write_cell(cells, at, previous, column, get(values, cell))
+        while at < get(edges, row + 1):
+            column, value, at = read_cell(cells, at, previous)
+            size = write_cell(out, size, previous, column, -value)
             previous = column
-        put(edges, row + 1, at)
+        put(out_edges, row + 1, size)
 
 
 @kernel

@@ -7,7 +7,12 @@ import numpy as np
 
 from ri_stream.errors import StoreError
 from ri_stream.native.arrays import I32, I64, U8
-from ri_stream.sums.codec import DAMAGED, MAX_CELL_BYTES, MAX_DIMENSIONS, decode_rows, encode_rows
+from ri_stream.sums.codec import (
+    DAMAGED,
+    MAX_DIMENSIONS,
+    decode_rows,
+    negate_rows,
+)
 from ri_stream.text.vocabulary import PADDING, word_starts
 
 BLOCK_BYTES = 256 << 10
@@ -35,15 +40,6 @@ class Block:
     counts: I64
     edges: I32  # where each row's cells begin, and where the last ends
     cells: U8  # with padding after the last edge
-
-    @classmethod
-    def encode(cls, rows: Rows) -> "Block":
-        edges = np.zeros(len(rows.words) + 1, np.int32)
-        cells = np.zeros(len(rows.values) * MAX_CELL_BYTES + PADDING, np.uint8)
-        encode_rows(rows.starts, rows.columns, rows.values, edges, cells)
-        lines = "".join(word + "\n" for word in rows.words)
-        utf8 = np.frombuffer(lines.encode(), np.uint8)
-        return cls(utf8, rows.counts, edges, cells[: edges[-1] + PADDING].copy())
 
     @classmethod
     def of_counts(cls, utf8: U8, counts: I64) -> "Block":
@@ -79,8 +75,11 @@ class Block:
         return Rows(words, self.counts[chosen], starts, columns[:size], values[:size])
 
     def negated(self) -> "Block":
-        rows = self.decode()
-        return Block.encode(replace(rows, counts=-rows.counts, values=-rows.values))
+        edges = np.zeros_like(self.edges)
+        # A value may need one byte more, and a cell has at least two.
+        cells = np.zeros(int(self.edges[-1]) * 3 // 2 + PADDING, np.uint8)
+        negate_rows(self.cells, self.edges, cells, edges)
+        return Block(self.utf8, -self.counts, edges, cells[: edges[-1] + PADDING])
 
     def part(self, first: int, end: int) -> "Block":
         """The rows from `first` up to `end`."""

@@ -1,6 +1,5 @@
 """The distinct words of a batch, with ids from 1, in arrays that kernels can read."""
 
-import bisect
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -38,12 +37,6 @@ class Vocabulary:
     def to_bytes(self) -> bytes:
         return self.utf8[: self.starts[-1]].tobytes()
 
-    def find(self, word: bytes) -> int:
-        """A word's id in a sorted vocabulary, or 0."""
-        # A word past the end of the range is compared with the last one, whose id is len(self).
-        id = bisect.bisect_left(range(len(self)), word, key=self._word)
-        return id if self._word(id) == word else 0
-
     def words(self) -> list[str]:
         """From id 1 on."""
         return self.to_bytes().decode().split("\n")[1:-1]
@@ -52,9 +45,6 @@ class Vocabulary:
         """Only some of `words()`, in this order."""
         _, bytes_at = gathered(self.starts, np.append(0, places + 1))
         return Vocabulary.of(self.utf8.take(bytes_at).tobytes())
-
-    def _word(self, id: int) -> bytes:
-        return self.utf8[self.starts[id] : self.starts[id + 1] - 1].tobytes()
 
 
 def word_starts(utf8: U8) -> I32:

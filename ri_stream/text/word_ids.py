@@ -19,6 +19,7 @@ from ri_stream.text.vocabulary import NEWLINE, PADDING, Vocabulary
 WORDS_AT_ONCE = 128
 KEY_BYTES = 13
 ID_BITS = 24
+MAX_SPARE_ROOM = 1 << 15
 # 2**64 divided by the golden ratio, as a signed number.
 MULTIPLIER = 0x9E3779B97F4A7C15 - 2**64
 # Random, so that no text can be written to collide. Ids follow the order of the words alone.
@@ -48,6 +49,21 @@ class WordIdTable(NamedTuple):
         slots = np.zeros(2 * 2 * capacity, np.int64)
         return cls(utf8, starts, slots, SALT)
 
+    @classmethod
+    def of(cls, vocabulary: Vocabulary) -> "WordIdTable":
+        """A table to look words up in, with the vocabulary's ids."""
+        # The spare room makes it quick to find that a word is missing.
+        room = len(vocabulary) + min(3 * len(vocabulary), MAX_SPARE_ROOM)
+        table = cls.allocate(room, len(vocabulary.utf8))
+        table.add(vocabulary, 0)
+        return table
+
+    def find(self, vocabulary: Vocabulary) -> I32:
+        """The id of each of `vocabulary.words()`, or 0 if the table lacks it."""
+        ids = np.empty(len(vocabulary), np.int32)
+        _find_words(vocabulary.utf8, vocabulary.starts[1:], self, ids)
+        return ids
+
     def add(self, vocabulary: Vocabulary, words: int) -> tuple[I32, int]:
         """Returns the ids of a vocabulary's ids, and how many words the table then knows."""
         ids = np.empty(len(vocabulary) + 1, np.int32)
@@ -65,6 +81,14 @@ def _add_words(source: U8, edges: I32, table: WordIdTable, words: int, ids: I32)
         end = min(first + WORDS_AT_ONCE, len(ids))
         words = assign_ids(source, edges[first : end + 1], table, words, ids[first:end])
     return words
+
+
+@kernel
+def _find_words(source: U8, edges: I32, table: WordIdTable, ids: I32) -> None:
+    """As `find_ids`, for any number of words."""
+    for first in range(0, len(ids), WORDS_AT_ONCE):
+        end = min(first + WORDS_AT_ONCE, len(ids))
+        find_ids(source, edges[first : end + 1], table, ids[first:end])
 
 
 @inline

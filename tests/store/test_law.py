@@ -345,6 +345,8 @@ class Life(RuleBasedStateMachine):
             assert as_table([state.rows_of(LIVE_WORDS)]) == {
                 word: row for word, row in expected.items() if word in LIVE_WORDS
             }
+            live_counts = [expected.get(word, [0])[0] for word in LIVE_WORDS]
+            assert state.counts_of(LIVE_WORDS).tolist() == live_counts
             tokens = sum(count for count, _ in expected.values())
             assert state.totals.size == (len(texts) + len(documents), tokens, len(documents))
             assert state.rejected().get("json", 0) == self.rejects

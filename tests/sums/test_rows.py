@@ -4,16 +4,19 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from ri_stream.errors import StoreError
+from ri_stream.native.kernel import kernel
 from ri_stream.sums import accumulation, addition, rows
 from ri_stream.sums.accumulation import Accumulation
 from ri_stream.sums.addition import add_runs
+from ri_stream.sums.codec import MAX_CELL_BYTES, write_cell
 from ri_stream.sums.contribution import Contribution
-from ri_stream.sums.rows import Block, Rows, phrase_blocks, rebatch, word_blocks
+from ri_stream.sums.rows import Block, phrase_blocks, rebatch, word_blocks
 from ri_stream.sums.settings import Settings
+from ri_stream.text.lookup import WantedWords
 from ri_stream.text.tokens import FIELD_BREAK, STORED, Tokenizer, join_items
 from ri_stream.text.vocabulary import PADDING
 from tests import reference
@@ -26,17 +29,24 @@ def tables(values):
     return st.dictionaries(st.text("abя", min_size=1, max_size=3), row, max_size=12)
 
 
+write_one_cell = kernel(write_cell)
+
+
 def block_of(table):
-    ordered = [table[word] for word in sorted(table)]
-    cells = [cell for _, row in ordered for cell in sorted(row.items())]
-    return Block.encode(
-        Rows(
-            sorted(table),
-            np.array([count for count, _ in ordered], np.int64),
-            np.cumsum([0, *(len(row) for _, row in ordered)]),
-            np.array([column for column, _ in cells], np.int32),
-            np.array([value for _, value in cells], np.int64),
-        )
+    words = sorted(table)
+    cells = np.zeros(MAX_CELL_BYTES * sum(len(row) for _, row in table.values()) + PADDING, "u1")
+    edges = [0]
+    for word in words:
+        at, previous = edges[-1], -1
+        for column, value in sorted(table[word][1].items()):
+            at = write_one_cell(cells, at, previous, column, value)
+            previous = column
+        edges.append(at)
+    return Block(
+        np.frombuffer("".join(word + "\n" for word in words).encode(), np.uint8),
+        np.array([table[word][0] for word in words], np.int64),
+        np.array(edges, np.int32),
+        cells[: edges[-1] + PADDING],
     )
 
 
@@ -57,6 +67,15 @@ def contribution(space, sign, texts):
 @given(tables(st.integers(-(2**63), 2**63 - 1)))
 def test_any_64_bit_rows_survive_the_codec(table):
     assert table_of([block_of(table)]) == table
+
+
+@given(tables(st.sampled_from([-64, 64, -8192]) | st.integers(1 - 2**63, 2**63 - 1)))
+@example({"a": (1, dict.fromkeys(range(500), -64))})  # every cell needs a further byte
+def test_a_negated_block_has_the_opposite_of_every_number(table):
+    assert table_of([block_of(table).negated()]) == {
+        word: (-count, {column: -value for column, value in row.items()})
+        for word, (count, row) in table.items()
+    }
 
 
 def test_the_bytes_of_a_row_never_change():
@@ -124,9 +143,10 @@ def test_accumulation_equals_the_reference_after_adding_and_removing(space, kept
     expected = reference.rows(space, kept)
     assert table_of(sums.blocks()) == expected
     for word in expected:
-        assert table_of(sums.rows([b"!", word.encode(), b"\xf4"])) == {word: expected[word]}
+        wanted = WantedWords([b"!", word.encode(), b"\xf4"])
+        assert table_of(sums.rows(wanted)) == {word: expected[word]}
     some = sorted(expected, key=str.encode)[::2]
-    found = table_of(sums.rows([word.encode() for word in some]))
+    found = table_of(sums.rows(WantedWords([word.encode() for word in some])))
     assert found == {word: expected[word] for word in some}
 
 

@@ -6,18 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ri_stream.native.arrays import I32, I64, U8
+from ri_stream.native.arrays import I32, I64
 from ri_stream.native.kernel import inline, kernel
 from ri_stream.native.ops import get, put
 from ri_stream.snapshot.texts.keys import KeyTable, find_key, has_keys
 from ri_stream.sums.cells import Cells
 from ri_stream.text.scan import Tokens
 from ri_stream.text.vocabulary import Vocabulary
-from ri_stream.text.word_ids import WORDS_AT_ONCE, WordIdTable, find_ids
+from ri_stream.text.word_ids import WordIdTable
 
 # A pair's key is the number of its first word, shifted by this, plus that of its second word.
 PAIR_SHIFT = 32
-MAX_SPARE_ROOM = 1 << 15
 NO_PAIRS: I64 = np.empty(0, np.int64)
 # In a sequence of tokens' numbers, these stand for a word without one and for the ends.
 NO_NUMBER, FIELD_END, TEXT_END = -1, -2, -3
@@ -43,20 +42,14 @@ class TermIndex:
 
     @functools.cached_property
     def tables(self) -> TermTables:
-        vocabulary = Vocabulary.of_words(self.words)
-        # The spare room makes it quick to find that a word is missing.
-        room = len(vocabulary) + min(3 * len(vocabulary), MAX_SPARE_ROOM)
-        words = WordIdTable.allocate(room, len(vocabulary.utf8))
-        words.add(vocabulary, 0)
+        words = WordIdTable.of(Vocabulary.of_words(self.words))
         return TermTables(words, KeyTable.of(self.pairs), len(self.words))
 
     def numbers(self, words: Sequence[str] | Vocabulary) -> I32:
         """Each word's number, or -1."""
         if not isinstance(words, Vocabulary):
             words = Vocabulary.of_words(words)
-        numbers = np.empty(len(words), np.int32)
-        _number_words(words.utf8, words.starts, self.tables, numbers)
-        return numbers
+        return self.tables.words.find(words) - 1
 
     def count(self, tokens: Tokens, numbers: I32 | None = None) -> Cells:
         """A row for each text, with how often each term occurs in it.
@@ -79,17 +72,6 @@ def join_pairs(firsts: I32 | I64, seconds: I32 | I64) -> I64:
 
 def split_pairs(pairs: I64) -> tuple[I64, I64]:
     return pairs >> PAIR_SHIFT, pairs & (1 << PAIR_SHIFT) - 1
-
-
-@kernel
-def _number_words(utf8: U8, starts: I32, terms: TermTables, numbers: I32) -> None:
-    """Fills in the numbers of a vocabulary's words."""
-    for first in range(0, len(numbers), WORDS_AT_ONCE):
-        end = min(first + WORDS_AT_ONCE, len(numbers))
-        # A vocabulary begins with the empty word.
-        find_ids(utf8, starts[first + 1 : end + 2], terms.words, numbers[first:end])
-    for word in range(len(numbers)):
-        put(numbers, word, get(numbers, word) - 1)
 
 
 @inline

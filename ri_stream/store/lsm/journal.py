@@ -1,15 +1,17 @@
 """Committed tokens that are not yet in a run. Appending them costs the same at any index size."""
 
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from ri_stream.native.arrays import I64
 from ri_stream.store import keys
 from ri_stream.store.transaction import Transaction
 from ri_stream.sums.contribution import Contribution
 from ri_stream.sums.settings import Settings
+from ri_stream.text.lookup import WantedWords
 from ri_stream.text.scan import Tokens
 from ri_stream.text.vocabulary import Vocabulary
 
@@ -17,8 +19,8 @@ from ri_stream.text.vocabulary import Vocabulary
 FOLD_WEIGHT = 8_000_000
 # Each entry costs a read of a live word a little, however small it is.
 MIN_WEIGHT = 8_000
-# For more words than this, splitting an entry's vocabulary is quicker than searching it for each.
-MAX_SEARCHED_WORDS = 16
+# For more words than this, hashing an entry's vocabulary is quicker than searching it for each.
+MAX_SEARCHED_WORDS = 4
 HEAD = struct.Struct("<7q")
 
 
@@ -49,19 +51,20 @@ class JournalEntry(NamedTuple):
     def head(self) -> Head:
         return Head(*HEAD.unpack_from(self.data))
 
-    def mentions(self, words: Sequence[bytes]) -> bool:
+    def mentions(self, wanted: WantedWords) -> bool:
         vocabulary = bytes(self.data[-self.head.word_bytes :])
-        if len(words) > MAX_SEARCHED_WORDS:
-            return not set(vocabulary.split(b"\n")).isdisjoint(words)
-        return any(b"\n%b\n" % word in vocabulary for word in words)
+        if len(wanted) <= MAX_SEARCHED_WORDS:
+            return any(b"\n%b\n" % word in vocabulary for word in wanted.words)
+        places, _ = wanted.in_vocabulary(Vocabulary.of(vocabulary))
+        return len(places) > 0
 
-    def counts(self, words: Iterable[bytes]) -> dict[bytes, int]:
-        """With the entry's sign."""
+    def add_counts(self, wanted: WantedWords, counts: I64) -> None:
+        """`counts` has a number for each of the words."""
         tokens = self.unpack().tokens
-        by_id = self.head.sign * np.bincount(tokens.ids)
-        vocabulary = tokens.vocabulary.to_bytes().split(b"\n")
-        counts = dict(zip(vocabulary, by_id.tolist(), strict=False))
-        return {word: counts[word] for word in counts.keys() & words}
+        places, ids = wanted.in_vocabulary(tokens.vocabulary)
+        if len(places):
+            by_id = np.bincount(tokens.ids, minlength=len(tokens.vocabulary) + 1)
+            counts[places] += self.head.sign * by_id[ids]
 
     def unpack(self) -> Contribution:
         """A copy, which outlives the transaction."""

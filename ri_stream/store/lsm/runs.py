@@ -9,11 +9,13 @@ import enum
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from ri_stream.native.arrays import I64
 from ri_stream.store import keys
 from ri_stream.store.environment import Environment
 from ri_stream.store.lsm.blocks import BadChecksum, PackedBlock, pack
 from ri_stream.store.transaction import Transaction
 from ri_stream.sums.rows import Block, rebatch
+from ri_stream.text.lookup import WantedWords
 
 # LMDB keeps a transaction's pages in memory, and commits wait for it.
 TRANSACTION_BYTES = 8 << 20
@@ -132,33 +134,36 @@ def read_in_steps(environment: Environment, run: Run) -> Iterator[Block]:
         yield block
 
 
-def find(txn: Transaction, run: Run, words: list[bytes]) -> Iterator[Block]:
-    """The rows of these words, which are sorted."""
+def find(txn: Transaction, run: Run, wanted: WantedWords) -> Iterator[Block]:
+    """The rows of these words."""
     with _naming_damage(txn, run):
-        for block, some in _blocks_with(txn, run, words):
-            yield from block.rows_of(some)
+        for block, places, rows in _locate(txn, run, wanted):
+            yield block.take(rows, [wanted.words[at] for at in places.tolist()])
 
 
-def counts(txn: Transaction, run: Run, words: list[bytes]) -> dict[bytes, int]:
-    found: dict[bytes, int] = {}
+def add_counts(txn: Transaction, run: Run, wanted: WantedWords, counts: I64) -> None:
+    """`counts` has a number for each of the words."""
     with _naming_damage(txn, run):
-        for block, some in _blocks_with(txn, run, words):
-            found |= block.counts_of(some)
-    return found
+        for block, places, rows in _locate(txn, run, wanted):
+            counts[places] += block.counts[rows]
 
 
-def _blocks_with(
-    txn: Transaction, run: Run, words: list[bytes]
-) -> Iterator[tuple[PackedBlock, list[bytes]]]:
-    """Each block that may hold some of these sorted words, and those words."""
-    while words:
-        found = next(txn.items(run.prefix, words[0]), None)
+def _locate(
+    txn: Transaction, run: Run, wanted: WantedWords
+) -> Iterator[tuple[PackedBlock, I64, I64]]:
+    """Each block that has some of the words, with their places among the wanted and their rows."""
+    first = 0
+    while first < len(wanted):
+        found = next(txn.items(run.prefix, wanted.words[first]), None)
         if found is None:
             return
         last_word, value = found
-        end = bisect.bisect_right(words, last_word)
-        yield PackedBlock(value), words[:end]
-        words = words[end:]
+        end = bisect.bisect_right(wanted.words, last_word)
+        block = PackedBlock(value)
+        places, rows = wanted.in_sorted(block.utf8, first, end)
+        if len(rows):
+            yield block, places, rows
+        first = end
 
 
 @contextlib.contextmanager

@@ -6,6 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
+from ri_stream.native.arrays import I64
 from ri_stream.store.lsm import journal, rollups, runs
 from ri_stream.store.lsm.journal import JournalEntry
 from ri_stream.store.lsm.runs import Run, RunTable
@@ -15,6 +18,7 @@ from ri_stream.sums.accumulation import Accumulation
 from ri_stream.sums.addition import add_and_decode
 from ri_stream.sums.rows import Block, Rows, rebatch, word_blocks
 from ri_stream.sums.settings import Settings
+from ri_stream.text.lookup import WantedWords
 
 Part = TypeVar("Part", Run, JournalEntry)
 
@@ -74,23 +78,25 @@ class LsmTree(NamedTuple):
             lambda sums: rebatch([sums.sample_counts()]),
         )
 
-    def find(self, words: list[bytes]) -> Iterator[Block]:
-        """The rows of these words, which are sorted."""
+    def find(self, wanted: WantedWords) -> Iterator[Block]:
+        """The rows of these words."""
         # A listed phrase has a row, but an entry's vocabulary has only its words.
-        needed = [word.split()[0] if word.startswith(b" ") else word for word in words]
+        first_words = {word.split()[0] if word.startswith(b" ") else word for word in wanted.words}
+        needed = WantedWords(sorted(first_words))
         tree = self._replace(entries=[entry for entry in self.entries if entry.mentions(needed)])
         return tree._sum(
             RunTable.ROWS,
-            lambda run: runs.find(self.txn, run, words),
-            lambda sums: sums.rows(words),
+            lambda run: runs.find(self.txn, run, wanted),
+            lambda sums: sums.rows(wanted),
         )
 
-    def counts_of(self, words: list[bytes]) -> Iterator[dict[bytes, int]]:
-        """What each run and entry adds to the counts of these words, which are sorted."""
+    def counts_of(self, wanted: WantedWords) -> I64:
+        counts = np.zeros(len(wanted), np.int64)
         for run in self._cheapest(RunTable.ROWS):
-            yield runs.counts(self.txn, run, words)
+            runs.add_counts(self.txn, run, wanted, counts)
         for entry in self.entries:
-            yield entry.counts(words)
+            entry.add_counts(wanted, counts)
+        return counts
 
     def unmerged_counts(self, table: int) -> Iterator[Block]:
         """The blocks of one run after another, and then those of the journal, without cells."""
@@ -104,13 +110,14 @@ class LsmTree(NamedTuple):
 
     def history(self, word: bytes) -> Iterator[tuple[int, Block]]:
         """A word's row in each period that has it."""
+        wanted = WantedWords([word])
         found: dict[int, list[Block]] = defaultdict(list)
         for run in self.runs:
             if run.table == RunTable.ROWS:
-                found[_period(run)] += runs.find(self.txn, run, [word])
+                found[_period(run)] += runs.find(self.txn, run, wanted)
         for period, entries in itertools.groupby(self.entries, _period):
             journal_only = self._replace(runs=[], entries=list(entries))
-            found[period] += journal_only.find([word])
+            found[period] += journal_only.find(wanted)
         for period, rows in sorted(found.items()):
             if len(rows) > 1:
                 rows = list(add_all([[row] for row in rows], self.settings.dimensions))
