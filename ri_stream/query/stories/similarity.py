@@ -80,16 +80,18 @@ def _clear(near: NearRows) -> None:
 def _add_term(matrix: TermMatrix, term: int, weight: float, end: int, near: NearRows) -> None:
     if matrix.is_common[term]:
         return
+    postings = slice(get(matrix.posting_starts, term), get(matrix.posting_starts, term + 1))
+    rows = matrix.posting_rows[postings]
+    weights = matrix.posting_weights[postings]
     size = get(near.size, 0)
-    for place in range(get(matrix.posting_starts, term), get(matrix.posting_starts, term + 1)):
-        row = get(matrix.posting_rows, place)
-        if row >= end:
-            break
-        product = np.float32(weight) * matrix.posting_weights[np.uint32(place)]
-        before = near.cosines[np.uint32(row)]
-        near.cosines[np.uint32(row)] = before + product + np.float32(TINY)
+    # Finding the end first spares the loop a test of each row.
+    for at in range(np.searchsorted(rows, end)):
+        row = np.uint32(rows[at])
+        product = np.float32(weight) * weights[at]
+        before = near.cosines[row]
+        near.cosines[row] = before + product + np.float32(TINY)
         # The row is always written, and kept if it is new. A branch would often be mispredicted.
-        put(near.rows, size, row)
+        put(near.rows, size, int(row))
         size += int(before == 0)
     near.size[0] = size
 
