@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
+import lmdb
 import psutil
 
 from benchmarks.deployment.trial import print_table
@@ -61,6 +62,9 @@ class Readings:
                 self._threads[each.name][quarter].append(each.process.num_threads())
         for name, path in self._folders().items():
             self._disk[name][quarter].append(_size_of(path) / 1e6)
+        for each in self._deployment.members:
+            used = _used_bytes(each.index)
+            self._disk[f"{each.name}, used pages of data.mdb"][quarter].append(used / 1e6)
 
     def _folders(self):
         deployment = self._deployment
@@ -107,6 +111,13 @@ def _cell(values):
         return ""
     digits = 1 if 0 < max(values) < 10 and isinstance(values[0], float) else 0
     return f"{statistics.median(values):.{digits}f} ({max(values):.{digits}f})"
+
+
+def _used_bytes(index):
+    """The rest of the file is free pages, and those that only a reader still needs."""
+    with lmdb.open(str(index), readonly=True, lock=False, lib_version=0) as environment:
+        pages = environment.stat()
+    return pages["psize"] * (pages["branch_pages"] + pages["leaf_pages"] + pages["overflow_pages"])
 
 
 def _size_of(path):
