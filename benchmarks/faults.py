@@ -16,6 +16,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from xopen import xopen
+
 from benchmarks.dated_stream import any_broker
 from benchmarks.deployment.daemons import TEACHER, Load
 from benchmarks.deployment.kills import kill_at_random
@@ -89,7 +91,8 @@ def run_round(broker, seed, corpus):
 
 
 def read_corpus(path):
-    records = map(json.loads, path.read_text("utf-8").splitlines())
+    with xopen(path, "rb") as file:
+        records = list(map(json.loads, file))
     return [(parse_time(each["time"]), each["text"]) for each in records if each["text"].strip()]
 
 
