@@ -63,7 +63,7 @@ class Readings:
         for name, path in self._folders().items():
             self._disk[name][quarter].append(_size_of(path) / 1e6)
         for each in self._deployment.members:
-            used = _used_bytes(each.index)
+            used = used_bytes(each.index)
             self._disk[f"{each.name}, used pages of data.mdb"][quarter].append(used / 1e6)
 
     def _folders(self):
@@ -113,7 +113,7 @@ def _cell(values):
     return f"{statistics.median(values):.{digits}f} ({max(values):.{digits}f})"
 
 
-def _used_bytes(index):
+def used_bytes(index):
     """The rest of the file is free pages, and those that only a reader still needs."""
     with lmdb.open(str(index), readonly=True, lock=False, lib_version=0) as environment:
         pages = environment.stat()
