@@ -111,10 +111,13 @@ class Round:
                 landed += self._kill_until_in(target)
         self._catch_up()
         whole = self.indexes[0]
+        cutoff = float("-inf")
         if self.kind.retention:
             whole = self.folder / "merged"
             command("merge", "--out", whole, *self.indexes)
-        assert status(whole)["digest"] == self._clean_digest(), f"digests differ, seed {self.seed}"
+            cutoff = self._checked_cutoff(whole)
+        clean_digest = self._clean_digest(cutoff)
+        assert status(whole)["digest"] == clean_digest, f"digests differ, seed {self.seed}"
         return landed
 
     def _start(self, index, target=None, delay=0):
@@ -201,24 +204,34 @@ class Round:
             return None, time, text
         return str(chance.randrange(400)), time, text if chance.random() < 0.9 else None
 
-    def _survivors(self):
-        named = [(key or f"#{at}", time, text) for at, (key, time, text) in enumerate(self.sent)]
-        last = {name: (time, text) for name, time, text in named}
-        cutoff = float("-inf")
-        if self.kind.retention:
-            latest = {name: time for name, time, text in sorted(named, key=lambda r: r[1]) if text}
-            now = sorted(latest.values())[-10]
-            cutoff = period_start(self.kind.period, now - parse_retention(self.kind.retention))
-        return [
-            (name, format_time(at), text)
-            for name, (at, text) in last.items()
-            if text and at >= cutoff
-        ]
+    def _versions(self):
+        return [(key or f"#{at}", time, text) for at, (key, time, text) in enumerate(self.sent)]
 
-    def _clean_digest(self):
+    def _last_versions(self):
+        last = {name: (name, time, text) for name, time, text in self._versions()}
+        return [(name, time, text) for name, time, text in last.values() if text]
+
+    def _cutoff_by(self, versions):
+        by_time = sorted(versions, key=lambda version: version[1])
+        latest = {name: time for name, time, text in by_time if text}
+        now = sorted(latest.values())[-10]
+        return period_start(self.kind.period, now - parse_retention(self.kind.retention))
+
+    def _checked_cutoff(self, index):
+        """A version that is replaced or deleted may have moved it first, and it never goes back."""
+        with Store(index) as store, store.read() as state:
+            cutoff = state.timeline.cutoff
+        earliest = self._cutoff_by(self._last_versions())
+        latest = self._cutoff_by(self._versions())
+        assert earliest <= cutoff <= latest, f"a wrong cut-off, seed {self.seed}"
+        return cutoff
+
+    def _clean_digest(self, cutoff):
         """That of a file with the surviving texts, read once, without a fault or a retention."""
         records = [
-            dict(zip(("id", "time", "text"), each, strict=True)) for each in self._survivors()
+            {"id": name, "time": format_time(time), "text": text}
+            for name, time, text in self._last_versions()
+            if time >= cutoff
         ]
         clean = self.folder / "clean"
         file = self.folder / "clean.jsonl"
