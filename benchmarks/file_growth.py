@@ -15,14 +15,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from benchmarks.dated_stream import any_broker
-from benchmarks.deployment.daemons import PARTITIONS, SETTINGS
+from benchmarks.deployment.daemons import PARTITIONS, READING
 from benchmarks.deployment.readings import used_bytes
-from benchmarks.deployment.stream import RETENTION_HOURS, Stream
+from benchmarks.deployment.stream import Stream
 from tests.daemon.running import Daemon
 
 WORDS_A_SECOND = 125_000
 STEPS_A_TURNOVER = 100
-READING = "--format", "json", "--id-from-key", *SETTINGS, "--retention", f"{RETENTION_HOURS}h"
 
 
 def send_turnover(producer, topic, stream, words, replayed):

@@ -13,6 +13,7 @@ from tests.daemon.running import Daemon
 
 TEACHER = "Xenova/all-MiniLM-L6-v2"
 SETTINGS = "--period", "hour", "--time-field", "time"
+READING = "--format", "json", "--id-from-key", *SETTINGS, "--retention", f"{RETENTION_HOURS}h"
 PARTITIONS = 4
 # By the last part of a child's module.
 CHILDREN = {
@@ -118,8 +119,7 @@ class Deployment:
         self.alert_topic = f"{self.topic}-alerts"
         self.faults = []  # what has gone wrong while it ran
 
-        reading = ["-b", broker.address, "-t", self.topic, "--format", "json", "--id-from-key"]
-        reading += [*SETTINGS, "--retention", f"{RETENTION_HOURS}h", "--keep-field", "country"]
+        reading = ["-b", broker.address, "-t", self.topic, *READING, "--keep-field", "country"]
         handing_over = ["--backup-every", load.hand_over_every, "--backup-to", self.hand_over]
         merging = ["--merge-from", self.hand_over, "-b", broker.address]
         merging += ["--snapshot-every", load.snapshot_every, "--teacher", load.teacher]

@@ -220,7 +220,7 @@ class Round:
     def _checked_cutoff(self, index):
         """A version that is replaced or deleted may have moved it first, and it never goes back."""
         with Store(index) as store, store.read() as state:
-            cutoff = state.timeline.cutoff
+            cutoff = state.cutoff
         earliest = self._cutoff_by(self._last_versions())
         latest = self._cutoff_by(self._versions())
         assert earliest <= cutoff <= latest, f"a wrong cut-off, seed {self.seed}"
